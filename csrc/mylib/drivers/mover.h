@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "mylib/kernels/move.h"
+#include "mylib/loop/plan.h"
+
+namespace mylib::drivers {
+
+// One bit for each dimension of an array, the outermost being bit 0.
+using DimSet = uint64_t;
+
+inline bool contains(DimSet set, size_t dim) { return dim < 64 && ((set >> dim) & 1) != 0; }
+
+// The operands of a flip. Strides are in elements.
+struct FlipArrays {
+  std::span<const int64_t> sizes;
+  int64_t item_size;
+  char* to;
+  std::span<const int64_t> to_strides;
+  const char* from;
+  std::span<const int64_t> from_strides;
+};
+
+// A planned copy between two strided arrays, with its kernel chosen. Operand 0 is the destination.
+struct Mover {
+  loop::Dims<2> dims;  // Of pixels; at least two.
+  int64_t from_offset = 0;
+  kernels::Move move;
+
+  // `dims` has byte strides, and `from_offset` leads to the first element to be read.
+  Mover(loop::Dims<2> dims, int64_t item_size, int64_t from_offset = 0);
+
+  // Leaves out the dimensions in `skipped`, and keeps those in `pinned` whole and apart.
+  static Mover plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped = 0,
+                    DimSet pinned = 0);
+
+  int64_t pixels() const { return loop::count(dims); }
+  int64_t grain() const;  // In pixels.
+
+  // Moves pixels [begin, end).
+  void run(char* to, const char* from, int64_t begin, int64_t end) const;
+};
+
+}  // namespace mylib::drivers

@@ -1,0 +1,88 @@
+#include "mylib/loop/overlap.h"
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+namespace mylib::loop {
+namespace {
+
+// Looks for integers k[i] in [0, most[i]] for which the sum of k[i] * stride[i] is a given target.
+class Equation {
+ public:
+  void add(int64_t stride, int64_t most) {
+    if (stride == 0 || most == 0) return;
+    reach_ += stride * most;
+    const auto place = std::ranges::lower_bound(terms_, stride, std::greater(), &Term::stride);
+    if (place != terms_.end() && place->stride == stride) {
+      place->most += most;
+    } else {
+      terms_.insert(place, {stride, most});
+    }
+  }
+
+  int64_t reach() const { return reach_; }
+  bool solvable(int64_t target) { return search(0, target, reach_); }
+
+ private:
+  struct Term {
+    int64_t stride;
+    int64_t most;
+  };
+
+  bool search(size_t i, int64_t target, int64_t reach) {
+    if (target < 0 || target > reach) return false;
+    if (i == terms_.size() || --budget_ < 0) return true;
+    const auto [stride, most] = terms_[i];
+    const int64_t rest = reach - (stride * most);
+    for (int64_t k = std::min(most, target / stride); k >= 0 && target - (k * stride) <= rest;
+         --k) {
+      if (search(i + 1, target - (k * stride), rest)) return true;
+    }
+    return false;
+  }
+
+  std::vector<Term> terms_;  // Largest stride first.
+  int64_t reach_ = 0;
+  int64_t budget_ = int64_t{1} << 24;
+};
+
+bool is_empty(const Footprint& array) { return std::ranges::count(array.sizes, 0) > 0; }
+
+void add_bytes(Equation& equation, const Footprint& array) {
+  equation.add(1, array.item_size - 1);
+  for (size_t d = 0; d < array.sizes.size(); ++d) {
+    equation.add(array.strides[d] * array.item_size, array.sizes[d] - 1);
+  }
+}
+
+}  // namespace
+
+// Two different positions meet if, in the first dimension where they differ, some 1 to size - 1
+// steps forward are undone by steps either way along the later dimensions.
+bool overlaps_itself(const Footprint& array) {
+  if (is_empty(array)) return false;
+  for (size_t d = 0; d < array.sizes.size(); ++d) {
+    if (array.sizes[d] == 1) continue;
+    Equation equation;
+    for (size_t later = d + 1; later < array.sizes.size(); ++later) {
+      equation.add(array.strides[later], 2 * (array.sizes[later] - 1));
+    }
+    const int64_t centre = equation.reach() / 2;
+    equation.add(array.strides[d], array.sizes[d] - 2);
+    if (equation.solvable(centre - array.strides[d])) return true;
+  }
+  return false;
+}
+
+// Counts forward from the first byte of `a` and backward from the last byte of `b`.
+bool overlap(const Footprint& a, const Footprint& b) {
+  if (is_empty(a) || is_empty(b)) return false;
+  Equation equation;
+  add_bytes(equation, b);
+  const int64_t last_of_b = b.address + equation.reach();
+  add_bytes(equation, a);
+  return equation.solvable(last_of_b - a.address);
+}
+
+}  // namespace mylib::loop

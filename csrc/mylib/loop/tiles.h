@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "mylib/loop/plan.h"
+
+namespace mylib::loop {
+
+// Covers positions [begin, end) of `dims`, in order, with 2D tiles: loop2d(offsets, size0, size1),
+// whose strides are those of dims[0] and dims[1]. Needs at least two dimensions.
+template <size_t N, class Loop2d>
+void for_each_tile(const Dims<N>& dims, int64_t begin, int64_t end, const Loop2d& loop2d) {
+  if (begin >= end) return;
+  const int64_t width = dims[0].size;
+  const int64_t height = dims[1].size;
+  const int64_t plane = width * height;
+  const auto part_of_plane = [&](int64_t first, int64_t last) {
+    while (first < last) {
+      const int64_t column = first % width;
+      const int64_t size0 = std::min(width - column, last - first);
+      const int64_t size1 = size0 == width ? (last - first) / width : 1;
+      loop2d(locate(dims, 0, first), size0, size1);
+      first += size0 * size1;
+    }
+  };
+
+  int64_t index = begin == 0 ? 0 : ((begin - 1) / plane) + 1;  // Of the next whole plane.
+  part_of_plane(begin, std::min(end, index * plane));
+  const int64_t last_index = end / plane;
+  if (index > last_index) return;
+  // Planes may be tiny, so step along the third dimension without dividing.
+  const Dim<N> third = dims.size() > 2 ? dims[2] : Dim<N>{};
+  while (index < last_index) {
+    Offsets<N> offsets = locate(dims, 2, index);
+    const int64_t run = std::min(third.size - (index % third.size), last_index - index);
+    for (int64_t i = 0; i < run; ++i, advance(offsets, third, 1)) loop2d(offsets, width, height);
+    index += run;
+  }
+  part_of_plane(last_index * plane, end);
+}
+
+}  // namespace mylib::loop

@@ -1,0 +1,76 @@
+// hflip, vflip, flip and flip.out.
+#include "mylib/drivers/flip.h"
+
+#include <c10/util/strides.h>
+
+#include "mylib/ops/flips/permutation.h"
+#include "mylib/ops/memory.h"
+#include "mylib/ops/warn.h"
+
+namespace mylib::ops {
+namespace {
+
+class Flip : public Permutation {
+ public:
+  // `fixed` is the dimension of an operator that has no `dims`.
+  explicit Flip(const char* schema, std::optional<int64_t> fixed = std::nullopt)
+      : Permutation(schema), fixed_(fixed) {}
+
+  Results run(const Call& call, bool compute) const override {
+    check_movable(call.self);
+    const DimSet flipped =
+        parse_dims(dims_of(call), call.self.dim(), fixed_ ? "dimension" : "dims");
+    const at::Tensor result = written() == &Call::out
+                                  ? prepare_out(call, compute)
+                                  : result_like(call.self, call.self.scalar_type(), compute);
+    if (compute && result.numel() > 0) drivers::flip(arrays(result, call.self), flipped);
+    return {result};
+  }
+
+ private:
+  at::DimVector dims_of(const Call& call) const {
+    return fixed_ ? at::DimVector{*fixed_} : call.dims;
+  }
+
+  const at::Tensor& prepare_out(const Call& call, bool compute) const {
+    const at::Tensor& self = call.self;
+    const at::Tensor& out = call.out;
+    check_strided(out, "out");
+    TORCH_CHECK(out.dtype() == self.dtype(), name(), ": out has dtype ", out.dtype(),
+                ", but self has ", self.dtype());
+    TORCH_CHECK(out.device() == self.device(), name(), ": out is on ", out.device(),
+                ", but self is on ", self.device());
+    TORCH_CHECK(!self.is_quantized(), name(), ": out is not supported for dtype ", self.dtype());
+    if (compute) {
+      loop::Footprint target = footprint(out);
+      const at::DimVector dense = c10::contiguous_strides(self.sizes());
+      if (out.sizes() != self.sizes()) {  // Judge `out` as it will be once resized.
+        target.sizes = self.sizes();
+        target.strides = dense;
+      }
+      check_distinct_elements(target, "out");
+      const bool may_meet = out.is_alias_of(self) || out.sizes() == self.sizes();
+      TORCH_CHECK(!may_meet || !loop::overlap(target, footprint(self)), name(),
+                  ": out overlaps self in memory; pass a separate tensor");
+    }
+    if (out.sym_sizes() != self.sym_sizes()) {
+      if (out.sym_numel() != 0) {
+        warn(c10::str(name(), ": out had shape ", out.sym_sizes(), " and was resized to ",
+                      self.sym_sizes(), "; pass one of the right shape, or an empty one"));
+      }
+      out.resize__symint(self.sym_sizes());
+    }
+    return out;
+  }
+
+  std::optional<int64_t> fixed_;
+};
+
+const Published<Flip> hflip("mylib::hflip(Tensor self) -> Tensor", -1);
+const Published<Flip> vflip("mylib::vflip(Tensor self) -> Tensor", -2);
+const Published<Flip> flip("mylib::flip(Tensor self, int[1] dims) -> Tensor");
+const Published<Flip> flip_out(
+    "mylib::flip.out(Tensor self, int[1] dims, *, Tensor(a!) out) -> Tensor(a!)");
+
+}  // namespace
+}  // namespace mylib::ops

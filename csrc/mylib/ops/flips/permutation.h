@@ -1,0 +1,21 @@
+#pragma once
+
+#include "mylib/loop/overlap.h"
+#include "mylib/ops/operator.h"
+
+namespace mylib::ops {
+
+// An operator that only moves the elements of `self`, and undoes itself when applied twice.
+class Permutation : public Operator {
+ public:
+  using Operator::Operator;
+
+ protected:
+  // Raises unless each element is a whole number of bytes that means the same anywhere.
+  void check_movable(const at::Tensor& self) const;
+  void check_distinct_elements(const loop::Footprint& target, const char* argument) const;
+
+  static drivers::FlipArrays arrays(const at::Tensor& to, const at::Tensor& from);
+};
+
+}  // namespace mylib::ops

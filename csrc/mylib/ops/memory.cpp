@@ -1,0 +1,66 @@
+#include "mylib/ops/memory.h"
+
+#include <ATen/ATen.h>
+#include <ATen/EmptyTensor.h>
+#include <sys/mman.h>
+
+namespace mylib::ops {
+namespace {
+
+// Filling a large fresh buffer is bound by page faults, and huge pages take 512 times fewer.
+at::Tensor with_huge_pages(at::Tensor tensor) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  size_t bytes = tensor.nbytes();
+  if (bytes >= 2 * kHugePage) {
+    void* data = tensor.mutable_data_ptr();
+    std::align(kHugePage, kHugePage, data, bytes);
+    madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);  // Only a hint, so it may fail.
+  }
+#endif
+  return tensor;
+}
+
+void check_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return;
+  const size_t needed = at::detail::computeStorageNbytes(
+      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
+  const size_t held = tensor.storage().data() == nullptr ? 0 : tensor.storage().nbytes();
+  TORCH_CHECK(held >= needed, "mylib: a tensor of shape ", tensor.sizes(), " needs ", needed,
+              " bytes, but its storage holds ", held);
+}
+
+}  // namespace
+
+at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool compute,
+                       std::optional<at::MemoryFormat> format) {
+  if (compute && !format && !like.is_quantized() && like.is_non_overlapping_and_dense()) {
+    return with_huge_pages(at::detail::empty_strided_cpu(like.sizes(), like.strides(), dtype));
+  }
+  at::Tensor result = at::empty_like(like, like.options().dtype(dtype), format);
+  return compute ? with_huge_pages(std::move(result)) : result;
+}
+
+at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
+                      bool compute) {
+  if (!compute) return at::empty_symint(sizes, sibling.options().dtype(dtype));
+  return with_huge_pages(at::detail::empty_cpu(c10::asIntArrayRefUnchecked(sizes), dtype));
+}
+
+const char* readable(const at::Tensor& tensor) {
+  check_storage(tensor);
+  return static_cast<const char*>(tensor.const_data_ptr());
+}
+
+char* writable(const at::Tensor& tensor) {
+  check_storage(tensor);
+  return static_cast<char*>(tensor.mutable_data_ptr());
+}
+
+loop::Footprint footprint(const at::Tensor& tensor) {
+  return {reinterpret_cast<int64_t>(tensor.storage().data()) +
+              (tensor.storage_offset() * tensor.element_size()),
+          tensor.element_size(), tensor.sizes(), tensor.strides()};
+}
+
+}  // namespace mylib::ops

@@ -1,0 +1,24 @@
+// The storage of tensors: making results, and asking who shares it.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "mylib/loop/overlap.h"
+
+namespace mylib::ops {
+
+// As at::empty_like and at::empty. With `compute` the result is on the CPU and about to be filled:
+// the dispatcher is bypassed, and a large one is offered huge pages.
+at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool compute,
+                       std::optional<at::MemoryFormat> format = std::nullopt);
+at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
+                      bool compute);
+
+// The first element. Raises for a tensor whose storage is missing or too small, as after
+// untyped_storage().resize_(0).
+const char* readable(const at::Tensor& tensor);
+char* writable(const at::Tensor& tensor);
+
+loop::Footprint footprint(const at::Tensor& tensor);
+
+}  // namespace mylib::ops

@@ -1,0 +1,42 @@
+#include "mylib/ops/operator.h"
+
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
+
+namespace mylib::ops {
+
+Operator::Operator(const std::string& schema)
+    : schema_(torch::jit::parseSchema(schema)), signature_(schema_) {
+  schema_.setAliasAnalysis(c10::AliasAnalysisKind::FROM_SCHEMA);
+  if (schema_.is_mutable()) written_ = schema_.is_mutable("self") ? &Call::self : &Call::out;
+}
+
+int64_t Operator::parse_dim(int64_t dim, int64_t rank, const char* argument) const {
+  const int64_t n = std::max<int64_t>(rank, 1);
+  TORCH_CHECK_INDEX(-n <= dim && dim < n, name(), ": ", argument, " ", dim,
+                    " is out of range for a tensor of ", rank, " dimensions (expected ", -n, " to ",
+                    n - 1, ")");
+  return dim < 0 ? dim + n : dim;
+}
+
+DimSet Operator::parse_dims(at::IntArrayRef dims, int64_t rank, const char* argument) const {
+  TORCH_CHECK(rank <= 64, name(), ": self has ", rank, " dimensions, but at most 64 are supported");
+  DimSet set = 0;
+  for (const int64_t dim : dims) {
+    const int64_t d = parse_dim(dim, rank, argument);
+    TORCH_CHECK(!drivers::contains(set, d), name(), ": dimension ", d,
+                " appears multiple times in ", argument, " ", dims);
+    set |= DimSet{1} << d;
+  }
+  return set;
+}
+
+void Operator::check_strided(const at::Tensor& tensor, const char* argument) const {
+  TORCH_CHECK_NOT_IMPLEMENTED(!tensor.is_nested(), name(), ": ", argument,
+                              " is a nested tensor; pad or unbind it first");
+  TORCH_CHECK_NOT_IMPLEMENTED(tensor.layout() == at::kStrided, name(), ": ", argument,
+                              " has layout ", tensor.layout(),
+                              ", but sparse and opaque tensors are not supported; "
+                              "call to_dense() first");
+}
+
+}  // namespace mylib::ops

@@ -1,0 +1,25 @@
+// The inside of the parallel layer: what a backend provides, and what the host program does.
+#pragma once
+
+#include "mylib/parallel/runtime.h"
+
+namespace mylib::detail {
+
+// A backend runs each of the tasks 0..count once, on up to `threads` threads, and returns when all
+// are done. Tasks running at the same time get different worker indices, all below `threads`.
+// Tasks do not throw.
+using Backend = void (*)(int64_t count, int threads, Task task);
+
+void run_on_openmp(int64_t count, int threads, Task task);
+void run_on_tbb(int64_t count, int threads, Task task);
+void run_serially(int64_t count, int threads, Task task);
+
+struct Host {
+  int (*thread_count)();
+  bool (*in_parallel_region)();
+};
+
+// Call before any parallel work. Until then there is one thread.
+void set_host(Host host);
+
+}  // namespace mylib::detail

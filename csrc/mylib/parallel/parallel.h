@@ -1,0 +1,112 @@
+// Parallel loops, with one contract on every backend:
+// - An empty range does nothing, and a negative grain throws std::invalid_argument.
+// - A range of at most one grain, a single worker and a nested call all run on the calling thread.
+// - The first exception from a body reaches the caller, once the bodies under way have finished.
+// - Bodies must not wait for each other, and do not see the caller's thread-local state.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mylib/parallel/range.h"
+#include "mylib/parallel/runtime.h"
+
+namespace mylib {
+
+// The default for the least work, in elements, that is worth a task.
+inline constexpr int64_t kGrainSize = 32768;
+
+namespace detail {
+
+inline int64_t ceil_div(int64_t a, int64_t b) { return (a / b) + (a % b > 0 ? 1 : 0); }
+
+inline int64_t count_grains(int64_t size, int64_t grain) {
+  if (grain < 0) {
+    throw std::invalid_argument("mylib: grain must not be negative, got " + std::to_string(grain));
+  }
+  return size <= grain ? std::min<int64_t>(size, 1) : ceil_div(size, std::max<int64_t>(grain, 1));
+}
+
+// One task a worker keeps data in that worker's cache from call to call. Work too long for any
+// cache is cut finer, so that a slow worker or an uneven range holds nobody up.
+inline int64_t count_tasks(int64_t grains, int workers) {
+  if (workers == 1 || grains <= workers) return std::min<int64_t>(grains, workers);
+  return workers * std::clamp<int64_t>(grains / (int64_t{workers} * 32), 1, 8);
+}
+
+}  // namespace detail
+
+// Calls body(first, last) on disjoint parts that cover [begin, end).
+template <class Body>
+void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body& body) {
+  const Range range{begin, end};
+  const int64_t grains = detail::count_grains(range.size(), grain);
+  const int workers = grains > 1 ? worker_count() : 1;
+  if (workers == 1) {
+    if (grains > 0) body(begin, end);
+    return;
+  }
+  const int64_t tasks = detail::count_tasks(grains, workers);
+  detail::run_tasks(tasks, workers, [&](int64_t task, int /*worker*/) {
+    const Range part = range.part(task, tasks);
+    body(part.start, part.stop);
+  });
+}
+
+template <class Body>
+void parallel_for(int64_t begin, int64_t end, const Body& body) {
+  parallel_for(begin, end, kGrainSize, body);
+}
+
+// Gets a state from body(part, identity) for consecutive parts of the range, and folds the states
+// from left to right with combine(left, right). The parts depend on the range and the grain alone,
+// so the result is the same on any backend and thread count.
+template <class State, class Body, class Combine>
+State parallel_reduce(Range range, int64_t grain, const State& identity, const Body& body,
+                      const Combine& combine) {
+  constexpr int64_t kMostParts = 1024;
+  const int64_t parts = std::min(detail::count_grains(range.size(), grain), kMostParts);
+  if (parts == 0) return identity;
+  if (parts == 1) return body(range, identity);
+  struct Slot {  // Keeps std::vector<bool> from packing the states of different workers together.
+    State state;
+  };
+  std::vector<Slot> slots(parts, Slot{identity});
+  parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) slots[i].state = body(range.part(i, parts), identity);
+  });
+  State total = std::move(slots[0].state);
+  for (int64_t i = 1; i < parts; ++i) total = combine(std::move(total), std::move(slots[i].state));
+  return total;
+}
+
+// The same over [begin, end), with body(first, last, identity).
+template <class State, class Body, class Combine>
+State parallel_reduce(int64_t begin, int64_t end, int64_t grain, const State& identity,
+                      const Body& body, const Combine& combine) {
+  const auto on_part = [&](Range part, const State& start) -> State {
+    return body(part.start, part.stop, start);
+  };
+  return parallel_reduce(Range{begin, end}, grain, identity, on_part, combine);
+}
+
+template <class State, class Body, class Combine>
+State parallel_reduce(int64_t begin, int64_t end, const State& identity, const Body& body,
+                      const Combine& combine) {
+  return parallel_reduce(begin, end, kGrainSize, identity, body, combine);
+}
+
+// Calls each of the callables once.
+template <class... Callables>
+void parallel_invoke(Callables&&... callables) {
+  detail::run_tasks(sizeof...(callables), worker_count(), [&]([[maybe_unused]] int64_t task, int) {
+    [[maybe_unused]] int64_t i = 0;
+    ((i++ == task ? static_cast<void>(callables()) : void()), ...);
+  });
+}
+
+}  // namespace mylib

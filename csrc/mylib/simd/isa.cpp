@@ -1,0 +1,39 @@
+#include "mylib/simd/isa.h"
+
+#include "mylib/parallel/choice.h"
+
+namespace mylib {
+namespace {
+
+std::vector<Choice<int>::Option> supported() {
+#if defined(__x86_64__)
+  std::vector<Choice<int>::Option> sets;
+  // Every CPU with AVX2 and FMA has F16C too.
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    sets.emplace_back("avx512", 2);
+  }
+  if (avx2) sets.emplace_back("avx2", 1);
+  sets.emplace_back("baseline", 0);
+  return sets;
+#elif defined(__aarch64__)
+  return {{"neon", 0}};
+#else
+  return {{"baseline", 0}};
+#endif
+}
+
+Choice<int>& isas() {
+  static auto& choice = *new Choice<int>("instruction set", "TORCH_EXT_ISA", supported());
+  return choice;
+}
+
+}  // namespace
+
+void set_isa(std::string_view name) { isas().set(name); }
+std::string get_isa() { return isas().get().first; }
+std::vector<std::string> available_isas() { return isas().names(); }
+int detail::isa_index() { return isas().get().second; }
+
+}  // namespace mylib

@@ -1,0 +1,49 @@
+// The choice of instruction set, and functions that exist once for each.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mylib/export.h"
+
+namespace mylib {
+
+// "avx512", "avx2" or "baseline" on x86-64, and "neon" on Arm, for the whole process.
+// Throws std::invalid_argument for a set that this CPU lacks.
+MYLIB_API void set_isa(std::string_view name);
+MYLIB_API std::string get_isa();
+MYLIB_API std::vector<std::string> available_isas();  // Best first.
+
+namespace detail {
+MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
+}
+}  // namespace mylib
+
+#if defined(__x86_64__)
+#define MYLIB_EACH_ISA(apply, ...) \
+  apply(baseline, __VA_ARGS__) apply(avx2, __VA_ARGS__) apply(avx512, __VA_ARGS__)
+#else
+#define MYLIB_EACH_ISA(apply, ...) apply(baseline, __VA_ARGS__)
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+#define MYLIB_DETAIL_DECLARE(isa, Type, name) extern const Type name##_##isa;
+#define MYLIB_DETAIL_ADDRESS(isa, name) &name##_##isa,
+#define MYLIB_DETAIL_JOIN(a, b) a##_##b
+#define MYLIB_DETAIL_NAME(name, isa) MYLIB_DETAIL_JOIN(name, isa)
+
+// Declares `const Type& name()`, which gives the table built for the current instruction set.
+#define MYLIB_DECLARE_PER_ISA(Type, name)                                               \
+  MYLIB_EACH_ISA(MYLIB_DETAIL_DECLARE, Type, name)                                      \
+  inline const Type& name() {                                                           \
+    static constexpr const Type* kAll[] = {MYLIB_EACH_ISA(MYLIB_DETAIL_ADDRESS, name)}; \
+    return *kAll[::mylib::detail::isa_index()];                                         \
+  }                                                                                     \
+  static_assert(true)
+
+// Starts the definition of that table, in a source given to mylib_add_kernels. It is constinit
+// because code that ran at load time might use instructions that the CPU lacks.
+#define MYLIB_DEFINE_PER_ISA(Type, name) \
+  extern constinit const Type MYLIB_DETAIL_NAME(name, MYLIB_ISA)
+// NOLINTEND(bugprone-macro-parentheses)

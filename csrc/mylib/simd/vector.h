@@ -1,0 +1,102 @@
+// Vectors of the width of the instruction set being compiled, on the compiler's vector types:
+// operators, comparisons and `?:` work lane by lane. Only for sources given to mylib_add_kernels.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__x86_64__)
+// g++ 12 reports uninitialised values inside its own AVX-512 headers.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#ifndef MYLIB_ISA
+#error "Compile this file through the CMake function mylib_add_kernels."
+#endif
+
+#define MYLIB_INLINE inline __attribute__((always_inline))
+#define MYLIB_LAMBDA __attribute__((always_inline))
+
+// The inline namespace keeps the linker from mixing copies built for different sets.
+namespace mylib {
+inline namespace MYLIB_ISA {
+
+#if defined(MYLIB_ISA_AVX512)
+inline constexpr int kVectorBytes = 64;
+#elif defined(MYLIB_ISA_AVX2)
+inline constexpr int kVectorBytes = 32;
+#else
+inline constexpr int kVectorBytes = 16;
+#endif
+
+template <class T, int N>
+struct VectorType {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using)
+};
+
+template <class T, int N = kVectorBytes / sizeof(T)>
+using Vec = typename VectorType<T, N>::type;
+
+template <class V>
+using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
+
+template <class V>
+inline constexpr int kLanesOf = sizeof(V) / sizeof(LaneOf<V>);
+
+template <int Bytes>
+using Unsigned = std::conditional_t<
+    Bytes == 1, uint8_t,
+    std::conditional_t<Bytes == 2, uint16_t, std::conditional_t<Bytes == 4, uint32_t, uint64_t>>>;
+
+// The unsigned vector that holds V's bits, lane for lane.
+template <class V>
+using BitsOf = Vec<Unsigned<sizeof(LaneOf<V>)>, kLanesOf<V>>;
+
+template <class To, class From>
+MYLIB_INLINE To as(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+template <class V>
+MYLIB_INLINE V load(const void* from) {
+  V v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+
+template <class V>
+MYLIB_INLINE void store(void* to, V v) {
+  std::memcpy(to, &v, sizeof v);
+}
+
+// Calls f(0), ..., f(N - 1) with no loop, so that arrays indexed by the argument stay in registers.
+template <int N, class F>
+MYLIB_INLINE void unroll(F f) {
+  [&]<int... I>(std::integer_sequence<int, I...>)
+      MYLIB_LAMBDA { (f(I), ...); }(std::make_integer_sequence<int, N>());
+}
+
+// Lane i of the result is lane i ^ Mask of v.
+template <int Mask, class V>
+MYLIB_INLINE V exchange_lanes(V v) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+#if defined(__clang__)
+    return __builtin_shufflevector(v, v, (I ^ Mask)...);
+#else
+    return __builtin_shuffle(v, BitsOf<V>{(I ^ Mask)...});
+#endif
+  }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib

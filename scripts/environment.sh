@@ -1,0 +1,44 @@
+# Sourced by the other scripts. Enters the active virtual environment, or else makes .venv.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+if [[ -z ${VIRTUAL_ENV:-} ]]; then
+  export VIRTUAL_ENV=$root/.venv
+  if [[ ! -x $VIRTUAL_ENV/bin/pip ]]; then
+    # If this Python has torch already, share it.
+    python3 -c 'import torch' 2>/dev/null && share=--system-site-packages
+    python3 -m venv ${share:-} "$VIRTUAL_ENV"
+  fi
+fi
+export PATH=$VIRTUAL_ENV/bin:$PATH
+
+pip_install() { python -m pip install --quiet "$@"; }
+
+# apt_install <file that shows it is there> <Debian package>...
+apt_install() {
+  [[ -e $1 ]] && return
+  echo "$1 is missing; installing ${*:2} with apt-get"
+  local sudo=
+  [[ $EUID == 0 ]] || sudo=sudo
+  $sudo apt-get update -qq
+  $sudo apt-get install -y -qq "${@:2}"
+}
+
+# install_project <extras>: builds in build/, so that a second run compiles only what has changed.
+install_project() {
+  python -c 'import torch' 2>/dev/null || pip_install torch==2.13.0
+  pip_install 'setuptools>=70.1' cmake ninja
+  if [[ $(uname -m) == x86_64 ]]; then
+    pip_install tbb-devel
+  else
+    apt_install /usr/include/oneapi/tbb.h libtbb-dev
+  fi
+  echo "Building torch_ext; the first time takes a few minutes"
+  TORCH_EXT_BUILD_DIR=$root/build/release pip_install --no-build-isolation --editable "$root[$1]"
+}
+
+# Exports MYLIB_GOOGLETEST. Set it yourself to use a source tree other than Debian's.
+install_googletest() {
+  export MYLIB_GOOGLETEST=${MYLIB_GOOGLETEST:-/usr/src/googletest}
+  apt_install "$MYLIB_GOOGLETEST/CMakeLists.txt" googletest
+}

@@ -1,0 +1,44 @@
+"""Runs clang-tidy on each of the project's sources once. Usage: tidy.py CMAKE_BUILD_TREE"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def commands(tree: Path) -> dict[str, dict[str, str]]:
+    """One command a file: the AVX2 one for kernels, and without GCC's precompiled header."""
+    chosen: dict[str, dict[str, str]] = {}
+    for entry in json.loads((tree / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        ours = file.is_relative_to(ROOT) and not file.is_relative_to(tree)
+        if ours and (entry["file"] not in chosen or "MYLIB_ISA_AVX2" in entry["command"]):
+            entry["command"] = re.sub(r"-include \S*cmake_pch\S*|-fopenmp", "", entry["command"])
+            chosen[entry["file"]] = entry
+    return chosen
+
+
+def main() -> None:
+    tree = Path(sys.argv[1]).resolve()
+    chosen = commands(tree)
+    database = tree / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(chosen.values())))
+    # Clang has no omp.h of its own here, so it borrows GCC's.
+    gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+
+    def tidy(file: str) -> int:
+        extra = f"--extra-arg=-idirafter{gcc_headers}"
+        return subprocess.run(["clang-tidy", "--quiet", "-p", database, extra, file]).returncode
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sys.exit(any(list(pool.map(tidy, chosen))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+# GoogleTest is built from its sources, so that it follows the compiler, target and sanitizers.
+set(MYLIB_GOOGLETEST /usr/src/googletest CACHE PATH "A GoogleTest source tree")
+set(BUILD_GMOCK OFF)
+set(INSTALL_GTEST OFF)
+block()
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+  add_subdirectory("${MYLIB_GOOGLETEST}" googletest EXCLUDE_FROM_ALL SYSTEM)
+endblock()
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(mylib_tests ${test_sources})
+target_link_libraries(mylib_tests PRIVATE mylib_engine gtest_main)
+target_compile_options(mylib_tests PRIVATE -O1)
+add_test(NAME mylib_tests COMMAND mylib_tests)

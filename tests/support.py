@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).resolve().parent.parent
+ops = torch.ops.mylib
+
+
+def python(*arguments, check=True, cwd=None, **variables):
+    """Runs a fresh interpreter, which fails the test if it hangs."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=400,
+        cwd=cwd,
+        env=os.environ | variables,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def run_code(code, **options):
+    return python("-c", textwrap.dedent(code), **options)
+
+
+def random_bits(shape, dtype):
+    """Every bit pattern, NaN payloads included."""
+    count = torch.Size(shape).numel() * dtype.itemsize
+    raw = torch.randint(0, 2 if dtype == torch.bool else 256, (count + 16,), dtype=torch.uint8)
+    return raw[:count].view(dtype).view(shape)
+
+
+def bits(x):
+    """The tensor as a NumPy array with one more dimension, of bytes."""
+    flat = torch.empty(x.numel(), dtype=x.dtype)
+    flat.view(x.shape).copy_(x)
+    return flat.view(torch.uint8).view(*x.shape, x.itemsize).numpy()
+
+
+def random_view(rng, shape, make, broadcast=True):
+    """A tensor of this shape from make(shape): permuted, sliced, and sometimes broadcast."""
+    order = rng.sample(range(len(shape)), len(shape)) if rng.random() < 0.5 else range(len(shape))
+    steps = [rng.choice([1] * 8 + [2, 3] + [0] * broadcast) for _ in shape]
+    margins = [rng.choice([0, 0, 0, 2]) for _ in shape]
+    stored = [max(n * s, 1) + m for n, s, m in zip(shape, steps, margins, strict=True)]
+    base = make([stored[d] for d in order]).permute(
+        [list(order).index(d) for d in range(len(shape))]
+    )
+    strides = [stride * step for stride, step in zip(base.stride(), steps, strict=True)]
+    offset = sum(stride * (m // 2) for stride, m in zip(base.stride(), margins, strict=True))
+    return base.as_strided(shape, strides, base.storage_offset() + offset)
+
+
+def random_shape(rng, most=20_000):
+    while True:
+        shape = [
+            rng.choice([1, 2, 3, 3, 4, 5, 7, 16, 17, 33, 70, 300]) for _ in range(rng.randint(1, 5))
+        ]
+        if torch.Size(shape).numel() <= most:
+            return shape
+
+
+def random_dims(rng, rank, least=0):
+    chosen = rng.sample(range(rank), rng.randint(least, rank))
+    return [d - rank * rng.randint(0, 1) for d in chosen]

@@ -1,0 +1,1 @@
+"""Benchmarks against stock ATen. Private: use `python -m torch_ext bench`."""

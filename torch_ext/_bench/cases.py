@@ -1,0 +1,80 @@
+"""What to time: an operator on a shape, dtype, layout and dims."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from .operators import OPERATORS
+
+DTYPES = {
+    "uint8": "u8",
+    "int8": "i8",
+    "int16": "i16",
+    "int32": "i32",
+    "int64": "i64",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float32": "f32",
+    "float64": "f64",
+}
+LAYOUTS = ("contiguous", "channels_last", "transposed", "cropped", "strided")
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    shape: tuple[int, ...]
+    dims: tuple[int, ...]
+    dtype: str = "float32"
+    layout: str = "contiguous"
+
+    def __str__(self) -> str:
+        words = [self.operator, DTYPES[self.dtype], "x".join(map(str, self.shape))]
+        words += [self.layout] * (self.layout != "contiguous")
+        return " ".join([*words, f"[{','.join(map(str, self.dims)) or 'all'}]"])
+
+    def inputs(self) -> tuple[Tensor, ...]:
+        make = partial(self._tensor, torch.Generator().manual_seed(0))
+        return OPERATORS[self.operator].extend(make(), make)
+
+    def _tensor(self, generator: torch.Generator) -> Tensor:
+        if not self.shape and self.layout != "contiguous":
+            raise ValueError(f"a {self.layout} tensor needs a dimension")
+        stored = list(self.shape)
+        order = list(range(len(stored)))
+        if self.layout == "channels_last":
+            order = order[:1] + order[2:] + order[1:2]
+        elif self.layout == "transposed":
+            order[-2:] = order[-2:][::-1]
+        elif self.layout == "cropped":
+            stored[-2:] = [size + 16 for size in stored[-2:]]
+        elif self.layout == "strided":
+            stored[-1] *= 2
+        x = torch.empty_permuted(stored, order, dtype=getattr(torch, self.dtype))
+        values = x.permute(order)
+        if x.is_floating_point():
+            values.normal_(generator=generator)
+        else:
+            values.random_(0, 128, generator=generator)
+        if self.layout == "strided":
+            return x[..., ::2]
+        return x[tuple(slice(size) for size in self.shape)]
+
+
+STANDARD = [
+    Case("flip", (224, 224, 3), (1,), "uint8"),
+    Case("flip", (1080, 1920, 3), (1,), "uint8"),
+    Case("flip", (1080, 1920, 3), (2,), "uint8"),
+    Case("flip", (3, 767, 1023), (2,), "uint8"),
+    Case("flip", (512, 3, 32, 32), (3,), "uint8"),
+    Case("flip", (32, 3, 224, 224), (3,), "uint8", "channels_last"),
+    Case("flip", (8, 3, 224, 224), (3,)),
+    Case("flip", (8, 3, 224, 224), (2,)),
+    Case("flip", (8, 3, 200, 200), (3,), layout="cropped"),
+    Case("flip", (32, 256, 14, 14), (3,), "bfloat16"),
+    Case("flip", (480000, 2), (0,)),
+    Case("flip", (96, 96, 96), (0, 2), "int16"),
+    Case("flip", (64, 3, 256, 256), (3,)),
+]

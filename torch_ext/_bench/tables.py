@@ -1,0 +1,45 @@
+"""Rows as tables for a terminal."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from .measure import Row, mean_ratios
+from .operators import OPERATORS
+from .timing import format_seconds
+
+
+def new_table(title: str | None, first: str, *others: str) -> Table:
+    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for heading in others:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def _table(limit: str, rows: Sequence[Row]) -> Table:
+    first = rows[0]
+    title = f"Against a {limit}: {first.threads} thread{'s' * (first.threads > 1)}, {first.isa}"
+    table = new_table(title, "case [dims]", *first.ours, "stock", limit, "speed-up", "of limit")
+    for row in rows:
+        times = [format_seconds(median(t)) for t in (*row.ours.values(), row.stock, row.limit)]
+        table.add_row(Text(str(row.case)), *times, str(row.speed_up), f"{row.of_limit:.2f}x")
+    speed_up, of_limit = mean_ratios(rows)
+    table.caption = (
+        f"On {next(iter(first.ours))}, by geometric mean: {speed_up:.1f} times as fast as stock, "
+        f"in {of_limit:.2f} times the time of a {limit}"
+    )
+    return table
+
+
+def tables(rows: Sequence[Row]) -> Iterator[Table]:
+    """One table for each kind of limit and setting."""
+    groups: dict[tuple[str, int, str], list[Row]] = {}
+    for row in rows:
+        key = (OPERATORS[row.case.operator].limit, row.threads, row.isa)
+        groups.setdefault(key, []).append(row)
+    for (limit, _, _), members in groups.items():
+        yield _table(limit, members)

@@ -1,0 +1,45 @@
+"""Finds and loads libmylib, which registers torch.ops.mylib."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+
+_LIBRARY = Path("lib", "libmylib.so")
+_REBUILD = (
+    "Rebuild it from a checkout of torch_ext with: "
+    "python -m pip install --force-reinstall --no-deps --no-cache-dir ."
+)
+
+
+def _find_build() -> Path:
+    # In a checkout the sources shadow the installed package, which is the one with the library.
+    for folder in [Path(__file__).parent, *(Path(entry, "torch_ext") for entry in sys.path)]:
+        if (folder / _LIBRARY).exists():
+            return folder.resolve()
+    raise ImportError(f"torch_ext has no compiled library. {_REBUILD}")
+
+
+_BUILD = _find_build()
+BUILT_AGAINST = (_BUILD / "lib" / "torch_version.txt").read_text().strip()
+
+
+def library_path() -> str:
+    """The shared library, for a C++ host to link or load. It does not need Python."""
+    return str(_BUILD / _LIBRARY)
+
+
+if str(torch.__version__) != BUILT_AGAINST:
+    raise ImportError(
+        f"torch_ext was built against torch {BUILT_AGAINST}, but this is torch "
+        f"{torch.__version__}. {_REBUILD}"
+    )
+torch.ops.load_library(library_path())
+
+ops = torch.ops.mylib
+private_ops = torch.ops._mylib
+
+# Level 3 is the caller of torch.ops.mylib.NAME.
+_python_kernels = torch.library.Library("_mylib", "IMPL")
+_python_kernels.impl("warn", lambda message: warnings.warn(message, stacklevel=3), "CPU")
