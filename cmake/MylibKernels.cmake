@@ -21,9 +21,11 @@ function(mylib_add_kernels target)
       string(TOUPPER ${isa} upper)
       target_compile_definitions(${objects} PRIVATE MYLIB_ISA=${isa} MYLIB_ISA_${upper}
                                  $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
-      # Contraction into FMA would give each instruction set its own bits.
+      # Contraction into FMA would give each instruction set its own bits. The ABI of vectors is of no
+      # concern, since none leaves its source file.
       target_compile_options(${objects} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_OPTIONS>
-                             ${${isa}_flags} -ffp-contract=off -fno-math-errno -fno-trapping-math)
+                             ${${isa}_flags} -ffp-contract=off -fno-math-errno -fno-trapping-math
+                             -Wno-psabi)
       target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
     endif()
     target_sources(${objects} PRIVATE ${ARGN})

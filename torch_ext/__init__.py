@@ -5,6 +5,24 @@ Importing the package registers torch.ops.mylib and changes nothing else.
 
 from ._flips import flip, hflip, vflip
 from ._library import library_path
+from ._reductions import (
+    amax,
+    amin,
+    aminmax,
+    cosine_similarity,
+    distance,
+    dot,
+    mae,
+    mean,
+    mse,
+    squared_distance,
+    std,
+    std_mean,
+    sum,
+    var,
+    var_mean,
+    vector_norm,
+)
 from ._settings import (
     available_backends,
     available_isas,
@@ -16,15 +34,31 @@ from ._settings import (
 )
 
 __all__ = [
+    "amax",
+    "amin",
+    "aminmax",
     "available_backends",
     "available_isas",
     "backend",
+    "cosine_similarity",
+    "distance",
+    "dot",
     "flip",
     "get_backend",
     "get_isa",
     "hflip",
     "library_path",
+    "mae",
+    "mean",
+    "mse",
     "set_backend",
     "set_isa",
+    "squared_distance",
+    "std",
+    "std_mean",
+    "sum",
+    "var",
+    "var_mean",
+    "vector_norm",
     "vflip",
 ]

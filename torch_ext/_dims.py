@@ -11,8 +11,10 @@ def one_dim(operator: str, dim: int) -> int:
     return dim
 
 
-def dim_list(operator: str, dims: int | Sequence[int]) -> Sequence[int]:
-    listed = dims if isinstance(dims, (list, tuple, range)) else [dims]
-    for dim in listed:
-        one_dim(operator, dim)  # type: ignore[arg-type]
-    return listed  # type: ignore[return-value]
+def dim_list(operator: str, dims: Dims) -> list[int]:
+    """None becomes the empty list, which a reduction takes for all dimensions."""
+    if dims is None:
+        return []
+    if isinstance(dims, int) or not isinstance(dims, Sequence):
+        return [one_dim(operator, dims)]
+    return [one_dim(operator, dim) for dim in dims]

@@ -3,15 +3,11 @@
 #include <cstdint>
 #include <span>
 
+#include "mylib/drivers/dim_set.h"
 #include "mylib/kernels/move.h"
 #include "mylib/loop/plan.h"
 
 namespace mylib::drivers {
-
-// One bit for each dimension of an array, the outermost being bit 0.
-using DimSet = uint64_t;
-
-inline bool contains(DimSet set, size_t dim) { return dim < 64 && ((set >> dim) & 1) != 0; }
 
 // The operands of a flip. Strides are in elements.
 struct FlipArrays {

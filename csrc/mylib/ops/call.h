@@ -35,6 +35,7 @@ struct Call {
 
 // The arguments that may have derivatives, and all those that are tensors.
 inline constexpr std::array kInputs{&Call::self, &Call::other, &Call::weight};
+inline constexpr std::array kInputNames{"self", "other", "weight"};
 inline constexpr std::array kTensors{&Call::self, &Call::other, &Call::weight, &Call::per_sample,
                                      &Call::out};
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "mylib/drivers/mover.h"
+#include "mylib/drivers/dim_set.h"
 #include "mylib/ops/call.h"
 #include "mylib/ops/signature.h"
 
@@ -34,6 +34,10 @@ class Operator {
   // Checks the call and returns its results. With `compute` they are filled in, and the tensors are
   // on the CPU. Without it no data is touched, and sizes may be symbolic.
   virtual Results run(const Call& call, bool compute) const = 0;
+
+  // The same results from ATen's operators, for other devices and for calls without kernels.
+  virtual Results via_aten(const Call& call) const = 0;
+  virtual bool has_kernels_for(const Call& /*call*/) const { return true; }
 
   // Raises unless every dimension is in range and named once. A 0-dim tensor has dimension 0.
   DimSet parse_dims(at::IntArrayRef dims, int64_t rank, const char* argument) const;

@@ -25,11 +25,15 @@ class Kernel final : public c10::OperatorKernel {
 };
 
 Results on_cpu(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
-  return op.run(call, true);
+  return op.has_kernels_for(call) ? op.run(call, true) : op.via_aten(call);
 }
 
 Results on_meta(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
-  return op.run(call, false);
+  return op.has_kernels_for(call) ? op.run(call, false) : op.via_aten(call);
+}
+
+Results elsewhere(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
+  return op.via_aten(call);
 }
 
 }  // namespace
@@ -47,7 +51,7 @@ void publish(const Operator& op) {
   add(DispatchKey::CPU, on_cpu);
   add(DispatchKey::QuantizedCPU, on_cpu);
   add(DispatchKey::Meta, on_meta);
-  add(DispatchKey::CompositeExplicitAutograd, on_meta);
+  add(DispatchKey::CompositeExplicitAutograd, elsewhere);
 }
 
 }  // namespace mylib::ops

@@ -27,6 +27,12 @@ class Flip : public Permutation {
     return {result};
   }
 
+  Results via_aten(const Call& call) const override {
+    const at::Tensor result = run(call, false)[0];
+    const at::Tensor flipped = call.self.flip(dims_of(call));
+    return {written() == nullptr ? flipped : result.copy_(flipped)};
+  }
+
  private:
   at::DimVector dims_of(const Call& call) const {
     return fixed_ ? at::DimVector{*fixed_} : call.dims;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mylib/drivers/mover.h"
 #include "mylib/loop/overlap.h"
 #include "mylib/ops/operator.h"
 

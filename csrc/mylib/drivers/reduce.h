@@ -1,0 +1,32 @@
+// Runs a recipe over whole arrays, in parallel.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "mylib/drivers/dim_set.h"
+#include "mylib/kernels/group.h"
+
+namespace mylib::drivers {
+
+// Strides are in elements, one for each of the call's dimensions: 0 where the array is broadcast.
+struct Array {
+  char* data = nullptr;
+  Type type = Type::kF64;
+  std::span<const int64_t> strides{};  // NOLINT(readability-redundant-member-init)
+  bool present = false;
+};
+
+struct ReduceCall {
+  std::span<const int64_t> sizes;
+  DimSet reduced = 0;
+  std::array<Array, kernels::kMaxInputs> inputs;  // From the front, with no gaps.
+  std::array<Array, 2> per_result;  // Their strides along reduced dimensions are ignored.
+  std::array<Array, 2> per_element;
+  bool indexed = false;  // The recipe asks for positions, counted in row-major order.
+  kernels::Options options;
+};
+
+void reduce(const ReduceCall& call, kernels::Recipe recipe);
+
+}  // namespace mylib::drivers

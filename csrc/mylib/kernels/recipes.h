@@ -1,0 +1,31 @@
+// The recipes behind the operators. Each is defined in kernels/reductions.
+#pragma once
+
+#include "mylib/kernels/group.h"
+
+namespace mylib::kernels {
+
+MYLIB_DECLARE_PER_ISA(Recipe, sum);
+MYLIB_DECLARE_PER_ISA(Recipe, mean);
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mean);
+MYLIB_DECLARE_PER_ISA(Recipe, dot);
+
+MYLIB_DECLARE_PER_ISA(Recipe, squared_distance);
+MYLIB_DECLARE_PER_ISA(Recipe, mse);
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mse);
+MYLIB_DECLARE_PER_ISA(Recipe, mae);
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mae);
+
+MYLIB_DECLARE_PER_ISA(Recipe, vector_norm);
+MYLIB_DECLARE_PER_ISA(Recipe, distance);
+MYLIB_DECLARE_PER_ISA(Recipe, cosine);
+
+MYLIB_DECLARE_PER_ISA(Recipe, amin);
+MYLIB_DECLARE_PER_ISA(Recipe, amax);
+MYLIB_DECLARE_PER_ISA(Recipe, aminmax);
+
+// Result 1, if it is there, is the mean.
+MYLIB_DECLARE_PER_ISA(Recipe, variance);
+MYLIB_DECLARE_PER_ISA(Recipe, deviation);
+
+}  // namespace mylib::kernels

@@ -1,0 +1,75 @@
+#include "mylib/kernels/recipes.h"
+#include "mylib/kernels/reductions/terms.h"
+
+namespace mylib::kernels {
+namespace {
+
+// a.b, a.a and b.b.
+struct Products : Sums<2, 3> {
+  using Types = FloatAndByteTypes;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto a, auto b) {
+    context.add_product(sums[0], a, b);
+    context.add_product(sums[1], a, a);
+    context.add_product(sums[2], b, b);
+  }
+};
+
+struct ScaledProducts : Sums<2, 3> {
+  static constexpr int kParams = 2;
+  using Types = TypeList<double>;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto a, auto b) {
+    Products::add(sums, context, a * context.param[0], b * context.param[1]);
+  }
+};
+
+// Minus the greatest size of each input.
+struct GreatestSizes : Minima<2, 2> {
+  using Types = TypeList<double>;
+  static MYLIB_INLINE void add(auto& least, const auto& /*context*/, auto a, auto b) {
+    least = {minimum(least[0], -abs(a)), minimum(least[1], -abs(b))};
+  }
+};
+
+// The products of the inputs, each input times a power of two that keeps them in range.
+struct Angle {
+  States products;
+  std::array<double*, 2> scale;
+  double eps;
+
+  explicit Angle(Group& group) : products(group.reduce(kReduce<Products>)), eps(group.options.eps) {
+    for (double*& each : scale) each = group.each([](int64_t) { return 1.0; });
+    if (group.input_type != Type::kF64) return;
+    const double* doubtful = group.where([&](int64_t i) {
+      return is_out_of_range(products[0][i]) || is_out_of_range(products[1][i]) ||
+             is_out_of_range(products[2][i]);
+    });
+    if (doubtful == nullptr) return;
+    const States sizes = group.reduce(kReduce<GreatestSizes>);
+    for (int64_t i = 0; i < group.size; ++i) {
+      if (doubtful[i] == 0) continue;
+      // As high as is safe, so that a.b keeps small terms when the large elements do not meet.
+      for (const int k : {0, 1}) scale[k][i] = scale_for(sizes[k][i], 400);
+    }
+    group.redo(doubtful, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
+  }
+
+  double norm(int k, int64_t i) const { return std::sqrt(products[1 + k][i]); }
+  double clamped_norm(int k, int64_t i) const { return std::max(norm(k, i), eps * scale[k][i]); }
+  double cosine(int64_t i) const {
+    return products[0][i] / clamped_norm(0, i) / clamped_norm(1, i);
+  }
+};
+
+void write_cosine(Group& group) {
+  const Angle angle(group);
+  group.write(0, group.each([&](int64_t i) {
+    const double cosine = angle.cosine(i);
+    return group.count == 0 ? 0.0 : (cosine > 1 ? 1.0 : (cosine < -1 ? -1.0 : cosine));
+  }));
+}
+
+}  // namespace
+
+MYLIB_DEFINE_PER_ISA(Recipe, cosine) = write_cosine;
+
+}  // namespace mylib::kernels

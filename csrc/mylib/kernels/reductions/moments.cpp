@@ -1,0 +1,115 @@
+// Variance from the sums of (x - shift) and of its square. Those cancel when the shift is far from
+// the mean, and they also show when it was. Only then is the shift moved and the result redone.
+#include "mylib/kernels/recipes.h"
+#include "mylib/kernels/reductions/terms.h"
+
+namespace mylib::kernels {
+namespace {
+
+// The same bits as Shifted with a shift of 0.
+struct Unshifted : Sums<1, 2> {
+  using Types = FloatAndByteTypes;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto x) {
+    context.add(sums[0], x);
+    context.add_product(sums[1], x, x);
+  }
+};
+
+struct Shifted : Sums<1, 2> {
+  static constexpr int kParams = 1;
+  using Types = FloatTypes;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto x) {
+    context.add(sums[0], x - context.param[0]);
+    context.add_square(sums[1], x - context.param[0]);
+  }
+};
+
+class Moments {
+ public:
+  explicit Moments(Group& group)
+      : group_(group),
+        bytes_(size_of(group.input_type) == 1),
+        shift_(group.each([](int64_t) { return 0.0; })) {
+    // Where a second pass would have to go back to memory, guess the shift from a sample.
+    set_count(bytes_ ? 0 : group.sample(kReduce<Unshifted>, sums_));
+    const bool guessed = count_ > 0 && move_shifts(false) != nullptr;
+    sums_ = guessed ? group.reduce(kReduce<Shifted>, {shift_}) : group.reduce(kReduce<Unshifted>);
+    set_count(group.count);
+    // Each round gains some 45 bits on the mean, so two reach the nearest number to it.
+    for (int round = 0; round < 3; ++round) {
+      const double* moved = move_shifts(round == 0 && guessed);
+      if (moved == nullptr) break;
+      group.redo(moved, sums_, kReduce<Shifted>, {shift_});
+    }
+  }
+
+  double offset(int64_t i) const { return sums_[0][i] * share_; }
+  double shift(int64_t i) const { return shift_[i]; }
+  double mean(int64_t i) const { return shift_[i] + (sums_[0][i] / count_); }
+
+  // The sum of squared distances from the mean.
+  double scatter(int64_t i) const {
+    const double scatter = sums_[1][i] - (sums_[0][i] * offset(i));
+    return scatter < 0 ? 0 : scatter;
+  }
+
+  double degrees_of_freedom() const {
+    const double left = count_ - group_.options.correction;
+    return left < 0 ? 0 : left;
+  }
+
+ private:
+  void set_count(int64_t count) {
+    count_ = static_cast<double>(count);
+    share_ = 1 / count_;
+  }
+
+  // How many times the scatter the sum of squares may be: the bits that the lanes have to spare.
+  double tolerated_cancellation() const {
+    const bool to_double = group_.result_type == Type::kF64 && group_.input_type != Type::kF32;
+    if (to_double || is_half(group_.input_type)) return 1.25;
+    return bytes_ ? 1024 : 32;
+  }
+
+  // Returns where a shift was too far off, or null. `for_mean` also moves one that dwarfs the mean.
+  const double* move_shifts(bool for_mean) {
+    const double tolerated = tolerated_cancellation();
+    const double* far = group_.where([&](int64_t i) {
+      const bool cancels = !(sums_[1][i] <= tolerated * scatter(i));
+      const bool dwarfs = for_mean & (std::abs(offset(i)) > std::abs(shift_[i] + offset(i)));
+      return (cancels | dwarfs) & (std::abs(offset(i)) < HUGE_VAL);
+    });
+    if (far == nullptr) return nullptr;
+    const bool in_float_lanes = is_half(group_.input_type);
+    for (int64_t i = 0, n = group_.size; i < n; ++i) {
+      const double moved = in_float_lanes ? static_cast<float>(mean(i)) : mean(i);
+      shift_[i] = far[i] != 0 ? moved : shift_[i];
+    }
+    return far;
+  }
+
+  Group& group_;
+  bool bytes_;
+  double* shift_;
+  States sums_;
+  double count_ = 0;
+  double share_ = 0;
+};
+
+template <bool Root>
+void write_spread(Group& group) {
+  const Moments moments(group);
+  const double freedom = moments.degrees_of_freedom();
+  group.write(0, group.each([&](int64_t i) {
+    const double variance = moments.scatter(i) / freedom;
+    return Root ? std::sqrt(variance) : variance;
+  }));
+  if (group.has(1)) group.write(1, group.each([&](int64_t i) { return moments.mean(i); }));
+}
+
+}  // namespace
+
+MYLIB_DEFINE_PER_ISA(Recipe, variance) = write_spread<false>;
+MYLIB_DEFINE_PER_ISA(Recipe, deviation) = write_spread<true>;
+
+}  // namespace mylib::kernels

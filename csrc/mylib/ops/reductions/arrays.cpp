@@ -1,0 +1,63 @@
+#include "mylib/ops/reductions/arrays.h"
+
+#include <algorithm>
+
+#include "mylib/ops/memory.h"
+
+namespace mylib::ops {
+
+std::optional<Type> engine_type(at::ScalarType dtype) {
+  using enum at::ScalarType;
+  static constexpr std::array<at::ScalarType, kTypes> kInOrder{
+      Double, Float, BFloat16, Half, Byte, Char, Bool, Short, UInt16, Int, UInt32, Long, UInt64};
+  const auto* found = std::ranges::find(kInOrder, dtype);
+  if (found == kInOrder.end()) return std::nullopt;
+  return static_cast<Type>(found - kInOrder.begin());
+}
+
+Arrays::Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Options& options) {
+  call.sizes = sizes;
+  call.reduced = reduced;
+  call.options = options;
+}
+
+// Aligns the tensor's dimensions with the call's from the right, passing over those in `missing`.
+drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data,
+                                drivers::DimSet missing) {
+  at::DimVector& strides = strides_.at(described_++);
+  strides.assign(call.sizes.size(), 0);
+  const at::IntArrayRef own_sizes = tensor.sizes();
+  const at::IntArrayRef own_strides = tensor.strides();
+  for (size_t d = strides.size(), own = own_sizes.size(); d-- > 0 && own > 0;) {
+    if (drivers::contains(missing, d)) continue;
+    if (own_sizes[--own] != 1) strides[d] = own_strides[own];
+  }
+  const std::optional<Type> type = engine_type(tensor.scalar_type());
+  TORCH_INTERNAL_ASSERT(type.has_value());
+  // The drivers write only to results and outputs.
+  return {const_cast<char*>(data), *type, {strides.data(), strides.size()}, true};
+}
+
+drivers::DimSet Arrays::missing_from_result(const at::Tensor& tensor) const {
+  return tensor.dim() == std::ssize(call.sizes) ? 0 : call.reduced;
+}
+
+void Arrays::add_input(const at::Tensor& tensor) {
+  if (tensor.defined()) call.inputs.at(inputs_++) = describe(tensor, readable(tensor), 0);
+}
+
+void Arrays::set_result(size_t index, const at::Tensor& tensor) {
+  if (tensor.defined())
+    call.per_result.at(index) = describe(tensor, writable(tensor), missing_from_result(tensor));
+}
+
+void Arrays::set_gradient(size_t index, const at::Tensor& tensor) {
+  if (tensor.defined())
+    call.per_result.at(index) = describe(tensor, readable(tensor), missing_from_result(tensor));
+}
+
+void Arrays::set_output(size_t index, const at::Tensor& tensor) {
+  if (tensor.defined()) call.per_element.at(index) = describe(tensor, writable(tensor), 0);
+}
+
+}  // namespace mylib::ops

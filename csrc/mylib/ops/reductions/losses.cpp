@@ -1,0 +1,57 @@
+#include <ATen/ATen.h>
+
+#include "mylib/kernels/recipes.h"
+#include "mylib/ops/reductions/reduction.h"
+#include "mylib/ops/warn.h"
+
+namespace mylib::ops {
+namespace {
+
+at::Tensor squared_size(const at::Tensor& x) { return x.is_complex() ? x.abs().square() : x * x; }
+
+struct SquaredDistance : Reduction {
+  SquaredDistance()
+      : Reduction("mylib::squared_distance(Tensor self, Tensor other, " + kLast + ", *, " + kDtype +
+                      ") -> Tensor",
+                  {.recipe = kernels::squared_distance, .integers = Integers::kToInt64}) {}
+
+  Results formula(const Call& call) const override {
+    return {squared_size(call.self - call.other).sum(call.dims, call.keepdim)};
+  }
+};
+
+class Loss : public Reduction {
+ public:
+  Loss(const std::string& name, bool squared)
+      : Reduction(name + "(Tensor self, Tensor other, " + kAll + ", *, Tensor? weight=None, " +
+                      kDtype + ") -> Tensor",
+                  {.recipe = squared ? kernels::mse : kernels::mae,
+                   .weighted = squared ? kernels::weighted_mse : kernels::weighted_mae,
+                   .scalars_promote = true}),
+        squared_(squared) {}
+
+  void warn_if_odd(const Call& call, const Shape& /*shape*/) const override {
+    if (call.self.sizes() == call.other.sizes()) return;
+    const at::DimVector both = at::infer_size_dimvector(call.self.sizes(), call.other.sizes());
+    if (c10::multiply_integers(both) <= std::max(call.self.numel(), call.other.numel())) return;
+    warn(c10::str(name(), ": the target size ", call.other.sizes(),
+                  " is different to the input size ", call.self.sizes(),
+                  ", and broadcasting expands both to ", at::IntArrayRef(both),
+                  ". If that is not meant, give them the same size."));
+  }
+
+  Results formula(const Call& call) const override {
+    const at::Tensor difference = call.self - call.other;
+    return {mean_of(squared_ ? squared_size(difference) : difference.abs(), call)};
+  }
+
+ private:
+  bool squared_;
+};
+
+const Published<SquaredDistance> squared_distance;
+const Published<Loss> mse("mylib::mse", true);
+const Published<Loss> mae("mylib::mae", false);
+
+}  // namespace
+}  // namespace mylib::ops

@@ -1,0 +1,165 @@
+#include "mylib/ops/reductions/reduction.h"
+
+#include <ATen/ATen.h>
+#include <ATen/ExpandUtils.h>
+#include <ATen/OpMathType.h>
+
+#include "mylib/ops/memory.h"
+#include "mylib/ops/reductions/arrays.h"
+
+namespace mylib::ops {
+
+using drivers::contains;
+
+at::DimVector Shape::dims() const {
+  at::DimVector list;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (contains(reduced, d)) list.push_back(static_cast<int64_t>(d));
+  }
+  return list;
+}
+
+at::SymDimVector Shape::result_sizes(bool keepdim) const {
+  at::SymDimVector result;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (!contains(reduced, d)) {
+      result.push_back(sizes[d]);
+    } else if (keepdim) {
+      result.emplace_back(1);
+    }
+  }
+  return result;
+}
+
+c10::SymInt Shape::count() const {
+  c10::SymInt product = 1;
+  for (const int64_t d : dims()) product *= sizes[d];
+  return product;
+}
+
+Shape Reduction::shape_of(const Call& call) const {
+  Shape shape;
+  for (size_t k = 0; k < kInputs.size(); ++k) {
+    const at::Tensor& input = call.*kInputs[k];
+    if (!input.defined()) continue;
+    check_strided(input, kInputNames[k]);
+    TORCH_CHECK_NOT_IMPLEMENTED(input.is_complex() || engine_type(input.scalar_type()), name(),
+                                ": ", kInputNames[k], " has dtype ", input.scalar_type(),
+                                ", which is not supported; convert it first");
+    const bool is_cpu_scalar = input.is_cpu() && input.dim() == 0;
+    TORCH_CHECK(input.device() == call.self.device() || is_cpu_scalar, name(), ": ", kInputNames[k],
+                " is on ", input.device(), ", but self is on ", call.self.device());
+    const at::SymDimVector before = shape.sizes;
+    if (k == 0) {
+      shape.sizes.assign(input.sym_sizes().begin(), input.sym_sizes().end());
+      continue;
+    }
+    try {
+      shape.sizes = at::infer_size_symdimvector(before, input.sym_sizes());
+    } catch (const c10::Error&) {
+      TORCH_CHECK(false, name(), ": ", kInputNames[k], " has shape ", input.sym_sizes(),
+                  ", which does not broadcast with ", c10::SymIntArrayRef(before));
+    }
+  }
+  const DimSet named = parse_dims(call.dims, std::ssize(shape.sizes), "dim");
+  shape.reduced = call.dims.empty() ? ~DimSet{0} : named;
+  shape.dtype = result_type(call);
+  check(call, shape);
+  return shape;
+}
+
+at::ScalarType Reduction::result_type(const Call& call) const {
+  if (traits_.integers == Integers::kAlwaysInt64) return at::kLong;
+  // The promoted type of the inputs that are no integers: of those with dimensions, and of the
+  // rest.
+  std::array<std::optional<at::ScalarType>, 2> promoted;
+  for (const auto member : kInputs) {
+    const at::Tensor& input = call.*member;
+    if (!input.defined() || at::isIntegralType(input.scalar_type(), true)) continue;
+    const bool counts_less = input.dim() == 0 && !traits_.scalars_promote && !input.is_complex();
+    std::optional<at::ScalarType>& type = promoted[counts_less ? 1 : 0];
+    type = type ? at::promoteTypes(*type, input.scalar_type()) : input.scalar_type();
+  }
+  const std::optional<at::ScalarType> inexact = promoted[0] ? promoted[0] : promoted[1];
+  if (!call.dtype) {
+    if (inexact) return *inexact;
+    if (traits_.integers == Integers::kKept) return call.self.scalar_type();
+    return traits_.integers == Integers::kToInt64 ? at::kLong : at::kFloat;
+  }
+  const at::ScalarType dtype = *call.dtype;
+  TORCH_CHECK(at::isComplexType(dtype) || engine_type(dtype), name(), ": dtype ", dtype,
+              " is not supported");
+  TORCH_CHECK(
+      !at::isIntegralType(dtype, true) || (!inexact && traits_.integers == Integers::kToInt64),
+      name(), ": dtype must be a floating type for this input, got ", dtype);
+  return dtype;
+}
+
+kernels::Options Reduction::options_of(const Call& call) {
+  return {.ord = call.ord, .eps = call.eps, .correction = call.correction};
+}
+
+bool Reduction::has_kernels_for(const Call& call) const {
+  const auto is_complex = [&](auto input) {
+    return (call.*input).defined() && (call.*input).is_complex();
+  };
+  return std::ranges::none_of(kInputs, is_complex) &&
+         !(call.dtype && at::isComplexType(*call.dtype));
+}
+
+Results Reduction::run(const Call& call, bool compute) const {
+  const Shape shape = shape_of(call);
+  Results results;
+  for (size_t i = 0; i < schema().returns().size(); ++i) {
+    results.push_back(
+        new_result(call.self, shape.result_sizes(call.keepdim), shape.dtype, compute));
+  }
+  if (!compute) return results;
+  warn_if_odd(call, shape);
+  Arrays arrays(c10::asIntArrayRefUnchecked(shape.sizes), shape.reduced, options_of(call));
+  for (const auto input : kInputs) arrays.add_input(call.*input);
+  for (size_t i = 0; i < results.size(); ++i) arrays.set_result(i, results[i]);
+  arrays.call.indexed = traits_.integers == Integers::kAlwaysInt64;
+  drivers::reduce(arrays.call, call.weight.defined() ? traits_.weighted() : traits_.recipe());
+  return results;
+}
+
+Call Reduction::spelled_out(const Call& call, const Shape& shape, at::ScalarType dtype) {
+  Call full = call;
+  for (const auto input : kInputs) {
+    if ((call.*input).defined())
+      full.*input = (call.*input).to(call.self.device(), dtype).expand_symint(shape.sizes);
+  }
+  full.dims = shape.dims();
+  full.dtype.reset();
+  return full;
+}
+
+Results Reduction::via_aten(const Call& call) const {
+  const Shape shape = shape_of(call);
+  // Wide enough for the inputs and the result. Half types work in float32, so as to round once.
+  const bool compares =
+      traits_.integers == Integers::kKept || traits_.integers == Integers::kAlwaysInt64;
+  at::ScalarType working =
+      at::isIntegralType(shape.dtype, true) ? at::kLong : at::toOpMathType(shape.dtype);
+  for (const auto member : kInputs) {
+    const at::Tensor& input = call.*member;
+    if (input.defined() && !at::isIntegralType(input.scalar_type(), true)) {
+      working = at::promoteTypes(working, input.scalar_type());
+    }
+  }
+  Results results = formula(spelled_out(call, shape, compares ? call.self.scalar_type() : working));
+  for (at::Tensor& result : results) {
+    const bool stays_real = !result.is_complex() && at::isComplexType(working);
+    result = result.to(stays_real ? c10::toRealValueType(shape.dtype) : shape.dtype).contiguous();
+  }
+  return results;
+}
+
+at::Tensor mean_of(const at::Tensor& terms, const Call& call) {
+  if (!call.weight.defined()) return terms.mean(call.dims, call.keepdim);
+  return (terms * call.weight).sum(call.dims, call.keepdim) /
+         call.weight.sum(call.dims, call.keepdim);
+}
+
+}  // namespace mylib::ops

@@ -1,0 +1,127 @@
+// Loads that widen narrow elements into lanes, and stores that round lanes back.
+#pragma once
+
+#include "mylib/simd/math.h"
+#include "mylib/simd/type.h"
+
+// The widest form of an x86 intrinsic.
+#if defined(MYLIB_ISA_AVX512)
+#define MYLIB_X86(name) _mm512_##name
+#elif defined(MYLIB_ISA_AVX2)
+#define MYLIB_X86(name) _mm256_##name
+#endif
+
+namespace mylib {
+inline namespace MYLIB_ISA {
+
+// The lanes of V from as many narrower integers, or from floats if V holds doubles.
+template <class V, class In>
+MYLIB_INLINE V extend(const char* from) {
+  using Narrow = Vec<In, kLanesOf<V>>;
+  [[maybe_unused]] constexpr int kLane = sizeof(LaneOf<V>);
+#if defined(MYLIB_X86)
+  // g++ 12 turns the generic conversion below into several steps where one instruction will do.
+  const auto raw = [&]() MYLIB_LAMBDA {
+    if constexpr (sizeof(Narrow) == 8) {
+      return Vec<long long, 2>{load<long long>(from), 0};
+    } else {
+      return load<Vec<long long, sizeof(Narrow) / 8>>(from);
+    }
+  };
+  constexpr Type kType = type_of<In>();
+  if constexpr (kType == Type::kF32) return MYLIB_X86(cvtps_pd)(load<Narrow>(from));
+  if constexpr (kType == Type::kU16) return as<V>(MYLIB_X86(cvtepu16_epi32)(raw()));
+  if constexpr (kType == Type::kU8 && kLane == 2) return as<V>(MYLIB_X86(cvtepu8_epi16)(raw()));
+  if constexpr (kType == Type::kI8 && kLane == 2) return as<V>(MYLIB_X86(cvtepi8_epi16)(raw()));
+  if constexpr (kType == Type::kU8 && kLane == 4) return as<V>(MYLIB_X86(cvtepu8_epi32)(raw()));
+  if constexpr (kType == Type::kI8 && kLane == 4) return as<V>(MYLIB_X86(cvtepi8_epi32)(raw()));
+#elif defined(__aarch64__)
+  if constexpr (std::is_same_v<In, float>) return vcvt_f64_f32(load<Narrow>(from));
+  if constexpr (std::is_same_v<In, uint16_t>) return vmovl_u16(load<Narrow>(from));
+  if constexpr (std::is_same_v<In, uint8_t> && kLane == 2)
+    return as<V>(vmovl_u8(load<Narrow>(from)));
+  if constexpr (std::is_same_v<In, int8_t> && kLane == 2) return vmovl_s8(load<Narrow>(from));
+#endif
+  return __builtin_convertvector(load<Narrow>(from), V);
+}
+
+using Floats = Vec<float>;
+using Words = Vec<uint32_t>;
+
+MYLIB_INLINE Floats load_float16(const char* from) {
+#if defined(MYLIB_X86)
+  return MYLIB_X86(cvtph_ps)(load<Vec<long long, kVectorBytes / 16>>(from));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(load<float16x4_t>(from));
+#else
+  const auto half = extend<Words, uint16_t>(from);
+  const Words size = (half & 0x7fff) << 13;
+  const Words exponent = size >> 23;
+  const auto subnormal = as<Words>(as<Floats>(size + (113 << 23)) - 0x1p-14F);
+  const Words other = exponent == 31 ? size | 0x7f800000 : size + (112 << 23);
+  return as<Floats>((exponent == 0 ? subnormal : other) | ((half & 0x8000) << 16));
+#endif
+}
+
+// As many elements of type In as V has lanes, exactly.
+template <class V, class In>
+MYLIB_INLINE V load_as(const char* from) {
+  if constexpr (sizeof(In) == sizeof(LaneOf<V>)) {
+    return load<V>(from);
+  } else if constexpr (std::is_same_v<In, BFloat16>) {
+    return as<V>(extend<Words, uint16_t>(from) << 16);
+  } else if constexpr (std::is_same_v<In, Float16>) {
+    return load_float16(from);
+  } else if constexpr (kIsFloating<V> && std::is_integral_v<In>) {
+    return __builtin_convertvector(extend<Vec<int32_t>, In>(from), V);
+  } else {
+    return extend<V, In>(from);
+  }
+}
+
+// The even (0) or the odd (1) of twice as many bfloat16 as there are lanes: one instruction.
+template <int Parity>
+MYLIB_INLINE Floats load_alternate(const char* from) {
+  const auto both = load<Words>(from);
+  return as<Floats>(Parity == 0 ? both << 16 : both & 0xffff0000);
+}
+
+// Stores the low half of each lane, whose high half must be zero.
+MYLIB_INLINE void store_low_halves(char* to, Words v) {
+  store(to, __builtin_convertvector(v, Vec<uint16_t, kLanesOf<Words>>));
+}
+
+MYLIB_INLINE void store_float16(char* to, Floats v) {
+#if defined(MYLIB_X86)
+  store(to, MYLIB_X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__aarch64__)
+  store(to, vcvt_f16_f32(v));
+#else
+  const auto size = as<Words>(abs(v));
+  const Words normal = (size + 0xfff + ((size >> 13) & 1) - (112 << 23)) >> 13;
+  const Words subnormal =
+      as<Words>(abs(v) + 0.5F) - (126 << 23);  // The addition does the rounding.
+  const Words beyond = size > 0x7f800000 ? splat<Words>(0x7e00) : splat<Words>(0x7c00);
+  const Words half = size >= (143 << 23) ? beyond : (size < (113 << 23) ? subnormal : normal);
+  store_low_halves(to, half | ((as<Words>(v) >> 16) & 0x8000));
+#endif
+}
+
+// Rounds to nearest, ties to even.
+template <class Out, class V>
+MYLIB_INLINE void store_as(char* to, V v) {
+  if constexpr (std::is_same_v<Out, BFloat16>) {
+    const auto bits = as<Words>(v);
+    const Words rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+    store_low_halves(to, v == v ? rounded : splat<Words>(0x7fc0));
+  } else if constexpr (std::is_same_v<Out, Float16>) {
+    store_float16(to, v);
+  } else {
+    store(to, __builtin_convertvector(v, Vec<Out, kLanesOf<V>>));
+  }
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib
+
+#undef MYLIB_X86

@@ -1,0 +1,181 @@
+"""Typed wrappers of the reductions.
+
+Inputs broadcast and promote. `dim=None` or `[]` reduces everything. `dtype` is the type of the
+result; the inputs are read as they are.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ._dims import Dims, dim_list, one_dim
+from ._library import ops
+
+DType = torch.dtype | None
+
+
+class MinMax(NamedTuple):
+    min: Tensor
+    max: Tensor
+
+
+def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None) -> Tensor:
+    """The sum. Integers and bools give int64."""
+    return ops.sum.default(input, dim_list("sum", dim), keepdim, dtype=dtype)
+
+
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    weight: Tensor | None = None,
+    dtype: DType = None,
+) -> Tensor:
+    """The mean, or sum(weight * input) / sum(weight) over the broadcast elements."""
+    return ops.mean.default(input, dim_list("mean", dim), keepdim, weight=weight, dtype=dtype)
+
+
+def vector_norm(
+    input: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
+    """The `ord`-norm, as torch.linalg.vector_norm."""
+    return ops.vector_norm.default(input, ord, dim_list("vector_norm", dim), keepdim, dtype=dtype)
+
+
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The least value. A NaN wins, and -0 is below +0."""
+    return ops.amin.default(input, dim_list("amin", dim), keepdim)
+
+
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The greatest value. A NaN wins, and -0 is below +0."""
+    return ops.amax.default(input, dim_list("amax", dim), keepdim)
+
+
+def aminmax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> MinMax:
+    """amin and amax in one read, as the pair (min, max)."""
+    return MinMax(*ops.aminmax.default(input, dim_list("aminmax", dim), keepdim))
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+) -> Tensor:
+    """The variance, with n - `correction` degrees of freedom. The default correction is 1."""
+    return ops.var.default(
+        input, dim_list("var", dim), correction=correction, keepdim=keepdim, dtype=dtype
+    )
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+) -> Tensor:
+    """The square root of var, rounded once."""
+    return ops.std.default(
+        input, dim_list("std", dim), correction=correction, keepdim=keepdim, dtype=dtype
+    )
+
+
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+) -> tuple[Tensor, Tensor]:
+    """var and mean in one read."""
+    return ops.var_mean.default(
+        input, dim_list("var_mean", dim), correction=correction, keepdim=keepdim, dtype=dtype
+    )
+
+
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+) -> tuple[Tensor, Tensor]:
+    """std and mean in one read."""
+    return ops.std_mean.default(
+        input, dim_list("std_mean", dim), correction=correction, keepdim=keepdim, dtype=dtype
+    )
+
+
+def dot(
+    input: Tensor, other: Tensor, dim: Dims = -1, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
+    """The sum of input * other, as torch.linalg.vecdot. Integers give int64."""
+    return ops.dot.default(input, other, dim_list("dot", dim), keepdim, dtype=dtype)
+
+
+def squared_distance(
+    input: Tensor, other: Tensor, dim: Dims = -1, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
+    """The sum of (input - other) ** 2. Integers give int64, and their differences do not wrap."""
+    return ops.squared_distance.default(
+        input, other, dim_list("squared_distance", dim), keepdim, dtype=dtype
+    )
+
+
+def distance(
+    input: Tensor,
+    other: Tensor,
+    dim: Dims = -1,
+    keepdim: bool = False,
+    *,
+    ord: float = 2,
+    dtype: DType = None,
+) -> Tensor:
+    """The `ord`-norm of input - other."""
+    return ops.distance.default(
+        input, other, dim_list("distance", dim), keepdim, ord=ord, dtype=dtype
+    )
+
+
+def mse(
+    input: Tensor,
+    other: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    weight: Tensor | None = None,
+    dtype: DType = None,
+) -> Tensor:
+    """The mean of (input - other) ** 2, by `weight` if there is one."""
+    return ops.mse.default(input, other, dim_list("mse", dim), keepdim, weight=weight, dtype=dtype)
+
+
+def mae(
+    input: Tensor,
+    other: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    weight: Tensor | None = None,
+    dtype: DType = None,
+) -> Tensor:
+    """The mean of abs(input - other), by `weight` if there is one."""
+    return ops.mae.default(input, other, dim_list("mae", dim), keepdim, weight=weight, dtype=dtype)
+
+
+def cosine_similarity(
+    input: Tensor, other: Tensor, dim: int = 1, eps: float = 1e-8, *, dtype: DType = None
+) -> Tensor:
+    """The cosine of the angle along `dim`, within [-1, 1]. Each norm counts as at least `eps`."""
+    return ops.cosine_similarity.default(
+        input, other, one_dim("cosine_similarity", dim), eps, dtype=dtype
+    )
