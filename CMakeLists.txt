@@ -56,7 +56,7 @@ if(MYLIB_TORCH)
   add_library(mylib SHARED ${torch_sources})
   target_include_directories(mylib PUBLIC csrc)
   target_link_libraries(mylib PUBLIC mylib::torch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,mylib_engine>)
-  target_precompile_headers(mylib PRIVATE <ATen/ATen.h> <torch/library.h>)
+  target_precompile_headers(mylib PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h> <torch/library.h>)
   target_compile_options(mylib PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_options(mylib PRIVATE LINKER:--no-undefined)
   set_target_properties(mylib PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../torch/lib"

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from .. import _settings
+from .accuracy import check, in_float64, ulps
 from .cases import Case
-from .operators import OPERATORS
+from .operators import OPERATORS, Pair
 from .timing import Contender, Ratio, race
 
 
@@ -25,6 +28,8 @@ class Row:
     ours: dict[str, list[float]]  # By backend.
     stock: list[float]
     limit: list[float]
+    our_ulps: float | None
+    stock_ulps: float | None
 
     @property
     def first(self) -> list[float]:
@@ -66,15 +71,26 @@ def alone_on(backend: str) -> Iterator[None]:
         yield
 
 
+def _limit(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
+    """A clone of the result, or stock's float32 sum over as many bytes as the inputs have."""
+    if pair.limit == "read":
+        return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
+    return Contender((inputs[0] if inputs[0].dtype == result.dtype else result).clone)
+
+
 def measure(case: Case, backends: Sequence[str]) -> Row:
     """Runs at the current thread count and instruction set."""
-    pair = OPERATORS[case.operator]
+    pair, dims = OPERATORS[case.operator], list(case.dims)
     inputs = case.inputs()
-    ours = partial(pair.ours, *inputs, list(case.dims))
-    stock = partial(pair.stock, *inputs, list(case.dims))
+    ours, stock = (partial(call, *inputs, dims) for call in (pair.ours, pair.stock))
     contenders = {name: Contender(ours, partial(alone_on, name)) for name in backends}
+    result = ours()
+    reference = pair.stock(*map(in_float64, inputs), dims) if pair.rounds else stock()
     for contender in contenders.values():
-        torch.testing.assert_close(contender.result(), stock(), rtol=0, atol=0)
-    times = race({**contenders, "stock": Contender(stock), "limit": Contender(inputs[0].clone)})
+        check(str(case), contender.result(), reference, exact=not pair.rounds)
+    errors = (ulps(result, reference), ulps(stock(), reference)) if pair.rounds else (0.0, 0.0)
+    times = race(contenders | {"stock": Contender(stock), "limit": _limit(pair, inputs, result)})
     stock_times, limit_times = times.pop("stock"), times.pop("limit")
-    return Row(case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times)
+    return Row(
+        case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors
+    )

@@ -7,6 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from .accuracy import format_ulps
 from .measure import Row, mean_ratios
 from .operators import OPERATORS
 from .timing import format_seconds
@@ -23,10 +24,14 @@ def new_table(title: str | None, first: str, *others: str) -> Table:
 def _table(limit: str, rows: Sequence[Row]) -> Table:
     first = rows[0]
     title = f"Against a {limit}: {first.threads} thread{'s' * (first.threads > 1)}, {first.isa}"
-    table = new_table(title, "case [dims]", *first.ours, "stock", limit, "speed-up", "of limit")
+    rounds = any(OPERATORS[row.case.operator].rounds for row in rows)
+    headings = [*first.ours, "stock", limit, "speed-up\n(spread)", "of\nlimit"]
+    table = new_table(title, "case [dims]", *headings, *["our\nULP", "stock\nULP"] * rounds)
     for row in rows:
-        times = [format_seconds(median(t)) for t in (*row.ours.values(), row.stock, row.limit)]
-        table.add_row(Text(str(row.case)), *times, str(row.speed_up), f"{row.of_limit:.2f}x")
+        cells = [format_seconds(median(t)) for t in (*row.ours.values(), row.stock, row.limit)]
+        cells += [str(row.speed_up), f"{row.of_limit:.2f}x"]
+        cells += [format_ulps(row.our_ulps), format_ulps(row.stock_ulps)] * rounds
+        table.add_row(Text(str(row.case)), *cells)
     speed_up, of_limit = mean_ratios(rows)
     table.caption = (
         f"On {next(iter(first.ours))}, by geometric mean: {speed_up:.1f} times as fast as stock, "

@@ -75,6 +75,9 @@ struct Context {
   static MYLIB_INLINE void add(V& sum, X x) {
     if constexpr (!std::is_same_v<X, V>) {
       sum += multiply_pairs(x, splat<X>(1));
+    } else if constexpr (std::is_same_v<In, float>) {
+      // The same sum, but on the multipliers: AMD's adders are busy widening.
+      sum = add_exact_product(sum, x, splat<V>(1));
     } else {
       sum += x;
     }

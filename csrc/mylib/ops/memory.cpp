@@ -1,7 +1,8 @@
 #include "mylib/ops/memory.h"
 
-#include <ATen/ATen.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
 #include <sys/mman.h>
 
 namespace mylib::ops {

@@ -1,4 +1,5 @@
-#include <ATen/ATen.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cosine_similarity.h>
 
 #include "mylib/kernels/recipes.h"
 #include "mylib/ops/reductions/reduction.h"

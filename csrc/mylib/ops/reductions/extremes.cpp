@@ -1,4 +1,4 @@
-#include <ATen/ATen.h>
+#include <ATen/TensorOperators.h>
 
 #include "mylib/kernels/recipes.h"
 #include "mylib/ops/reductions/reduction.h"

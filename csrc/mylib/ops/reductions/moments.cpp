@@ -1,4 +1,6 @@
-#include <ATen/ATen.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/std.h>
+#include <ATen/ops/var.h>
 
 #include "mylib/kernels/recipes.h"
 #include "mylib/ops/reductions/reduction.h"

@@ -1,4 +1,5 @@
-#include <ATen/ATen.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/linalg_vector_norm.h>
 
 #include "mylib/kernels/recipes.h"
 #include "mylib/ops/reductions/reduction.h"

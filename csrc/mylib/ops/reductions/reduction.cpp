@@ -1,8 +1,8 @@
 #include "mylib/ops/reductions/reduction.h"
 
-#include <ATen/ATen.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/OpMathType.h>
+#include <ATen/TensorOperators.h>
 
 #include "mylib/ops/memory.h"
 #include "mylib/ops/reductions/arrays.h"

@@ -1,0 +1,156 @@
+// Buffers have their exact size, so that AddressSanitizer sees any byte too many.
+#include "mylib/drivers/reduce.h"
+
+#include <bit>
+#include <random>
+
+#include "mylib/drivers/reduce_plan.h"
+#include "mylib/kernels/convert.h"
+#include "mylib/kernels/recipes.h"
+#include "support.h"
+
+namespace mylib::testing {
+namespace {
+
+using drivers::DimSet;
+using Sizes = std::vector<int64_t>;
+
+using Reduce = OnEachIsa;
+INSTANTIATE_TEST_SUITE_P(, Reduce, ::testing::ValuesIn(available_isas()), parameter_name);
+
+// Dense inputs of one type, and float64 results.
+struct Problem {
+  Sizes sizes;
+  Sizes strides;
+  Sizes result_strides;
+  std::vector<float> values;
+  std::vector<char> a;
+  std::vector<char> b;
+  std::vector<double> results;
+  drivers::ReduceCall call;
+
+  // The values are whole numbers below 100, over `divisor`. The second input is the first,
+  // reversed.
+  Problem(Sizes shape, DimSet reduced, Type type, float divisor = 1)
+      : sizes(std::move(shape)), strides(sizes.size()), result_strides(sizes.size()) {
+    int64_t count = 1;
+    int64_t kept = 1;
+    for (size_t d = sizes.size(); d-- > 0;) {
+      strides[d] = std::exchange(count, count * sizes[d]);
+      if (!drivers::contains(reduced, d)) result_strides[d] = std::exchange(kept, kept * sizes[d]);
+    }
+    std::minstd_rand random(count);
+    values.resize(count);
+    for (float& value : values) value = static_cast<float>(random() % 100) / divisor;
+    a = stored(values, type);
+    b = stored({values.rbegin(), values.rend()}, type);
+    results.resize(kept);
+    call.sizes = sizes;
+    call.reduced = reduced;
+    call.inputs[0] = {a.data(), type, strides, true};
+    call.per_result[0] = {reinterpret_cast<char*>(results.data()), Type::kF64, result_strides,
+                          true};
+  }
+
+  static std::vector<char> stored(const std::vector<float>& floats, Type type) {
+    std::vector<char> bytes(floats.size() * size_of(type));
+    kernels::convert_kernels().convert(bytes.data(), type,
+                                       reinterpret_cast<const char*>(floats.data()), Type::kF32,
+                                       std::ssize(floats));
+    return bytes;
+  }
+
+  const std::vector<double>& run(kernels::Recipe recipe, int inputs) {
+    call.inputs[1] = {b.data(), call.inputs[0].type, strides, inputs > 1};
+    drivers::reduce(call, recipe);
+    return results;
+  }
+
+  template <class Step>
+  std::vector<double> by_plain_loop(Step step) const {
+    std::vector<double> expected(results.size());
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      int64_t at = 0;
+      for (size_t d = 0; d < sizes.size(); ++d) at += i / strides[d] % sizes[d] * result_strides[d];
+      expected[at] = step(expected[at], values[i], values[values.size() - 1 - i]);
+    }
+    return expected;
+  }
+};
+
+void check(const Sizes& sizes, DimSet reduced, Type type) {
+  SCOPED_TRACE(::testing::PrintToString(sizes) + " over " + std::to_string(reduced));
+  Problem problem(sizes, reduced, type);
+  ASSERT_EQ(problem.run(kernels::dot(), 2),
+            problem.by_plain_loop([](double sum, double a, double b) { return sum + (a * b); }));
+  if (!is_floating(type)) return;  // Extremes keep their type, and the results here are float64.
+  ASSERT_EQ(problem.run(kernels::amax(), 1),
+            problem.by_plain_loop([](double most, double a, double) { return std::max(most, a); }));
+}
+
+constexpr std::array kSomeTypes{Type::kF64, Type::kF32, Type::kBF16,
+                                Type::kF16, Type::kI8,  Type::kI16};
+
+TEST_P(Reduce, EveryLengthAlongAndAcross) {
+  for (const Type type : kSomeTypes) {
+    for (int64_t n = 1; n < 135; ++n) {
+      for (const DimSet reduced : {1, 2}) {
+        check({3, n}, reduced, type);
+        check({n, 3}, reduced, type);
+      }
+    }
+  }
+}
+
+TEST_P(Reduce, EverySetOfDimensions) {
+  for (const Type type : {Type::kF32, Type::kU8, Type::kI32}) {
+    for (DimSet reduced = 0; reduced < 16; ++reduced) {
+      check({3, 70, 2, 19}, reduced, type);
+      check({17, 5, 130, 3}, reduced, type);
+    }
+  }
+}
+
+TEST(ReducePlan, VectorsFollowTheDenseDimension) {
+  const auto plan = [](Sizes sizes, DimSet reduced) {
+    return drivers::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);
+  };
+  EXPECT_TRUE(plan({100, 100}, 2).along);
+  EXPECT_FALSE(plan({100, 100}, 1).along);
+  EXPECT_FALSE(plan({1000, 3}, 2).along);
+  EXPECT_EQ(plan({100, 100}, 1).fold, 1);
+  EXPECT_EQ(plan({1000, 3}, 1).fold, 80);
+}
+
+TEST(ReducePlan, TheLastLeafAbsorbsATailTooShortForAVector) {
+  const drivers::ReducePlan plan(Problem({(2 * 8192) + 15}, 1, Type::kF32).call);
+  ASSERT_EQ(plan.leaves, 2);
+  EXPECT_EQ(plan.leaf(1).size0, 8192 + 15);
+}
+
+// Pins the order of operations, so that every CPU and compiler must give the same bits. A
+// deliberate change of order changes this number.
+TEST_P(Reduce, BitsAreTheSameOnEveryMachine) {
+  uint64_t checksum = 0;
+  for (const Type type : kSomeTypes) {
+    for (const Sizes& sizes : {Sizes{3, 9001}, Sizes{701, 67}, Sizes{3001, 3}}) {
+      for (const DimSet reduced : {1, 2, 3}) {
+        Problem problem(sizes, reduced, type, 7);
+        for (const auto& [recipe, inputs] : {std::pair{kernels::sum(), 1},
+                                             {kernels::vector_norm(), 1},
+                                             {kernels::variance(), 1},
+                                             {kernels::mse(), 2},
+                                             {kernels::cosine(), 2}}) {
+          for (const double x : problem.run(recipe, inputs)) {
+            checksum = (std::rotl(checksum, 7) ^ (x == x ? std::bit_cast<uint64_t>(x) : 0)) *
+                       0x100000001b3;
+          }
+        }
+      }
+    }
+  }
+  EXPECT_EQ(checksum, 14479312992661005221U);
+}
+
+}  // namespace
+}  // namespace mylib::testing
