@@ -6,6 +6,8 @@ from pathlib import Path
 
 import torch
 
+import torch_ext
+
 ROOT = Path(__file__).resolve().parent.parent
 ops = torch.ops.mylib
 
@@ -26,6 +28,21 @@ def python(*arguments, check=True, cwd=None, **variables):
 
 def run_code(code, **options):
     return python("-c", textwrap.dedent(code), **options)
+
+
+def torchrun(script):
+    """Two ranks, on loopback."""
+    where = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return python(
+        "-m", "torch.distributed.run", *where, "--nproc-per-node=2", script, GLOO_SOCKET_IFNAME="lo"
+    )
+
+
+def cmake_build(source, tree):
+    found = [f"-DPython_EXECUTABLE={sys.executable}", f"-DMYLIB_LIBRARY={torch_ext.library_path()}"]
+    strict = ["-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"]
+    subprocess.run(["cmake", "-S", source, "-B", tree, "-G", "Ninja", *found, *strict], check=True)
+    subprocess.run(["cmake", "--build", tree], check=True)
 
 
 def random_bits(shape, dtype):

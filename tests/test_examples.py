@@ -1,5 +1,10 @@
+import subprocess
+
+import pytest
+import torch
 from PIL import Image, ImageOps
-from support import ROOT, python
+from support import ROOT, cmake_build, python, torchrun
+from test_compatibility import saved_model_in_stock_terms
 
 EXAMPLES = ROOT / "examples"
 
@@ -9,3 +14,39 @@ def test_flip_photo_writes_the_mirror_image(tmp_path):
     assert "stock" in python(EXAMPLES / "flip_photo.py", photo, tmp_path / "out.png").stdout
     with Image.open(tmp_path / "out.png") as result, Image.open(photo) as original:
         assert result.tobytes() == ImageOps.mirror(original).tobytes()
+
+
+def test_training_follows_stocks_loss_curve():
+    _, *lines = python(EXAMPLES / "train.py").stdout.splitlines()
+    _, ours, stock = zip(*(map(float, line.split()) for line in lines), strict=True)
+    assert ours == pytest.approx(stock, abs=1e-5)
+    assert ours[-1] < ours[0] / 10
+
+
+def test_sharded_statistics_are_those_of_all_rows():
+    lines = torchrun(EXAMPLES / "sharded_statistics.py").stdout.splitlines()
+    shown = {name: values for name, *values in map(str.split, lines)}
+    rows = torch.cat(
+        [torch.randn(100_000, 3, generator=torch.Generator().manual_seed(r)) for r in (0, 1)]
+    )
+    rows = (rows * torch.tensor([1.0, 2.0, 3.0]) + 10).double()
+    for name, expected in {
+        "mean": rows.mean(0),
+        "std": rows.std(0),
+        "min": rows.amin(0),
+        "max": rows.amax(0),
+    }.items():
+        assert list(map(float, shown[name])) == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+def test_a_cpp_host_runs_a_saved_model_without_python(tmp_path):
+    cmake_build(EXAMPLES / "cpp_host", tmp_path)
+    program = tmp_path / "run_model"
+    assert "libpython" not in subprocess.check_output(["ldd", program], text=True)
+    shown = subprocess.check_output([program, ROOT / "tests/fixtures/model.pt"], text=True).split()
+    x = torch.arange(12.0).view(3, 4).requires_grad_()
+    output = saved_model_in_stock_terms(x).sum()
+    output.backward()
+    assert [float(shown[1]), float(shown[3])] == pytest.approx(
+        [output.item(), x.grad.sum().item()], rel=1e-5
+    )

@@ -43,3 +43,7 @@ private_ops = torch.ops._mylib
 # Level 3 is the caller of torch.ops.mylib.NAME.
 _python_kernels = torch.library.Library("_mylib", "IMPL")
 _python_kernels.impl("warn", lambda message: warnings.warn(message, stacklevel=3), "CPU")
+
+# Inductor swaps an operator for any out variant that it finds through op_overloads(). In torch 2.13
+# that path fails on dynamic shapes, so flip does not offer it one.
+ops.flip.op_overloads = lambda: [ops.flip.default]  # type: ignore[method-assign]

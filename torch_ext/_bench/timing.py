@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 ROUNDS = 11
 SECONDS_PER_TURN = 0.005
@@ -19,7 +20,7 @@ class Contender:
     call: Callable[[], object]
     settings: Callable[[], AbstractContextManager[object]] = nullcontext
 
-    def result(self) -> object:
+    def result(self) -> Any:
         with self.settings():
             return self.call()
 

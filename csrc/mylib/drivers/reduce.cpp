@@ -84,7 +84,7 @@ class Results final : public kernels::Group {
   }
 
   double* read(int which) override {
-    if (!has(which)) return each([](int64_t) { return 0.0; });
+    if (!has(which)) return filled(0);
     double* values = array();
     gather({reinterpret_cast<char*>(values), Type::kF64, size}, per_result(which), size, 1);
     return values;
@@ -94,7 +94,8 @@ class Results final : public kernels::Group {
     if (!call_.per_element[output].present) return;
     // A wider output must not be rounded to the inputs' type on its way.
     const Type wanted = call_.per_element[output].type;
-    const Type type = wanted == input_type ? wanted : Type::kF64;
+    const bool needs_double = wanted == Type::kF64 || input_type == Type::kF64;
+    const Type type = wanted == input_type ? wanted : (needs_double ? Type::kF64 : Type::kF32);
     const auto in_range = [&](int64_t i) {
       return std::ranges::all_of(params, [&](const double* param) {
         const double magnitude = param == nullptr ? 0 : std::abs(param[i]);

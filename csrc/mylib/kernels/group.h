@@ -45,6 +45,10 @@ class Group {
     return values;
   }
 
+  double* filled(double value) {
+    return each([value](int64_t) { return value; });
+  }
+
   // As `each` for a predicate, but null if it holds nowhere.
   template <class F>
   __attribute__((always_inline)) const double* where(F f) {

@@ -28,4 +28,20 @@ MYLIB_DECLARE_PER_ISA(Recipe, aminmax);
 MYLIB_DECLARE_PER_ISA(Recipe, variance);
 MYLIB_DECLARE_PER_ISA(Recipe, deviation);
 
+// Backward passes. Each reads the gradients of the results, and maps those of the first two inputs.
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mean_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, squared_distance_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, mse_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mse_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, mae_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, weighted_mae_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, vector_norm_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, distance_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, cosine_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, amin_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, amax_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, aminmax_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, variance_gradient);
+MYLIB_DECLARE_PER_ISA(Recipe, deviation_gradient);
+
 }  // namespace mylib::kernels

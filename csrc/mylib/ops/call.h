@@ -41,5 +41,6 @@ inline constexpr std::array kTensors{&Call::self, &Call::other, &Call::weight, &
 
 using PerInput = std::array<at::Tensor, kInputs.size()>;
 using Results = c10::SmallVector<at::Tensor, 2>;
+using Needed = std::array<bool, kInputs.size()>;
 
 }  // namespace mylib::ops

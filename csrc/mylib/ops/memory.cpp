@@ -64,4 +64,10 @@ loop::Footprint footprint(const at::Tensor& tensor) {
           tensor.element_size(), tensor.sizes(), tensor.strides()};
 }
 
+bool is_plain(const at::Tensor& tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
+  return tensor.is_cpu() && (tensor.key_set() | kUsual) == kUsual;
+}
+
 }  // namespace mylib::ops

@@ -21,4 +21,7 @@ char* writable(const at::Tensor& tensor);
 
 loop::Footprint footprint(const at::Tensor& tensor);
 
+// Whether this is a dense CPU tensor and nothing more: no subclass, wrapper or lazy sign.
+bool is_plain(const at::Tensor& tensor);
+
 }  // namespace mylib::ops

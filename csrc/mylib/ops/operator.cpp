@@ -10,6 +10,17 @@ Operator::Operator(const std::string& schema)
   if (schema_.is_mutable()) written_ = schema_.is_mutable("self") ? &Call::self : &Call::out;
 }
 
+const c10::OperatorHandle& Operator::handle() const {
+  TORCH_INTERNAL_ASSERT(handle_.has_value());
+  return *handle_;
+}
+
+Results Operator::operator()(const Call& call) const {
+  torch::jit::Stack stack = signature_.box(call);
+  handle().callBoxed(stack);
+  return to_results(stack);
+}
+
 int64_t Operator::parse_dim(int64_t dim, int64_t rank, const char* argument) const {
   const int64_t n = std::max<int64_t>(rank, 1);
   TORCH_CHECK_INDEX(-n <= dim && dim < n, name(), ": ", argument, " ", dim,
@@ -28,6 +39,16 @@ DimSet Operator::parse_dims(at::IntArrayRef dims, int64_t rank, const char* argu
     set |= DimSet{1} << d;
   }
   return set;
+}
+
+at::DimVector Operator::behind_batch(at::IntArrayRef dims, int64_t rank,
+                                     const char* argument) const {
+  const DimSet set = parse_dims(dims, rank, argument);
+  at::DimVector shifted;
+  for (int64_t d = 0; d < rank; ++d) {
+    if (drivers::contains(set, d)) shifted.push_back(d + 1);
+  }
+  return shifted;
 }
 
 void Operator::check_strided(const at::Tensor& tensor, const char* argument) const {

@@ -39,9 +39,31 @@ class Operator {
   virtual Results via_aten(const Call& call) const = 0;
   virtual bool has_kernels_for(const Call& /*call*/) const { return true; }
 
+  // What `backward` needs of the inputs. Keeping less lets the caller change or free them.
+  enum class Keeps : uint8_t { kNothing, kSizes, kValues };
+  virtual Keeps keeps(const Call& /*call*/) const { return Keeps::kValues; }
+
+  // The gradients of the needed inputs, from those of the results, of which some may be undefined.
+  // And the tangents of the results, from those of the inputs. Both must be differentiable in turn.
+  virtual PerInput backward(const Call& call, const Results& gradients, Needed needed) const = 0;
+  virtual Results forward(const Call& call, const PerInput& tangents) const = 0;
+
+  // vmap. `stacked` is `call` with a new leading dimension on every tensor, as the results must
+  // have.
+  virtual Results batched(const Call& call, Call stacked) const = 0;
+
+  // The type of the result under CPU autocast, if it changes.
+  virtual std::optional<at::ScalarType> autocast_type() const { return std::nullopt; }
+
+  // Calls the operator through the dispatcher.
+  Results operator()(const Call& call) const;
+  const c10::OperatorHandle& handle() const;
+
   // Raises unless every dimension is in range and named once. A 0-dim tensor has dimension 0.
   DimSet parse_dims(at::IntArrayRef dims, int64_t rank, const char* argument) const;
   int64_t parse_dim(int64_t dim, int64_t rank, const char* argument) const;
+  // The same dimensions, checked, once a new one stands before them.
+  at::DimVector behind_batch(at::IntArrayRef dims, int64_t rank, const char* argument) const;
 
   // Raises unless the tensor is an ordinary strided one.
   void check_strided(const at::Tensor& tensor, const char* argument) const;
@@ -50,10 +72,16 @@ class Operator {
   c10::FunctionSchema schema_;
   Signature signature_;
   at::Tensor Call::* written_ = nullptr;
+  std::optional<c10::OperatorHandle> handle_;
+
+  friend void publish(Operator& op);
 };
 
+// The published operator of this name, such as "mylib::sum".
+const Operator& find_operator(std::string_view name);
+
 // Gives the dispatcher the operator's schema and kernels, for the life of the process.
-void publish(const Operator& op);
+void publish(Operator& op);
 
 // A static Published<T> is an operator that is published once it is wholly constructed.
 template <class T>

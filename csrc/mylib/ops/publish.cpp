@@ -1,22 +1,22 @@
 // Connects an Operator to the dispatcher: one boxed kernel for each dispatch key.
 #include <torch/library.h>
 
-#include "mylib/ops/operator.h"
+#include <map>
+
+#include "mylib/ops/dispatch.h"
 
 namespace mylib::ops {
 namespace {
 
 using c10::DispatchKey;
-using Step = Results (*)(const Operator&, Call&, c10::DispatchKeySet);
+using Step = void (*)(const Operator&, c10::DispatchKeySet, Stack&);
 
 class Kernel final : public c10::OperatorKernel {
  public:
   Kernel(const Operator& op, Step step) : op_(op), step_(step) {}
 
-  void operator()(const c10::OperatorHandle& /*handle*/, c10::DispatchKeySet keys,
-                  torch::jit::Stack* stack) {
-    Call call = op_.signature().pop(*stack);
-    for (at::Tensor& result : step_(op_, call, keys)) stack->emplace_back(std::move(result));
+  void operator()(const c10::OperatorHandle& /*handle*/, c10::DispatchKeySet keys, Stack* stack) {
+    step_(op_, keys, *stack);
   }
 
  private:
@@ -24,34 +24,68 @@ class Kernel final : public c10::OperatorKernel {
   Step step_;
 };
 
-Results on_cpu(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
-  return op.has_kernels_for(call) ? op.run(call, true) : op.via_aten(call);
+template <bool Compute>
+void on_cpu_or_meta(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  const Call call = op.signature().pop(stack);
+  push_results(stack, op.has_kernels_for(call) ? op.run(call, Compute) : op.via_aten(call));
 }
 
-Results on_meta(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
-  return op.has_kernels_for(call) ? op.run(call, false) : op.via_aten(call);
+void on_other_devices(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  push_results(stack, op.via_aten(op.signature().pop(stack)));
 }
 
-Results elsewhere(const Operator& op, Call& call, c10::DispatchKeySet /*keys*/) {
-  return op.via_aten(call);
+// Sets the type of the result where the twin would cast its inputs. Autocast leaves float64 alone.
+void on_autocast(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  const c10::impl::ExcludeDispatchKeyGuard guard(DispatchKey::AutocastCPU);
+  Call call = op.signature().pop(stack);
+  const auto any = [&](auto holds) {
+    return std::ranges::any_of(
+        kInputs, [&](auto input) { return (call.*input).defined() && holds(call.*input); });
+  };
+  if (!call.dtype && any([](const at::Tensor& x) { return x.is_floating_point(); }) &&
+      !any([](const at::Tensor& x) { return x.is_complex() || x.scalar_type() == at::kDouble; })) {
+    call.dtype = op.autocast_type();
+  }
+  push_results(stack, op(call));
+}
+
+std::map<std::string, const Operator*, std::less<>>& published() {
+  static std::map<std::string, const Operator*, std::less<>> operators;
+  return operators;
 }
 
 }  // namespace
 
-void publish(const Operator& op) {
-  auto& library =
-      *new torch::Library(torch::Library::FRAGMENT, op.name().substr(0, op.name().find(':')),
-                          std::nullopt, __FILE__, __LINE__);
-  library.def(c10::FunctionSchema(op.schema()));
+const Operator& find_operator(std::string_view name) {
+  const auto found = published().find(name);
+  TORCH_CHECK(found != published().end(), "mylib: there is no operator ", name);
+  return *found->second;
+}
+
+void publish(Operator& op) {
   const std::string name = c10::toString(op.schema().operator_name());
+  // Never destroyed: other threads may still call while the process exits.
+  auto& library = *new torch::Library(torch::Library::FRAGMENT, name.substr(0, name.find(':')),
+                                      std::nullopt, __FILE__, __LINE__);
+  std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
+  if (op.written() != nullptr)
+    tags.push_back(op.written() == &Call::self ? at::Tag::inplace : at::Tag::out);
+  library.def(c10::FunctionSchema(op.schema()), std::as_const(tags));
+  op.handle_ = c10::Dispatcher::singleton().findSchema(op.schema().operator_name());
+  published()[name] = &op;
+
   const auto add = [&](DispatchKey key, Step step) {
     auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, step));
     library.impl(name.c_str(), torch::dispatch(key, std::move(kernel)));
   };
-  add(DispatchKey::CPU, on_cpu);
-  add(DispatchKey::QuantizedCPU, on_cpu);
-  add(DispatchKey::Meta, on_meta);
-  add(DispatchKey::CompositeExplicitAutograd, elsewhere);
+  add(DispatchKey::CPU, on_cpu_or_meta<true>);
+  add(DispatchKey::QuantizedCPU, on_cpu_or_meta<true>);
+  add(DispatchKey::Meta, on_cpu_or_meta<false>);
+  add(DispatchKey::CompositeExplicitAutograd, on_other_devices);
+  add(DispatchKey::Autograd, on_autograd);
+  add(DispatchKey::FuncTorchBatched, on_vmap);
+  if (op.written() != nullptr) add(DispatchKey::ADInplaceOrView, on_write);
+  if (op.autocast_type()) add(DispatchKey::AutocastCPU, on_autocast);
 }
 
 }  // namespace mylib::ops

@@ -101,4 +101,14 @@ torch::jit::Stack Signature::box(const Call& call) const {
   return stack;
 }
 
+Results to_results(const torch::jit::Stack& stack) {
+  Results results;
+  for (const IValue& value : stack) results.push_back(value.toTensor());
+  return results;
+}
+
+void push_results(torch::jit::Stack& stack, Results results) {
+  for (at::Tensor& result : results) stack.emplace_back(std::move(result));
+}
+
 }  // namespace mylib::ops

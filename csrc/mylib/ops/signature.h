@@ -24,4 +24,8 @@ class Signature {
   std::vector<const Field*> fields_;
 };
 
+// The results that a call left on its stack, and the reverse.
+Results to_results(const torch::jit::Stack& stack);
+void push_results(torch::jit::Stack& stack, Results results);
+
 }  // namespace mylib::ops

@@ -1,3 +1,4 @@
+#include "mylib/kernels/map.h"
 #include "mylib/kernels/recipes.h"
 #include "mylib/kernels/reductions/terms.h"
 
@@ -37,7 +38,7 @@ struct Angle {
   double eps;
 
   explicit Angle(Group& group) : products(group.reduce(kReduce<Products>)), eps(group.options.eps) {
-    for (double*& each : scale) each = group.each([](int64_t) { return 1.0; });
+    for (double*& each : scale) each = group.filled(1);
     if (group.input_type != Type::kF64) return;
     const double* doubtful = group.where([&](int64_t i) {
       return is_out_of_range(products[0][i]) || is_out_of_range(products[1][i]) ||
@@ -68,8 +69,41 @@ void write_cosine(Group& group) {
   }));
 }
 
+// Each input times two factors, summed.
+struct Blend : Description<2> {
+  static constexpr int kParams = 4;
+  using Types = FloatTypes;
+  static MYLIB_INLINE auto apply(const auto& context, auto a, auto b) {
+    return (a * context.param[0] * context.param[1]) + (b * context.param[2] * context.param[3]);
+  }
+};
+
+// The slope along one input is (the other's direction - cosine x its own direction) / its norm. As
+// in torch, the clamp at eps changes the value of a norm and not its slope.
+void map_cosine_gradient(Group& group) {
+  const Angle angle(group);
+  const double* gradient = group.read(0);
+  for (const int own : {0, 1}) {
+    const int other = 1 - own;
+    const auto over_clamped_norm = [&](int k) {
+      return group.each([&](int64_t i) { return angle.scale[k][i] / angle.clamped_norm(k, i); });
+    };
+    const double* inverse = over_clamped_norm(own);
+    Params params;
+    params[2 * own] = group.each([&](int64_t i) {
+      return angle.norm(own, i) == 0 ? 0 : angle.scale[own][i] / angle.norm(own, i);
+    });
+    params[(2 * own) + 1] =
+        group.each([&](int64_t i) { return -angle.cosine(i) * gradient[i] * inverse[i]; });
+    params[2 * other] = over_clamped_norm(other);
+    params[(2 * other) + 1] = group.each([&](int64_t i) { return gradient[i] * inverse[i]; });
+    group.map(own, kMap<Blend>, params);
+  }
+}
+
 }  // namespace
 
 MYLIB_DEFINE_PER_ISA(Recipe, cosine) = write_cosine;
+MYLIB_DEFINE_PER_ISA(Recipe, cosine_gradient) = map_cosine_gradient;
 
 }  // namespace mylib::kernels

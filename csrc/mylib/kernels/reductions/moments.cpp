@@ -1,5 +1,6 @@
 // Variance from the sums of (x - shift) and of its square. Those cancel when the shift is far from
 // the mean, and they also show when it was. Only then is the shift moved and the result redone.
+#include "mylib/kernels/map.h"
 #include "mylib/kernels/recipes.h"
 #include "mylib/kernels/reductions/terms.h"
 
@@ -27,9 +28,7 @@ struct Shifted : Sums<1, 2> {
 class Moments {
  public:
   explicit Moments(Group& group)
-      : group_(group),
-        bytes_(size_of(group.input_type) == 1),
-        shift_(group.each([](int64_t) { return 0.0; })) {
+      : group_(group), bytes_(size_of(group.input_type) == 1), shift_(group.filled(0)) {
     // Where a second pass would have to go back to memory, guess the shift from a sample.
     set_count(bytes_ ? 0 : group.sample(kReduce<Unshifted>, sums_));
     const bool guessed = count_ > 0 && move_shifts(false) != nullptr;
@@ -107,9 +106,39 @@ void write_spread(Group& group) {
   if (group.has(1)) group.write(1, group.each([&](int64_t i) { return moments.mean(i); }));
 }
 
+// (x - shift - offset) * slope + constant. The mean comes in two parts to keep its digits.
+struct Centred : Description<1> {
+  static constexpr int kParams = 4;
+  using Types = FloatTypes;
+  static MYLIB_INLINE auto apply(const auto& context, auto x) {
+    return ((x - context.param[0] - context.param[1]) * context.param[2]) + context.param[3];
+  }
+};
+
+template <bool Root>
+void map_spread_gradient(Group& group) {
+  const Moments moments(group);
+  const double freedom = moments.degrees_of_freedom();
+  const auto count = static_cast<double>(group.count);
+  const double* of_spread = group.read(0);
+  const double* of_mean = group.read(1);
+  const bool spread_is_used = group.has(0);
+  const double* slope = group.each([&](int64_t i) {
+    const double variance = moments.scatter(i) / freedom;
+    if (!spread_is_used || (Root && variance == 0)) return 0.0;
+    return of_spread[i] / freedom * (Root ? 1 / std::sqrt(variance) : 2);
+  });
+  group.map(0, kMap<Centred>,
+            {group.each([&](int64_t i) { return moments.shift(i); }),
+             group.each([&](int64_t i) { return moments.offset(i); }), slope,
+             group.each([&](int64_t i) { return of_mean[i] / count; })});
+}
+
 }  // namespace
 
 MYLIB_DEFINE_PER_ISA(Recipe, variance) = write_spread<false>;
 MYLIB_DEFINE_PER_ISA(Recipe, deviation) = write_spread<true>;
+MYLIB_DEFINE_PER_ISA(Recipe, variance_gradient) = map_spread_gradient<false>;
+MYLIB_DEFINE_PER_ISA(Recipe, deviation_gradient) = map_spread_gradient<true>;
 
 }  // namespace mylib::kernels

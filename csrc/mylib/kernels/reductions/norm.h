@@ -1,7 +1,8 @@
 // The p-norm of a Source, with no false overflow.
 #pragma once
 
-#include "mylib/kernels/reductions/terms.h"
+#include "mylib/kernels/reductions/slopes.h"
+#include "mylib/simd/power.h"
 
 namespace mylib::kernels {
 inline namespace MYLIB_ISA {
@@ -27,18 +28,11 @@ struct ExtremeSize : Minima<Source::kInputs> {
   }
 };
 
-constexpr bool is_small_whole(double ord) {
-  return ord >= 1 && ord <= 16 && ord == static_cast<int>(ord);
-}
-
-// Not inlined, since the call to pow dwarfs all else. Vector forms of pow differ between sets.
+// Not inlined, since kernels unroll their calls many times.
 __attribute__((noinline)) inline Vec<double> power(Vec<double> base, double ord) {
+  if (ord < 1 || ord > 16 || ord != std::floor(ord)) return real_power(base, ord);
   Vec<double> result = base;
-  if (is_small_whole(ord)) {
-    for (int i = static_cast<int>(ord); i > 1; --i) result *= base;
-  } else {
-    for (int i = 0; i < kLanesOf<Vec<double>>; ++i) result[i] = std::pow(base[i], ord);
-  }
+  for (int i = static_cast<int>(ord); i > 1; --i) result *= base;
   return result;
 }
 
@@ -55,6 +49,8 @@ struct SumOfPowers : Sums<Source::kInputs> {
 struct Norms {
   double* scaled;
   double* scale = nullptr;  // Null where all would be 1.
+
+  double* scales(Group& group) const { return scale == nullptr ? group.filled(1) : scale; }
 };
 
 template <class Source>
@@ -70,14 +66,14 @@ double* extreme_sizes(Group& group, bool greatest) {
 template <class Source>
 Norms rescaled_norms(Group& group, const double* wanted, double* scaled) {
   const double ord = group.options.ord;
-  const auto one = [](int64_t) { return 1.0; };
-  const double* unit = std::abs(ord) < 1 ? group.each(one) : extreme_sizes<Source>(group, ord > 0);
+
+  const double* unit = std::abs(ord) < 1 ? group.filled(1) : extreme_sizes<Source>(group, ord > 0);
   const auto regular = [&](int64_t i) { return unit[i] > 0 && std::isfinite(unit[i]); };
   const States sums{group.array(), 0};
   if (const double* left = group.where([&](int64_t i) { return wanted[i] != 0 && regular(i); })) {
     group.redo(left, sums, kReduce<SumOfPowers<Source>>, {unit});
   }
-  double* scale = group.each(one);
+  double* scale = group.filled(1);
   for (int64_t i = 0; i < group.size; ++i) {
     if (wanted[i] == 0) continue;
     scaled[i] = unit[i];
@@ -101,7 +97,7 @@ Norms norms(Group& group) {
   if (ord == 0) return {group.reduce(kReduce<NonZeros<Source>>)[0]};
   if (std::isinf(ord)) return {extreme_sizes<Source>(group, ord > 0)};
   if (ord != 1 && ord != 2) {
-    return rescaled_norms<Source>(group, group.each([](int64_t) { return 1.0; }), group.array());
+    return rescaled_norms<Source>(group, group.filled(1), group.array());
   }
   double* sums =
       group.reduce(ord == 1 ? kReduce<SumOfSizes<Source>> : kReduce<SumOfSquares<Source>>)[0];
@@ -118,6 +114,61 @@ void write_norm(Group& group) {
   group.write(0, norm.scale == nullptr ? norm.scaled : group.each([&](int64_t i) {
     return norm.scaled[i] / norm.scale[i];
   }));
+}
+
+// sign(x) (|x| / norm)^(ord - 1) times a factor, and 0 where x is.
+template <class Source>
+struct PowerSlope : Description<Source::kInputs> {
+  static constexpr int kParams = 3;  // The scale, the scaled norm and the factor.
+  template <class V>
+  static MYLIB_INLINE V apply(const auto& context, V first, auto... rest) {
+    const V x = Source::of(context, first, rest...);
+    const V slope = power(abs(x) * context.param[0] / context.param[1], context.ord - 1);
+    return x == 0 ? V{} : sign(x) * slope * context.param[2];
+  }
+};
+
+// sign(x) times a factor where |x| is the norm, and 0 elsewhere.
+template <class Source>
+struct TieSlope : Description<Source::kInputs> {
+  static constexpr int kParams = 2;
+  template <class V>
+  static MYLIB_INLINE V apply(const auto& context, V first, auto... rest) {
+    const V x = Source::of(context, first, rest...);
+    return abs(x) == context.param[0] ? sign(x) * context.param[1] : V{};
+  }
+};
+
+template <class Source>
+struct TiedSizes : Sums<Source::kInputs> {
+  static constexpr int kParams = 1;
+  template <class V>
+  static MYLIB_INLINE void add(auto& sum, const auto& context, V first, auto... rest) {
+    sum[0] += abs(Source::of(context, first, rest...)) == context.param[0] ? splat<V>(1) : V{};
+  }
+};
+
+// The norm is computed again, since the rounded result may have overflowed where its slope has not.
+template <class Source>
+void map_norm_gradient(Group& group) {
+  const double ord = group.options.ord;
+  const double* gradient = group.read(0);
+  if (ord == 0 || ord == 1) {
+    return map_both_signs<Scaled<SignOf<Source>>>(group, {group.filled(ord), gradient});
+  }
+  const Norms norm = norms<Source>(group);
+  if (std::isinf(ord)) {
+    const double* ties = group.reduce(kReduce<TiedSizes<Source>>, {norm.scaled})[0];
+    const double* share = group.each([&](int64_t i) { return gradient[i] / ties[i]; });
+    return map_both_signs<TieSlope<Source>>(group, {norm.scaled, share});
+  }
+
+  if (ord == 2) {
+    const double* factor = group.each(
+        [&](int64_t i) { return norm.scaled[i] == 0 ? 0 : gradient[i] / norm.scaled[i]; });
+    return map_both_signs<Scaled<Source>>(group, {norm.scales(group), factor});
+  }
+  map_both_signs<PowerSlope<Source>>(group, {norm.scale, norm.scaled, gradient});
 }
 
 }  // namespace MYLIB_ISA

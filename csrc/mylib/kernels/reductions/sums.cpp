@@ -1,5 +1,5 @@
 #include "mylib/kernels/recipes.h"
-#include "mylib/kernels/reductions/terms.h"
+#include "mylib/kernels/reductions/slopes.h"
 
 namespace mylib::kernels {
 namespace {
@@ -24,11 +24,23 @@ struct Dot : Sums<2> {
   }
 };
 
+struct Weight {
+  static constexpr int kInputs = 2;
+  static MYLIB_INLINE auto of(const auto& /*context*/, auto /*x*/, auto weight) { return weight; }
+};
+
+void map_weighted_mean_gradient(Group& group) {
+  const double* total = group.reduce(kReduce<WeightedSum>)[1];
+  group.map(0, kMap<Scaled<Weight>>,
+            {group.each([&](int64_t i) { return 1 / total[i]; }), group.read(0)});
+}
+
 }  // namespace
 
 MYLIB_DEFINE_PER_ISA(Recipe, sum) = write_sum<Sum>;
 MYLIB_DEFINE_PER_ISA(Recipe, mean) = write_mean<Sum>;
 MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean) = write_mean<WeightedSum>;
 MYLIB_DEFINE_PER_ISA(Recipe, dot) = write_sum<Dot>;
+MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean_gradient) = map_weighted_mean_gradient;
 
 }  // namespace mylib::kernels

@@ -33,7 +33,18 @@ class Flip : public Permutation {
     return {written() == nullptr ? flipped : result.copy_(flipped)};
   }
 
+  Results batched(const Call& call, Call stacked) const override {
+    TORCH_CHECK(written() != &Call::out, name(), ": out is not supported under vmap");
+    stacked.dims = behind_batch(dims_of(call), call.self.dim(), "dims");
+    return find_operator(written() == nullptr ? "mylib::flip" : "mylib::flip_")(stacked);
+  }
+
  private:
+  at::Tensor permute(const Call& call, const at::Tensor& tensor) const override {
+    static const Operator& flip = find_operator("mylib::flip");
+    return flip({.self = tensor, .dims = dims_of(call)})[0];
+  }
+
   at::DimVector dims_of(const Call& call) const {
     return fixed_ ? at::DimVector{*fixed_} : call.dims;
   }

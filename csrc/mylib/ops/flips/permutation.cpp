@@ -13,6 +13,21 @@ bool is_packed(at::ScalarType dtype) {
 
 }  // namespace
 
+at::Tensor Permutation::permute(const Call& call, const at::Tensor& tensor) const {
+  Call same = call;
+  same.self = tensor;
+  return (*this)(same)[0];
+}
+
+PerInput Permutation::backward(const Call& call, const Results& gradients,
+                               Needed /*needed*/) const {
+  return {permute(call, gradients[0])};
+}
+
+Results Permutation::forward(const Call& call, const PerInput& tangents) const {
+  return {permute(call, tangents[0])};
+}
+
 void Permutation::check_movable(const at::Tensor& self) const {
   check_strided(self, "self");
   TORCH_CHECK(!is_packed(self.scalar_type()), name(), ": self has dtype ", self.scalar_type(),

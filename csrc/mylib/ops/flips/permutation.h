@@ -11,7 +11,14 @@ class Permutation : public Operator {
  public:
   using Operator::Operator;
 
+  Keeps keeps(const Call& /*call*/) const override { return Keeps::kNothing; }
+  PerInput backward(const Call& call, const Results& gradients, Needed needed) const override;
+  Results forward(const Call& call, const PerInput& tangents) const override;
+
  protected:
+  // The same permutation of another tensor, never in place.
+  virtual at::Tensor permute(const Call& call, const at::Tensor& tensor) const;
+
   // Raises unless each element is a whole number of bytes that means the same anywhere.
   void check_movable(const at::Tensor& self) const;
   void check_distinct_elements(const loop::Footprint& target, const char* argument) const;

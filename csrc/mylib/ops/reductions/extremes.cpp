@@ -9,10 +9,10 @@ namespace {
 class Extremes : public Reduction {
  public:
   // One result for each entry of `greatest`.
-  Extremes(const std::string& name, const std::string& results, RecipeOf recipe,
+  Extremes(const std::string& name, const std::string& results, RecipeOf recipe, RecipeOf gradient,
            std::vector<bool> greatest)
       : Reduction(name + "(Tensor self, " + kAll + ") -> " + results,
-                  {.recipe = recipe, .integers = Integers::kKept}),
+                  {.recipe = recipe, .integers = Integers::kKept, .gradient = gradient}),
         greatest_(std::move(greatest)) {}
 
   void check(const Call& call, const Shape& shape) const override {
@@ -32,14 +32,21 @@ class Extremes : public Reduction {
     return results;
   }
 
+  PerInput partials(const Point& at, size_t result, Needed /*needed*/) const override {
+    const at::Tensor ties = at.call.self == at.evaluate(*this)[result];
+    return {ties / at.evaluate("mylib::sum", ties)};
+  }
+
  private:
   std::vector<bool> greatest_;
 };
 
-const Published<Extremes> amin("mylib::amin", "Tensor", kernels::amin, std::vector{false});
-const Published<Extremes> amax("mylib::amax", "Tensor", kernels::amax, std::vector{true});
+const Published<Extremes> amin("mylib::amin", "Tensor", kernels::amin, kernels::amin_gradient,
+                               std::vector{false});
+const Published<Extremes> amax("mylib::amax", "Tensor", kernels::amax, kernels::amax_gradient,
+                               std::vector{true});
 const Published<Extremes> aminmax("mylib::aminmax", "(Tensor min, Tensor max)", kernels::aminmax,
-                                  std::vector{false, true});
+                                  kernels::aminmax_gradient, std::vector{false, true});
 
 }  // namespace
 }  // namespace mylib::ops

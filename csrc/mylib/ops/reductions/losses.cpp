@@ -14,10 +14,16 @@ struct SquaredDistance : Reduction {
   SquaredDistance()
       : Reduction("mylib::squared_distance(Tensor self, Tensor other, " + kLast + ", *, " + kDtype +
                       ") -> Tensor",
-                  {.recipe = kernels::squared_distance, .integers = Integers::kToInt64}) {}
+                  {.recipe = kernels::squared_distance,
+                   .integers = Integers::kToInt64,
+                   .gradient = kernels::squared_distance_gradient}) {}
 
   Results formula(const Call& call) const override {
     return {squared_size(call.self - call.other).sum(call.dims, call.keepdim)};
+  }
+
+  PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
+    return opposed(2 * at.difference(), needed);
   }
 };
 
@@ -27,7 +33,10 @@ class Loss : public Reduction {
       : Reduction(name + "(Tensor self, Tensor other, " + kAll + ", *, Tensor? weight=None, " +
                       kDtype + ") -> Tensor",
                   {.recipe = squared ? kernels::mse : kernels::mae,
+                   .gradient = squared ? kernels::mse_gradient : kernels::mae_gradient,
                    .weighted = squared ? kernels::weighted_mse : kernels::weighted_mae,
+                   .weighted_gradient =
+                       squared ? kernels::weighted_mse_gradient : kernels::weighted_mae_gradient,
                    .scalars_promote = true}),
         squared_(squared) {}
 
@@ -42,11 +51,23 @@ class Loss : public Reduction {
   }
 
   Results formula(const Call& call) const override {
-    const at::Tensor difference = call.self - call.other;
-    return {mean_of(squared_ ? squared_size(difference) : difference.abs(), call)};
+    return {mean_of(error(call.self - call.other), call)};
   }
 
+  PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
+    const at::Tensor difference = at.difference();
+    PerInput slopes =
+        opposed((squared_ ? 2 * difference : difference.sign()) * at.by_term(), needed);
+    if (needed[2]) slopes[2] = at.by_weight(error(difference), at.evaluate(*this)[0]);
+    return slopes;
+  }
+
+  std::optional<at::ScalarType> autocast_type() const override { return at::kFloat; }
+
  private:
+  at::Tensor error(const at::Tensor& difference) const {
+    return squared_ ? squared_size(difference) : difference.abs();
+  }
   bool squared_;
 };
 

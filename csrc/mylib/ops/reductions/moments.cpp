@@ -17,7 +17,8 @@ class Spread : public Reduction {
             name +
                 "(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False, " +
                 kDtype + ") -> " + results,
-            {root ? kernels::deviation : kernels::variance}),
+            {.recipe = root ? kernels::deviation : kernels::variance,
+             .gradient = root ? kernels::deviation_gradient : kernels::variance_gradient}),
         root_(root) {}
 
   void warn_if_odd(const Call& call, const Shape& shape) const override {
@@ -35,6 +36,18 @@ class Spread : public Reduction {
                           : at::var(call.self, dims, correction, call.keepdim)};
     if (schema().returns().size() > 1) results.push_back(mean_of(call.self, call));
     return results;
+  }
+
+  PerInput partials(const Point& at, size_t result, Needed /*needed*/) const override {
+    if (result == 1) return {at.by_term()};
+    at::Tensor centred = Point::wide(at.call.self) - at.evaluate("mylib::mean", at.call.self);
+    // Far from zero, float64 has no digits to spare for the rounding of the mean.
+    if (at.call.self.scalar_type() != at::kFloat)
+      centred = centred - at.evaluate("mylib::mean", centred);
+    const at::Tensor freedom = (at.count() - at.call.correction).clamp_min(0);
+    if (!root_) return {centred * (2 / freedom)};
+    return {norm_slope(centred, at.evaluate("mylib::vector_norm", centred), 2, at.call.dims) /
+            freedom.sqrt()};
   }
 
  private:

@@ -25,14 +25,21 @@ struct Norm : Reduction {
   Results formula(const Call& call) const override {
     return {at::linalg_vector_norm(vector(call), call.ord, call.dims, call.keepdim)};
   }
+
+  PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
+    return opposed(norm_slope(at.difference(), at.evaluate(*this)[0], at.call.ord, at.call.dims),
+                   needed);
+  }
 };
 
 const Published<Norm> vector_norm("mylib::vector_norm(Tensor self, Scalar ord=2, " + kAll +
                                       ", *, " + kDtype + ") -> Tensor",
-                                  Norm::Traits{kernels::vector_norm});
+                                  Norm::Traits{.recipe = kernels::vector_norm,
+                                               .gradient = kernels::vector_norm_gradient});
 const Published<Norm> distance("mylib::distance(Tensor self, Tensor other, " + kLast +
                                    ", *, Scalar ord=2, " + kDtype + ") -> Tensor",
-                               Norm::Traits{kernels::distance});
+                               Norm::Traits{.recipe = kernels::distance,
+                                            .gradient = kernels::distance_gradient});
 
 }  // namespace
 }  // namespace mylib::ops

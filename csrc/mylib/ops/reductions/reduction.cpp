@@ -124,11 +124,24 @@ Results Reduction::run(const Call& call, bool compute) const {
   return results;
 }
 
-Call Reduction::spelled_out(const Call& call, const Shape& shape, at::ScalarType dtype) {
+bool is_full(const at::Tensor& tensor, const Shape& shape) {
+  return std::ranges::equal(tensor.sym_sizes(), shape.sizes,
+                            [](const c10::SymInt& a, const c10::SymInt& b) {
+                              return TORCH_STATICALLY_KNOWN_TRUE(a.sym_eq(b));
+                            });
+}
+
+at::Tensor to_full(const at::Tensor& tensor, const Shape& shape) {
+  return is_full(tensor, shape) ? tensor : tensor.expand_symint(shape.sizes);
+}
+
+Call spelled_out(const Call& call, const Shape& shape, std::optional<at::ScalarType> dtype) {
   Call full = call;
-  for (const auto input : kInputs) {
-    if ((call.*input).defined())
-      full.*input = (call.*input).to(call.self.device(), dtype).expand_symint(shape.sizes);
+  for (const auto member : kInputs) {
+    at::Tensor& input = full.*member;
+    if (!input.defined()) continue;
+    if (input.device() != call.self.device()) input = input.to(call.self.device());
+    input = to_full(input.to(dtype.value_or(input.scalar_type())), shape);
   }
   full.dims = shape.dims();
   full.dtype.reset();
@@ -154,6 +167,21 @@ Results Reduction::via_aten(const Call& call) const {
     result = result.to(stays_real ? c10::toRealValueType(shape.dtype) : shape.dtype).contiguous();
   }
   return results;
+}
+
+Results Reduction::batched(const Call& call, Call stacked) const {
+  const Shape shape = shape_of(call);
+  // Scalars get a dimension to reduce, and the inputs of lower rank line up behind the batch.
+  const int64_t rank = std::max<int64_t>(std::ssize(shape.sizes), 1);
+  for (const auto member : kInputs) {
+    at::Tensor& input = stacked.*member;
+    while (input.defined() && input.dim() <= rank) input = input.unsqueeze(1);
+  }
+  stacked.dims = behind_batch(shape.sizes.empty() ? at::DimVector{0} : shape.dims(), rank, "dim");
+  stacked.keepdim = call.keepdim && !shape.sizes.empty();
+  if (has_kernels_for(call))
+    stacked.dtype = shape.dtype;  // Scalars promote less than a batch of them.
+  return (*this)(stacked);
 }
 
 at::Tensor mean_of(const at::Tensor& terms, const Call& call) {

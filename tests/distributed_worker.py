@@ -1,0 +1,77 @@
+"""Runs on each of two ranks; see test_distributed.py."""
+
+import itertools
+
+import torch
+import torch.distributed as dist
+from samples import SAMPLES, as_tuple
+from support import ops
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.debug import CommDebugMode
+from torch.testing import assert_close
+
+import torch_ext.distributed  # noqa: F401
+
+dist.init_process_group("gloo")
+mesh = init_device_mesh("cpu", (2,))
+torch.manual_seed(0)
+
+
+def shard(x, dim):
+    """Along `dim` counted from the right, if the tensor has it."""
+    placement = Shard(x.dim() + dim) if x.dim() >= -dim and x.shape[dim] > 1 else Replicate()
+    return distribute_tensor(x.detach(), mesh, [placement]).requires_grad_(x.requires_grad)
+
+
+def run(sample, inputs, place, whole):
+    inputs = [place(x) for x in inputs]
+
+    def op(*args, **kwargs):  # Masks and lengths must be placed too.
+        return sample.op(
+            *(
+                place(a) if type(a) is torch.Tensor and not a.is_floating_point() else a
+                for a in args
+            ),
+            **kwargs,
+        )
+
+    results = [whole(y) for y in as_tuple(sample.ours(*inputs, op=op))]
+    if not results[0].requires_grad:
+        return results
+    return results, [
+        whole(g) for g in torch.autograd.grad(sum(y.sin().sum() for y in results), inputs)
+    ]
+
+
+for sample, dim in itertools.product(SAMPLES, range(-4, 0)):
+    inputs = sample.inputs(requires_grad=True)
+    sharded = run(sample, inputs, lambda x, dim=dim: shard(x, dim), lambda y: y.full_tensor())
+    assert_close(
+        sharded,
+        run(sample, inputs, lambda x: x, lambda y: y),
+        msg=f"{sample.name} sharded on {dim}: {{}}".format,
+    )
+
+plain = torch.randn(5, 3, 4)
+x = shard(plain, -3)
+with CommDebugMode() as calls:
+    local = [ops.hflip(x), ops.flip(x, [1]), ops.var(x, [1]), ops.cosine_similarity(x, x)]
+    partial = [
+        ops.sum(x),
+        ops.dot(x, x, [0]),
+        ops.squared_distance(x, x, []),
+        ops.amin(x, [0]),
+        ops.amax(x),
+    ]
+assert calls.get_total_counts() == 0
+assert all(y.placements == (Shard(0),) for y in local)
+assert all(y.placements[0].is_partial() for y in partial)
+
+# The same tensor with other dims must not reuse the cached choice.
+assert_close(ops.flip(x, [0]).full_tensor(), plain.flip(0))
+assert_close(ops.var(x, [0]).full_tensor(), plain.var(0))
+assert_close(ops.flip(x, [2], out=shard(torch.empty_like(plain), -3)).full_tensor(), plain.flip(2))
+# One rank has nothing.
+assert_close(ops.amax(distribute_tensor(plain[:1], mesh, [Shard(0)])).full_tensor(), plain[0].max())
+dist.destroy_process_group()

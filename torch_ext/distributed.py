@@ -1,0 +1,141 @@
+"""Sharding rules for DTensor. Importing this module registers them; torch_ext alone does not."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
+
+from ._library import ops
+
+__all__: list[str] = []
+
+_Arguments = dict[str, Any]
+# A way to run on local tensors: the placement of every result, and that of each tensor argument.
+_Way = tuple[Placement, dict[str, Placement]]
+_Rule = Callable[[_Arguments], Iterator[_Way]]
+
+
+def _tensors(arguments: _Arguments) -> dict[str, DTensor]:
+    return {name: tensor for name, tensor in arguments.items() if isinstance(tensor, DTensor)}
+
+
+def _named_dims(dims: int | list[int] | None, rank: int) -> set[int]:
+    listed = [dims] if isinstance(dims, int) else dims or []
+    return {dim % max(rank, 1) for dim in listed}
+
+
+def _flip(arguments: _Arguments, fixed: int | None = None) -> Iterator[_Way]:
+    rank = arguments["self"].ndim
+    for dim in set(range(rank)) - _named_dims(arguments.get("dims", fixed), rank):
+        yield Shard(dim), dict.fromkeys(_tensors(arguments), Shard(dim))
+
+
+def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
+    """Whichever mesh dimensions split it. DTensor cuts as torch.chunk does."""
+    if not mesh_shape:
+        return size > 0
+    chunk = -(-size // mesh_shape[0])
+    last = size - chunk * (mesh_shape[0] - 1)
+    return all(_every_shard_has_elements(n, mesh_shape[1:]) for n in (size, chunk, last))
+
+
+def _reduction(arguments: _Arguments, combine: str | None = None) -> Iterator[_Way]:
+    """`combine` merges the results of the shards of a reduced dimension, if anything can."""
+    tensors = _tensors(arguments)
+    shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors.values()))
+    reduced = _named_dims(arguments["dim"], len(shape)) or set(range(len(shape)))
+    for dim, size in enumerate(shape):
+        inputs: dict[str, Placement] = {}
+        for name, tensor in tensors.items():
+            own = dim - len(shape) + tensor.ndim
+            inputs[name] = Shard(own) if own >= 0 and tensor.shape[own] == size else Replicate()
+        if dim not in reduced:
+            dropped = 0 if arguments.get("keepdim") else sum(d < dim for d in reduced)
+            yield Shard(dim - dropped), inputs
+        elif combine == "sum" or (
+            combine and _every_shard_has_elements(size, tensors["self"].device_mesh.shape)
+        ):
+            yield Partial(combine), inputs
+
+
+def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor:
+    if isinstance(tensor, DTensor) and tensor.device_mesh == mesh:
+        return tensor
+    if isinstance(tensor, DTensor) or (tensor.ndim > 0 and name not in ("mask", "lengths")):
+        raise RuntimeError(f"{op.name()}: {name} must be a DTensor on the same mesh as the others")
+    return DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
+
+
+def _choose(rule: _Rule, arguments: _Arguments, mesh: DeviceMesh) -> list[_Way]:
+    """For each mesh dimension, a way that leaves the largest sharded tensor where it is."""
+    tensors = _tensors(arguments)
+    ways = list(rule(arguments))
+    replicated: _Way = Replicate(), dict.fromkeys(tensors, Replicate())
+
+    def along(axis: int) -> Iterator[_Way]:
+        for name in sorted(tensors, key=lambda name: -tensors[name].numel()):
+            now = tensors[name].placements[axis]
+            yield from (way for way in ways if now.is_shard() and way[1][name] == now)
+
+    return [next(along(axis), replicated) for axis in range(mesh.ndim)]
+
+
+@torch.no_grad()  # Autograd has already seen the call.
+def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any:
+    schema = op._schema
+    given = dict(zip((a.name for a in schema.arguments), args, strict=False)) | kwargs
+    mesh = next(x.device_mesh for x in given.values() if isinstance(x, DTensor))
+    tensors = {k: _as_dtensor(op, k, x, mesh) for k, x in given.items() if isinstance(x, Tensor)}
+
+    def call(inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        merged = list((given | inputs).items())
+        result = op(*(value for _, value in merged[: len(args)]), **dict(merged[len(args) :]))
+        return (result,) if isinstance(result, Tensor) else result
+
+    # A dry run checks the call as a whole, so that all ranks raise alike, and gives the sizes.
+    wholes = call(
+        {
+            k: torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
+            for k, x in tensors.items()
+        }
+    )
+    defaults = {a.name: a.default_value for a in schema.arguments}
+    ways = _choose(rule, defaults | given | tensors, mesh)
+    placed = {k: x.redistribute(mesh, [way[1][k] for way in ways]) for k, x in tensors.items()}
+    parts = call({name: x._local_tensor for name, x in placed.items()})
+    results = [
+        DTensor.from_local(
+            part, mesh, [way[0] for way in ways], shape=whole.shape, stride=whole.stride()
+        )
+        for part, whole in zip(parts, wholes, strict=True)
+    ]
+    for argument in schema.arguments:
+        if argument.is_write:
+            target = tensors[argument.name]
+            return (
+                target if target.placements == results[0].placements else target.copy_(results[0])
+            )
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+_RULES: dict[str, _Rule] = {
+    "flip": _flip,
+    "hflip": partial(_flip, fixed=-1),
+    "vflip": partial(_flip, fixed=-2),
+    "amin": partial(_reduction, combine="min"),
+    "amax": partial(_reduction, combine="max"),
+    **dict.fromkeys(["sum", "dot", "squared_distance"], partial(_reduction, combine="sum")),
+    **dict.fromkeys(["mean", "var", "std", "var_mean", "std_mean", "aminmax"], _reduction),
+    **dict.fromkeys(["vector_norm", "distance", "mse", "mae", "cosine_similarity"], _reduction),
+}
+
+# Handlers, because register_sharding never redistributes a keyword argument such as `weight`,
+# leaves lists of dims out of its cache key, and cannot write in place along a sharded dim.
+for _name, _rule in _RULES.items():
+    for _overload in getattr(ops, _name).overloads():
+        _op = getattr(getattr(ops, _name), _overload)
+        DTensor._op_dispatcher._custom_op_handlers[_op] = partial(_run, _rule)
