@@ -5,9 +5,11 @@ from statistics import median
 
 import torch
 
+import torch_ext
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 
 
+@torch_ext.override(only=[])
 def versus(title: str, ours: Callable[[], object], stock: Callable[[], object]) -> None:
     """Checks that the two agree, then prints their times."""
     torch.testing.assert_close(ours(), stock())

@@ -5,6 +5,7 @@ Importing the package registers torch.ops.mylib and changes nothing else.
 
 from ._flips import flip, hflip, vflip
 from ._library import library_path
+from ._override import disable, enable, is_enabled, override
 from ._reductions import (
     amax,
     amin,
@@ -41,16 +42,20 @@ __all__ = [
     "available_isas",
     "backend",
     "cosine_similarity",
+    "disable",
     "distance",
     "dot",
+    "enable",
     "flip",
     "get_backend",
     "get_isa",
     "hflip",
+    "is_enabled",
     "library_path",
     "mae",
     "mean",
     "mse",
+    "override",
     "set_backend",
     "set_isa",
     "squared_distance",

@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import available_backends, available_isas, library_path
+from . import _run, available_backends, available_isas, library_path
 from ._bench import command as bench
 from ._info import describe
 
@@ -22,6 +22,7 @@ def _main() -> None:
     commands = parser.add_subparsers(required=True)
     commands.add_parser("info", help="show the build and its settings").set_defaults(command=_info)
     bench.configure(commands.add_parser("bench", help="time the operators beside stock ATen"))
+    _run.configure(commands.add_parser("run", help="run a program with the override on"))
     arguments = parser.parse_args()
     arguments.command(arguments)
 

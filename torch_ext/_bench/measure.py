@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .. import _settings
+from .._override import override
 from .accuracy import check, in_float64, ulps
 from .cases import Case
 from .operators import OPERATORS, Pair
@@ -78,6 +79,7 @@ def _limit(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
     return Contender((inputs[0] if inputs[0].dtype == result.dtype else result).clone)
 
 
+@override(only=[])  # Stock must be stock.
 def measure(case: Case, backends: Sequence[str]) -> Row:
     """Runs at the current thread count and instruction set."""
     pair, dims = OPERATORS[case.operator], list(case.dims)

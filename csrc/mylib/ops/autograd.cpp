@@ -11,20 +11,25 @@ namespace {
 namespace autograd = torch::autograd;
 using Keeps = Operator::Keeps;
 
+// What is remembered of an input whose values are not needed.
+struct StandIn {
+  std::vector<c10::SymInt> sizes;
+  at::ScalarType dtype;
+};
+
 class Backward final : public autograd::Node {
  public:
   Backward(const Operator& op, const Call& call)
       : Node(autograd::collect_next_edges(call.self, call.other, call.weight)),
         op_(op),
-        call_(call),
-        keeps_(op.keeps(call)) {
-    if (keeps_ == Keeps::kSizes) sizes_ = call.self.sym_sizes().vec();
-    dtype_ = call.self.scalar_type();
-    if (keeps_ == Keeps::kValues && op.written() != nullptr) call_.self = call.self.clone();
+        call_(call) {
     for (size_t k = 0; k < kTensors.size(); ++k) {
-      at::Tensor& tensor = call_.*kTensors[k];
-      if (keeps_ == Keeps::kValues || kTensors[k] == &Call::per_sample) saved_[k] = {tensor, false};
-      tensor.reset();
+      const at::Tensor tensor = std::exchange(call_.*kTensors[k], {});
+      if (!tensor.defined()) continue;
+      const Keeps keeps = k < kInputs.size() ? op.keeps(call, k) : Keeps::kValues;
+      if (keeps == Keeps::kSizes) stand_ins_[k] = {tensor.sym_sizes().vec(), tensor.scalar_type()};
+      if (keeps == Keeps::kValues)
+        saved_[k] = {op.written() == kTensors[k] ? tensor.clone() : tensor, false};
     }
   }
 
@@ -52,7 +57,10 @@ class Backward final : public autograd::Node {
     for (size_t k = 0; k < kTensors.size(); ++k) call.*kTensors[k] = saved_[k].unpack();
     const auto given = std::ranges::find_if(gradients, &at::Tensor::defined);
     if (given == gradients.end()) return autograd::variable_list(kInputs.size());
-    if (keeps_ == Keeps::kSizes) call.self = given->new_zeros({}, dtype_).expand_symint(sizes_);
+    for (size_t k = 0; k < kInputs.size(); ++k) {
+      if (const auto& like = stand_ins_[k])
+        call.*kInputs[k] = given->new_zeros({}, like->dtype).expand_symint(like->sizes);
+    }
     Needed needed;
     for (size_t k = 0; k < needed.size(); ++k) needed[k] = task_should_compute_output(k);
     const PerInput result = op_.backward(call, Results(gradients.begin(), gradients.end()), needed);
@@ -62,10 +70,9 @@ class Backward final : public autograd::Node {
  private:
   const Operator& op_;
   Call call_;  // Without its tensors.
-  Keeps keeps_;
+
   std::array<autograd::SavedVariable, kTensors.size()> saved_;
-  std::vector<c10::SymInt> sizes_;  // Of the stand-in for a self that was not kept.
-  at::ScalarType dtype_;
+  std::array<std::optional<StandIn>, kTensors.size()> stand_ins_;
 };
 
 void run_below_autograd(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
@@ -86,7 +93,7 @@ Results forward_mode(const Operator& op, Call call) {
     input = input._fw_primal(0);
   }
   // The formula may save the primal, which is about to be overwritten.
-  if (op.written() != nullptr && op.keeps(call) == Keeps::kValues) call.self = call.self.clone();
+  if (op.written() != nullptr && op.keeps(call, 0) == Keeps::kValues) call.self = call.self.clone();
   return op.forward(call, tangents);
 }
 

@@ -2,6 +2,8 @@
 
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
+#include "mylib/ops/stock.h"
+
 namespace mylib::ops {
 
 Operator::Operator(const std::string& schema)
@@ -13,6 +15,11 @@ Operator::Operator(const std::string& schema)
 const c10::OperatorHandle& Operator::handle() const {
   TORCH_INTERNAL_ASSERT(handle_.has_value());
   return *handle_;
+}
+
+Results Operator::via_aten(const Call& call) const {
+  const StockScope stock;
+  return decompose(call);
 }
 
 Results Operator::operator()(const Call& call) const {

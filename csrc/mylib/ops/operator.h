@@ -35,13 +35,13 @@ class Operator {
   // on the CPU. Without it no data is touched, and sizes may be symbolic.
   virtual Results run(const Call& call, bool compute) const = 0;
 
-  // The same results from ATen's operators, for other devices and for calls without kernels.
-  virtual Results via_aten(const Call& call) const = 0;
+  // The same results from ATen's stock operators, for other devices and for calls without kernels.
+  Results via_aten(const Call& call) const;
   virtual bool has_kernels_for(const Call& /*call*/) const { return true; }
 
-  // What `backward` needs of the inputs. Keeping less lets the caller change or free them.
+  // What `backward` needs of an input. Keeping less lets the caller change or free it.
   enum class Keeps : uint8_t { kNothing, kSizes, kValues };
-  virtual Keeps keeps(const Call& /*call*/) const { return Keeps::kValues; }
+  virtual Keeps keeps(const Call& /*call*/, size_t /*input*/) const { return Keeps::kValues; }
 
   // The gradients of the needed inputs, from those of the results, of which some may be undefined.
   // And the tangents of the results, from those of the inputs. Both must be differentiable in turn.
@@ -67,6 +67,9 @@ class Operator {
 
   // Raises unless the tensor is an ordinary strided one.
   void check_strided(const at::Tensor& tensor, const char* argument) const;
+
+ protected:
+  virtual Results decompose(const Call& call) const = 0;
 
  private:
   c10::FunctionSchema schema_;

@@ -14,6 +14,21 @@ struct WeightedError : Sums<3, 2> {
   }
 };
 
+struct OffsetDifference {
+  static constexpr int kInputs = 2;
+  using Types = TypeList<float, BFloat16, Float16>;
+  static MYLIB_INLINE auto of(const auto& context, auto a, auto b) {
+    return a - b + context.offset;
+  }
+};
+
+// An offset needs an ord of 2, and inputs that fit float32.
+void write_distance(Group& group) {
+  if (group.options.offset == 0) return write_norm<Difference>(group);
+  const double* sums = group.reduce(kReduce<SumOfSquares<OffsetDifference>>)[0];
+  group.write(0, group.each([&](int64_t i) { return std::sqrt(sums[i]); }));
+}
+
 template <bool Squared>
 using Slope = std::conditional_t<Squared, Difference, SignOf<Difference>>;
 
@@ -52,7 +67,7 @@ void map_weighted_loss_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, distance) = write_norm<Difference>;
+MYLIB_DEFINE_PER_ISA(Recipe, distance) = write_distance;
 MYLIB_DEFINE_PER_ISA(Recipe, squared_distance) = write_sum<SumOfSquares<Difference>>;
 MYLIB_DEFINE_PER_ISA(Recipe, mse) = write_mean<SumOfSquares<Difference>>;
 MYLIB_DEFINE_PER_ISA(Recipe, mae) = write_mean<SumOfSizes<Difference>>;

@@ -27,7 +27,7 @@ class Flip : public Permutation {
     return {result};
   }
 
-  Results via_aten(const Call& call) const override {
+  Results decompose(const Call& call) const override {
     const at::Tensor result = run(call, false)[0];
     const at::Tensor flipped = call.self.flip(dims_of(call));
     return {written() == nullptr ? flipped : result.copy_(flipped)};

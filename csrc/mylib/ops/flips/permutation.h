@@ -11,7 +11,7 @@ class Permutation : public Operator {
  public:
   using Operator::Operator;
 
-  Keeps keeps(const Call& /*call*/) const override { return Keeps::kNothing; }
+  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kNothing; }
   PerInput backward(const Call& call, const Results& gradients, Needed needed) const override;
   Results forward(const Call& call, const PerInput& tangents) const override;
 

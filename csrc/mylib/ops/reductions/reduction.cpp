@@ -96,7 +96,7 @@ at::ScalarType Reduction::result_type(const Call& call) const {
 }
 
 kernels::Options Reduction::options_of(const Call& call) {
-  return {.ord = call.ord, .eps = call.eps, .correction = call.correction};
+  return {.ord = call.ord, .eps = call.eps, .correction = call.correction, .offset = call.offset};
 }
 
 bool Reduction::has_kernels_for(const Call& call) const {
@@ -148,7 +148,7 @@ Call spelled_out(const Call& call, const Shape& shape, std::optional<at::ScalarT
   return full;
 }
 
-Results Reduction::via_aten(const Call& call) const {
+Results Reduction::decompose(const Call& call) const {
   const Shape shape = shape_of(call);
   // Wide enough for the inputs and the result. Half types work in float32, so as to round once.
   const bool compares =

@@ -73,7 +73,7 @@ class Reduction : public Operator {
   Reduction(const std::string& schema, Traits traits) : Operator(schema), traits_(traits) {}
 
   Results run(const Call& call, bool compute) const override;
-  Results via_aten(const Call& call) const override;
+  Results decompose(const Call& call) const override;
   bool has_kernels_for(const Call& call) const override;
   PerInput backward(const Call& call, const Results& gradients, Needed needed) const override;
   Results forward(const Call& call, const PerInput& tangents) const override;

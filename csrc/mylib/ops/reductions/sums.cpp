@@ -20,7 +20,7 @@ struct Sum : Reduction {
     return {call.self.sum(call.dims, call.keepdim)};
   }
 
-  Keeps keeps(const Call& /*call*/) const override { return Keeps::kSizes; }
+  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kSizes; }
   PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {
     return {at.call.self.new_ones({})};
   }
@@ -36,7 +36,7 @@ struct Mean : Reduction {
 
   Results formula(const Call& call) const override { return {mean_of(call.self, call)}; }
 
-  Keeps keeps(const Call& call) const override {
+  Keeps keeps(const Call& call, size_t /*input*/) const override {
     return call.weight.defined() ? Keeps::kValues : Keeps::kSizes;
   }
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
@@ -55,6 +55,10 @@ struct Dot : Reduction {
 
   Results formula(const Call& call) const override {
     return {(call.self.conj() * call.other).sum(call.dims, call.keepdim)};
+  }
+
+  Keeps keeps(const Call& call, size_t input) const override {
+    return (input == 0 ? call.other : call.self).requires_grad() ? Keeps::kValues : Keeps::kSizes;
   }
 
   PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {

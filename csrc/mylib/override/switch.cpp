@@ -1,0 +1,118 @@
+// Which takeovers are on.
+#include <torch/library.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "mylib/override/override.h"
+#include "mylib/override/takeover.h"
+
+namespace mylib {
+namespace {
+
+using override::Level;
+using override::Takeover;
+using Selection = std::map<const Takeover*, Level>;
+
+bool selects(std::string_view name, const Takeover& takeover) {
+  if (name.starts_with("linalg.") || name.starts_with("linalg_")) name.remove_prefix(7);
+  // Python's torch.norm calls linalg.vector_norm.
+  return name == takeover.name || name == "all" || (name == "default" && takeover.by_default) ||
+         (name == "norm" && takeover.name == "vector_norm");
+}
+
+Selection select(const OverrideNames& names) {
+  Selection chosen;
+  for (const std::string& name : names) {
+    bool known = false;
+    for (const Takeover* takeover : Takeover::all()) {
+      if (!selects(name, *takeover)) continue;
+      known = true;
+      chosen[takeover] =
+          std::max(chosen[takeover], name == "default" ? Level::kWhereFaster : Level::kAlways);
+    }
+    if (known) continue;
+    std::string message =
+        "mylib: the override has no operator '" + name + "'; choose from all, default";
+    for (const Takeover* takeover : Takeover::all()) message.append(", ").append(takeover->name);
+    throw std::invalid_argument(message);
+  }
+  if (!chosen.empty()) {
+    static std::once_flag installed;
+    std::call_once(installed, override::install_kernels);
+  }
+  return chosen;
+}
+
+// The open scopes by age. The youngest is in force, and the oldest never closes.
+class Scopes {
+ public:
+  template <class Edit>
+  void edit(Edit change) {
+    const std::scoped_lock lock(mutex_);
+    change(open_);
+    const Selection& chosen = open_.rbegin()->second;
+    for (Takeover* takeover : Takeover::all()) {
+      const auto found = chosen.find(takeover);
+      takeover->level = found == chosen.end() ? Level::kOff : found->second;
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<int64_t, Selection> open_{{0, {}}};
+};
+
+Scopes& scopes = *new Scopes;
+
+// One entry for each takeover and outcome that has occurred.
+std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64_t>> counts() {
+  std::vector<std::string> names;
+  std::vector<std::string> outcomes;
+  std::vector<int64_t> calls;
+  for (const Takeover* takeover : Takeover::all()) {
+    for (size_t i = 0; i < takeover->counts.size(); ++i) {
+      if (takeover->counts[i] == 0) continue;
+      names.emplace_back(takeover->name);
+      outcomes.emplace_back(override::kOutcomeNames[i]);
+      calls.push_back(takeover->counts[i]);
+    }
+  }
+  return {names, outcomes, calls};
+}
+
+}  // namespace
+
+void enable_override(const OverrideNames& only) {
+  const Selection chosen = select(only);
+  scopes.edit([&](auto& open) { open.rbegin()->second = chosen; });
+}
+
+void disable_override() { enable_override({}); }
+
+bool is_override_enabled() {
+  return std::ranges::any_of(
+      Takeover::all(), [](const Takeover* takeover) { return takeover->level != Level::kOff; });
+}
+
+int64_t detail::open_override_scope(const OverrideNames& only) {
+  const Selection chosen = select(only);
+  int64_t scope = 0;
+  scopes.edit([&](auto& open) { open[scope = open.rbegin()->first + 1] = chosen; });
+  return scope;
+}
+
+void detail::close_override_scope(int64_t scope) noexcept {
+  if (scope != 0) scopes.edit([&](auto& open) { open.erase(scope); });
+}
+
+TORCH_LIBRARY_FRAGMENT(_mylib, library) {
+  library.def("enable_override", enable_override);
+  library.def("is_override_enabled", is_override_enabled);
+  library.def("open_override_scope", detail::open_override_scope);
+  library.def("close_override_scope", [](int64_t scope) { detail::close_override_scope(scope); });
+  library.def("override_counts", counts);
+}
+
+}  // namespace mylib

@@ -1,0 +1,53 @@
+"""The switch that puts our kernels in place of ATen's, and its tally of calls."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from ._library import private_ops
+
+Only = str | Iterable[str] | None
+# Calls by operator and outcome. An outcome is TAKEN, or the reason why a call was declined.
+Tally = Counter[tuple[str, str]]
+TAKEN = "taken"
+
+
+def _names(only: Only) -> list[str]:
+    if only is None:
+        return ["default"]
+    return [only] if isinstance(only, str) else list(only)
+
+
+def enable(only: Only = None) -> None:
+    """Takes over torch.flip, torch.norm and the rest, for the whole process.
+
+    By default it takes the operators that are never slower than stock. `only` names others instead,
+    or is "all". An unknown name raises ValueError, which lists the known ones.
+    """
+    private_ops.enable_override(_names(only))
+
+
+def disable() -> None:
+    """Gives every operator back to its stock kernel."""
+    enable([])
+
+
+def is_enabled() -> bool:
+    """Whether any operator is taken over."""
+    return private_ops.is_override_enabled()
+
+
+@contextmanager
+def override(only: Only = None) -> Iterator[None]:
+    """As enable(only), for all threads, until the block ends."""
+    scope = private_ops.open_override_scope(_names(only))
+    try:
+        yield
+    finally:
+        private_ops.close_override_scope(scope)
+
+
+def tally() -> Tally:
+    """All the calls so far. Subtract two tallies to see what happened between them."""
+    names, outcomes, calls = private_ops.override_counts()
+    return Counter(dict(zip(zip(names, outcomes, strict=True), calls, strict=True)))
