@@ -1,7 +1,12 @@
+import os
+
 import pytest
 import torch
 
 import torch_ext
+
+# These caches know nothing of our kernels, so a stale graph would hide a change in them.
+os.environ.update(TORCHINDUCTOR_AUTOGRAD_CACHE="0", TORCHINDUCTOR_FX_GRAPH_CACHE="0")
 
 
 @pytest.fixture(autouse=True)

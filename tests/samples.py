@@ -57,10 +57,35 @@ def weighted(terms, weight, dim=None):
     return (terms * weight).sum(dim) / weight.sum(dim)
 
 
+def mirror_normalize(x):
+    return (torch.stack([x[0].flip(-1), x[1]]).double() - torch.arange(1, 4).view(3, 1, 1)) / 0.5
+
+
+MASK, LENGTHS = torch.tensor([True, False]), torch.tensor([3, 4])
 SAMPLES = [
     Sample("hflip", (X,), lambda x: x.flip(-1)),
     Sample("vflip", (X,), lambda x: x.flip(-2)),
     Sample("flip", (X, [0, -1]), lambda x: x.flip(0, -1)),
+    Sample("hflip_", (X,), lambda x: x.flip(-1)),
+    Sample("vflip_", (X,), lambda x: x.flip(-2)),
+    Sample("flip_", (X, [1, 3]), lambda x: x.flip(1, 3)),
+    Sample("masked_flip", (X, MASK, [1, -1]), lambda x: torch.stack([x[0].flip(0, -1), x[1]])),
+    Sample(
+        "reverse_sequence",
+        (X, LENGTHS, 2),
+        lambda x: torch.stack([x[0, :, [2, 1, 0, 3]], x[1].flip(1)]),
+    ),
+    Sample(
+        "mirror_normalize",
+        (X, [1.0, 2.0, 3.0], [0.5], MASK),
+        mirror_normalize,
+        {"dtype": torch.float64},
+    ),
+    Sample("argmax", (X, 1), lambda x: x.argmax(1)),
+    Sample("argmin", (X, None, True), lambda x: x.argmin(keepdim=True)),
+    Sample("normalize", (X,), F.normalize),
+    Sample("normalize", (X, 1.0, -1), lambda x: F.normalize(x, 1, -1)),
+    Sample("normalize_", (X, 2.0, 3), lambda x: F.normalize(x, 2, 3)),
     Sample("sum", (X, [1, 3]), lambda x: x.sum([1, 3])),
     Sample("sum", ((), [0], True), lambda x: x.sum(0, True)),
     Sample("mean", (X,), torch.mean),

@@ -85,3 +85,21 @@ def random_shape(rng, most=20_000):
 def random_dims(rng, rank, least=0):
     chosen = rng.sample(range(rank), rng.randint(least, rank))
     return [d - rank * rng.randint(0, 1) for d in chosen]
+
+
+def assert_little_extra_memory(inputs, call):
+    """Beyond its result, `call` on a and b takes under 1 MiB a thread plus 1% of its input."""
+    run_code(f"""
+        import re, torch, torch_ext
+        ops = torch.ops.mylib
+        torch.set_num_threads(2)
+        def status(key):
+            return 1024 * int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+        a, b = {inputs}
+        with open("/proc/self/clear_refs", "w") as file:
+            file.write("5")
+        before, code = status("VmRSS"), status("RssFile")
+        result = {call}
+        extra = status("VmHWM") - before - (status("RssFile") - code) - result.nbytes
+        assert extra < 2 * 2**20 + a.nbytes / 100, extra
+    """)

@@ -50,3 +50,11 @@ def test_a_cpp_host_runs_a_saved_model_without_python(tmp_path):
     assert [float(shown[1]), float(shown[3])] == pytest.approx(
         [output.item(), x.grad.sum().item()], rel=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "races"), [("augment", 2), ("segmentation", 1), ("embedding_index", 5)]
+)
+def test_programs_agree_with_their_stock_versions(name, races):
+    """`versus` raises if they do not."""
+    assert python(EXAMPLES / f"{name}.py").stdout.count("speed-up") == races

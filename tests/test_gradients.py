@@ -24,6 +24,7 @@ KINKS = {
         f"norm {p}": (lambda x, p=p: ops.vector_norm(x, p, 1), lambda x, p=p: norm(x, p, 1))
         for p in (0.5, 1, 1.5, 2, 3, inf, -inf)
     },
+    "normalize": (lambda x: ops.normalize(x, 2, 1, 1e-3), lambda x: F.normalize(x, 2, 1, 1e-3)),
     "amax": (lambda x: ops.amax(x, 1), lambda x: x.amax(1)),
     "aminmax": (lambda x: ops.aminmax(x, 1), lambda x: (x.amin(1), x.amax(1))),
     "std": (lambda x: ops.std(x, 1), lambda x: x.std(1)),
@@ -47,6 +48,7 @@ def test_subgradients_are_torchs(name, create_graph):
 SCALE_FREE = {
     "norm": lambda a, b: ops.vector_norm(a, 2, 1) + ops.vector_norm(b, 3, 0).sum(),
     "distance": lambda a, b: ops.distance(a, b),
+    "normalize": lambda a, b: ops.normalize(a, 2, 1, 0) + ops.normalize(b, 1, 1, 0),
     "cosine": lambda a, b: ops.cosine_similarity(a, b, 1, 0.0),
 }
 
@@ -65,7 +67,7 @@ def test_gradients_survive_extreme_scales(name, dtype, create_graph):
         scale = 2.0**exponent
         got = gradients(SCALE_FREE[name], [(x * scale).to(dtype) for x in inputs], create_graph)
         for ours, plain in zip(got, expected, strict=True):
-            want = plain / scale if name == "cosine" else plain
+            want = plain / scale if name in ("cosine", "normalize") else plain
             near = max(2 * info.eps, 1e-12) * max(want.abs().max().item(), info.tiny)
             assert_close(ours.double(), want, rtol=0, atol=near)
 

@@ -14,7 +14,7 @@ from torch_ext._override import TAKEN, tally
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
-    **{name: {name} for name in ("aminmax", "amin", "amax", "sum", "mean")},
+    **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{f"linalg.{name}": {name} for name in ("vector_norm", "vecdot")},
     **{
         f"nn.functional.{name}": {name}

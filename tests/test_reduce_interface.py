@@ -7,7 +7,7 @@ import warnings
 import pytest
 import torch
 import torch.nn.functional as F
-from support import ops, run_code
+from support import assert_little_extra_memory, ops
 
 import torch_ext as te
 
@@ -145,17 +145,4 @@ def test_bad_arguments_raise(call, error, message):
     ],
 )
 def test_peak_memory_is_the_result_and_little_more(inputs, call):
-    run_code(f"""
-        import re, torch, torch_ext
-        ops = torch.ops.mylib
-        torch.set_num_threads(2)
-        def status(key):
-            return 1024 * int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
-        a, b = {inputs}
-        with open("/proc/self/clear_refs", "w") as file:
-            file.write("5")
-        before, code = status("VmRSS"), status("RssFile")
-        result = {call}
-        extra = status("VmHWM") - before - (status("RssFile") - code) - result.nbytes
-        assert extra < 2 * 2**20 + a.nbytes / 100, extra
-    """)
+    assert_little_extra_memory(inputs, call)

@@ -3,19 +3,34 @@
 Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
-from ._flips import flip, hflip, vflip
+from . import nn
+from ._flips import (
+    flip,
+    flip_,
+    hflip,
+    hflip_,
+    masked_flip,
+    mirror_normalize,
+    reverse_sequence,
+    vflip,
+    vflip_,
+)
 from ._library import library_path
 from ._override import disable, enable, is_enabled, override
 from ._reductions import (
     amax,
     amin,
     aminmax,
+    argmax,
+    argmin,
     cosine_similarity,
     distance,
     dot,
     mae,
     mean,
     mse,
+    normalize,
+    normalize_,
     squared_distance,
     std,
     std_mean,
@@ -38,6 +53,8 @@ __all__ = [
     "amax",
     "amin",
     "aminmax",
+    "argmax",
+    "argmin",
     "available_backends",
     "available_isas",
     "backend",
@@ -47,15 +64,23 @@ __all__ = [
     "dot",
     "enable",
     "flip",
+    "flip_",
     "get_backend",
     "get_isa",
     "hflip",
+    "hflip_",
     "is_enabled",
     "library_path",
     "mae",
+    "masked_flip",
     "mean",
+    "mirror_normalize",
     "mse",
+    "nn",
+    "normalize",
+    "normalize_",
     "override",
+    "reverse_sequence",
     "set_backend",
     "set_isa",
     "squared_distance",
@@ -66,4 +91,5 @@ __all__ = [
     "var_mean",
     "vector_norm",
     "vflip",
+    "vflip_",
 ]

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
-from ._dims import dim_list
+from ._dims import dim_list, one_dim
 from ._library import ops
 
 
@@ -23,3 +24,50 @@ def flip(input: Tensor, dims: int | Sequence[int], *, out: Tensor | None = None)
     if out is None:
         return ops.flip.default(input, dim_list("flip", dims))
     return ops.flip.out(input, dim_list("flip", dims), out=out)
+
+
+def hflip_(input: Tensor) -> Tensor:
+    """hflip in place. No two elements may share memory."""
+    return ops.hflip_.default(input)
+
+
+def vflip_(input: Tensor) -> Tensor:
+    """vflip in place. No two elements may share memory."""
+    return ops.vflip_.default(input)
+
+
+def flip_(input: Tensor, dims: int | Sequence[int]) -> Tensor:
+    """flip in place. No two elements may share memory."""
+    return ops.flip_.default(input, dim_list("flip_", dims))
+
+
+def masked_flip(input: Tensor, mask: Tensor, dims: int | Sequence[int]) -> Tensor:
+    """Flips sample i of a batch where the bool mask[i] is true, and copies it elsewhere."""
+    return ops.masked_flip.default(input, mask, dim_list("masked_flip", dims))
+
+
+def reverse_sequence(
+    input: Tensor, lengths: Tensor, seq_dim: int = 1, batch_dim: int = 0
+) -> Tensor:
+    """Reverses the first lengths[i] steps of sequence i, and leaves its padding in place."""
+    dims = one_dim("reverse_sequence", seq_dim), one_dim("reverse_sequence", batch_dim)
+    return ops.reverse_sequence.default(input, lengths, *dims)
+
+
+def mirror_normalize(
+    input: Tensor,
+    mean: Sequence[float],
+    std: Sequence[float],
+    mask: Tensor | None = None,
+    *,
+    dtype: torch.dtype | None = None,
+    memory_format: torch.memory_format | None = None,
+) -> Tensor:
+    """(x - mean[c]) / std[c] for an N x C x H x W batch, mirroring the samples that `mask` names.
+
+    `mean` and `std` are in the input's units: 0 to 255 for uint8. The result is float32 in the
+    input's layout, unless asked otherwise.
+    """
+    return ops.mirror_normalize.default(
+        input, mean, std, mask, dtype=dtype, memory_format=memory_format
+    )

@@ -179,3 +179,23 @@ def cosine_similarity(
     return ops.cosine_similarity.default(
         input, other, one_dim("cosine_similarity", dim), eps, dtype=dtype
     )
+
+
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first least value, or of the first NaN. With no `dim`, a flat index."""
+    return ops.argmin.default(input, dim if dim is None else one_dim("argmin", dim), keepdim)
+
+
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first greatest value, or of the first NaN. With no `dim`, a flat index."""
+    return ops.argmax.default(input, dim if dim is None else one_dim("argmax", dim), keepdim)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+    """The input over its `p`-norm along `dim`, or over `eps` if that is larger."""
+    return ops.normalize.default(input, p, one_dim("normalize", dim), eps)
+
+
+def normalize_(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+    """normalize in place. No two elements may share memory."""
+    return ops.normalize_.default(input, p, one_dim("normalize_", dim), eps)

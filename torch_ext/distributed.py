@@ -28,10 +28,22 @@ def _named_dims(dims: int | list[int] | None, rank: int) -> set[int]:
     return {dim % max(rank, 1) for dim in listed}
 
 
-def _flip(arguments: _Arguments, fixed: int | None = None) -> Iterator[_Way]:
+def _within(arguments: _Arguments, fixed: int | None = None) -> Iterator[_Way]:
+    """For an operator that keeps the shape, and mixes elements only along its dims."""
     rank = arguments["self"].ndim
-    for dim in set(range(rank)) - _named_dims(arguments.get("dims", fixed), rank):
+    for dim in set(range(rank)) - _named_dims(
+        arguments.get("dims", arguments.get("dim", fixed)), rank
+    ):
         yield Shard(dim), dict.fromkeys(_tensors(arguments), Shard(dim))
+
+
+def _per_sample(arguments: _Arguments, whole: Callable[[_Arguments], list[int]]) -> Iterator[_Way]:
+    """`whole` gives the dimensions that may not be split."""
+    rank = arguments["self"].ndim
+    batch = arguments.get("batch_dim", 0) % rank
+    for dim in set(range(rank)) - _named_dims(whole(arguments), rank):
+        values = dict.fromkeys(_tensors(arguments), Shard(0) if dim == batch else Replicate())
+        yield Shard(dim), values | {"self": Shard(dim)}
 
 
 def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
@@ -123,9 +135,13 @@ def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any
 
 
 _RULES: dict[str, _Rule] = {
-    "flip": _flip,
-    "hflip": partial(_flip, fixed=-1),
-    "vflip": partial(_flip, fixed=-2),
+    **dict.fromkeys(["flip", "flip_", "normalize", "normalize_"], _within),
+    **dict.fromkeys(["hflip", "hflip_"], partial(_within, fixed=-1)),
+    **dict.fromkeys(["vflip", "vflip_"], partial(_within, fixed=-2)),
+    "masked_flip": partial(_per_sample, whole=lambda arguments: arguments["dims"]),
+    "reverse_sequence": partial(_per_sample, whole=lambda arguments: [arguments["seq_dim"]]),
+    "mirror_normalize": partial(_per_sample, whole=lambda _: [1, 3]),
+    **dict.fromkeys(["argmin", "argmax"], _reduction),
     "amin": partial(_reduction, combine="min"),
     "amax": partial(_reduction, combine="max"),
     **dict.fromkeys(["sum", "dot", "squared_distance"], partial(_reduction, combine="sum")),

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "mylib/drivers/mirror_normalize.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -62,6 +63,12 @@ void check(const Sizes& sizes, int64_t item, DimSet flipped, int64_t gap) {
                 flipped);
   ASSERT_TRUE(to.bytes == expected) << ::testing::PrintToString(sizes) << " item " << item
                                     << " flipped " << flipped << " gap " << gap;
+
+  Array same = from;
+  drivers::flip_in_place(
+      {sizes, item, same.bytes.data(), same.strides, same.bytes.data(), same.strides}, flipped);
+  ASSERT_TRUE(same.bytes == from.holding_flip_of(from, flipped))
+      << "in place: " << ::testing::PrintToString(sizes) << " flipped " << flipped;
 }
 
 TEST_P(Flip, EveryRowLength) {
@@ -77,6 +84,64 @@ TEST_P(Flip, EveryPixelSize) {
     for (int64_t channels = 2; channels <= 18; ++channels) {
       for (int64_t width = 1; width <= 200 / (item * channels); ++width) {
         for (const DimSet flipped : {2, 3, 4, 6}) check({2, width, channels}, item, flipped, 0);
+      }
+    }
+  }
+}
+
+TEST_P(Flip, ElementsAFewApart) {
+  for (int64_t length = 1; length < 150; ++length) {
+    for (const DimSet flipped : {0, 1}) {
+      for (const int64_t item : {1, 2}) check({length, 1}, item, flipped, 1);
+      const Array from({length, 1}, 1, 1 + (length % 4));
+      Array to({length, 1}, 1, 0);
+      const std::vector<char> expected = to.holding_flip_of(from, flipped);
+      drivers::flip({to.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides},
+                    flipped);
+      ASSERT_EQ(to.bytes, expected);
+    }
+  }
+}
+
+TEST_P(Flip, EachSampleByItself) {
+  const std::array<uint8_t, 3> mask{1, 0, 1};
+  for (int64_t steps = 1; steps < 40; ++steps) {
+    const Array from({3, steps, 3}, 2, 0);
+    const Array all_flipped = [&] {
+      Array copy = from;
+      copy.bytes = from.holding_flip_of(from, 2);
+      return copy;
+    }();
+    std::vector<char> expected = all_flipped.bytes;
+    std::copy_n(&from.bytes[steps * 6], steps * 6, &expected[steps * 6]);
+    std::vector<char> to(expected.size());
+    const drivers::FlipArrays arrays{from.sizes,        2,           to.data(), from.strides,
+                                     from.bytes.data(), from.strides};
+    drivers::masked_flip(arrays, 2, mask.data());
+    ASSERT_EQ(to, expected);
+    std::ranges::fill(to, 0);
+    drivers::reverse_sequence(arrays, 1, 0, std::array{steps, steps % 2, steps}.data());
+    ASSERT_EQ(to, expected);
+  }
+}
+
+TEST_P(Flip, MirrorNormalizeOfEveryWidth) {
+  const std::array<double, 3> mean{1, 2, 3};
+  const std::array<double, 1> deviation{2};
+  const uint8_t mirrored = 1;
+  for (int64_t width = 1; width < 70; ++width) {
+    const Array from({1, 2, width, 3}, 1, 0);
+    const Sizes sizes{1, 3, 2, width};
+    const Sizes interleaved{6 * width, 1, 3 * width, 3};
+    for (const Sizes& strides : {interleaved, Sizes{6 * width, 2 * width, width, 1}}) {
+      std::vector<float> to(from.count);
+      drivers::mirror_normalize(
+          {sizes, 1, reinterpret_cast<char*>(to.data()), strides, from.bytes.data(), interleaved},
+          Type::kF32, Type::kU8, mean, deviation, &mirrored);
+      for (int64_t i = 0; i < from.count; ++i) {
+        const int64_t at =
+            (i % 3 * strides[1]) + (i / 3 / width * strides[2]) + (i / 3 % width * strides[3]);
+        ASSERT_EQ(to[at], (static_cast<uint8_t>(from.bytes[from.offset(i, 4)]) - mean[i % 3]) / 2);
       }
     }
   }

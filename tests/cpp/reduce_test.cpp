@@ -111,6 +111,24 @@ TEST_P(Reduce, EverySetOfDimensions) {
   }
 }
 
+TEST_P(Reduce, MapsInPlaceAlongAndAcross) {
+  for (int64_t n = 1; n < 135; ++n) {
+    for (const auto& [sizes, reduced] :
+         {std::pair{Sizes{3, n}, 1}, {{3, n}, 2}, {{n, 3}, 1}, {{n, 3}, 2}}) {
+      Problem problem(sizes, reduced, Type::kF32);
+      problem.call.options = {.ord = 1, .eps = 1};
+      const std::vector<double> norms = problem.run(kernels::vector_norm(), 1);
+      problem.call.per_element[0] = problem.call.inputs[0];
+      problem.run(kernels::normalize(), 1);
+      for (int64_t i = 0; i < 3 * n; ++i) {
+        const double norm = std::max(norms[reduced == 1 ? i % sizes[1] : i / sizes[1]], 1.0);
+        ASSERT_FLOAT_EQ(reinterpret_cast<const float*>(problem.a.data())[i],
+                        problem.values[i] / norm);
+      }
+    }
+  }
+}
+
 TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   const auto plan = [](Sizes sizes, DimSet reduced) {
     return drivers::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);

@@ -7,8 +7,8 @@ Result = Tensor | tuple[Tensor, ...]
 
 
 def in_float64(x: Tensor) -> Tensor:
-    """Leaves masks and lengths alone."""
-    return x if x.dtype == torch.bool else x.double()
+    """A copy. A mask stays as it is."""
+    return x if x.dtype == torch.bool else x.to(torch.float64, copy=True)
 
 
 def _pairs(result: Result, reference: Result) -> list[tuple[Tensor, Tensor]]:

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -86,11 +86,21 @@ def measure(case: Case, backends: Sequence[str]) -> Row:
     inputs = case.inputs()
     ours, stock = (partial(call, *inputs, dims) for call in (pair.ours, pair.stock))
     contenders = {name: Contender(ours, partial(alone_on, name)) for name in backends}
-    result = ours()
-    reference = pair.stock(*map(in_float64, inputs), dims) if pair.rounds else stock()
-    for contender in contenders.values():
-        check(str(case), contender.result(), reference, exact=not pair.rounds)
-    errors = (ulps(result, reference), ulps(stock(), reference)) if pair.rounds else (0.0, 0.0)
+
+    def once(call: Callable[..., Any]) -> Any:
+        """An operator that works in place gets an input of its own."""
+        return call(
+            case.inputs()[0] if case.operator.endswith("_") else inputs[0], *inputs[1:], dims
+        )
+
+    stock_result = reference = once(pair.stock)
+    if pair.rounds:
+        reference = pair.stock(*map(in_float64, inputs), dims)
+    for backend in backends:
+        with _settings.backend(backend):
+            result = once(pair.ours)
+        check(str(case), result, reference, exact=not pair.rounds)
+    errors = [ulps(x, reference) if pair.rounds else 0.0 for x in (result, stock_result)]
     times = race(contenders | {"stock": Contender(stock), "limit": _limit(pair, inputs, result)})
     stock_times, limit_times = times.pop("stock"), times.pop("limit")
     return Row(

@@ -76,8 +76,83 @@ def _norm(order: float) -> Pair:
     )
 
 
+def _with_mask(x: Tensor, _: object) -> tuple[Tensor, ...]:
+    return x, torch.arange(len(x)) % 3 == 1
+
+
+def _masked_flip(x: Tensor, mask: Tensor, dims: list[int]) -> Tensor:
+    return torch.where(mask.view(-1, *[1] * (x.dim() - 1)), x.flip(dims), x)
+
+
+def _with_lengths(x: Tensor, _: object) -> tuple[Tensor, ...]:
+    """From half the steps to all of them: lengths for batch first, and for time first."""
+    return x, *(
+        n - torch.arange(batch) * 7 % (n // 2 + 1) for batch, n in (x.shape[:2], x.shape[1::-1])
+    )
+
+
+def _our_reversal(x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
+    time = _only(dims)
+    return ops.reverse_sequence.default(x, first if time == 1 else second, time, 1 - time)
+
+
+def _stock_reversal(x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
+    time = _only(dims)
+    steps, lengths = torch.arange(x.shape[time]), (first if time == 1 else second)[:, None]
+    source = torch.where(steps < lengths, lengths - 1 - steps, steps)
+    batch = torch.arange(len(lengths))
+    return x[batch[:, None], source] if time == 1 else x[source.T, batch]
+
+
+def _channel_statistics(x: Tensor) -> tuple[list[float], list[float]]:
+    return [0.5 + c for c in range(x.shape[1])], [1.5 + c for c in range(x.shape[1])]
+
+
+def _stock_mirror_normalize(x: Tensor, mask: Tensor, _: list[int]) -> Tensor:
+    x = _masked_flip(x, mask, [-1])
+    x = x if x.dtype == torch.float64 else x.float()
+    mean, std = (x.new_tensor(values).view(-1, 1, 1) for values in _channel_statistics(x))
+    return (x - mean) / std
+
+
+def _position(name: str) -> Pair:
+    ours, stock = getattr(ops, name).default, getattr(torch, name)
+    return Pair(
+        "read",
+        lambda x, dims: ours(x, _only(dims) if dims else None),
+        lambda x, dims: stock(x, _only(dims) if dims else None),
+        rounds=False,
+    )
+
+
 OPERATORS = {
     "flip": Pair("copy", ops.flip.default, torch.flip, rounds=False),
+    "flip_": Pair("copy", ops.flip_.default, lambda x, dims: x.copy_(x.flip(dims)), rounds=False),
+    "masked_flip": Pair(
+        "copy", ops.masked_flip.default, _masked_flip, extend=_with_mask, rounds=False
+    ),
+    "reverse_sequence": Pair(
+        "copy", _our_reversal, _stock_reversal, (1,), _with_lengths, rounds=False
+    ),
+    "mirror_normalize": Pair(
+        "copy",
+        lambda x, mask, _: ops.mirror_normalize.default(x, *_channel_statistics(x), mask),
+        _stock_mirror_normalize,
+        extend=_with_mask,
+    ),
+    "normalize": Pair(
+        "copy",
+        lambda x, dims: ops.normalize.default(x, 2, _only(dims)),
+        lambda x, dims: F.normalize(_real(x), 2, _only(dims)),
+    ),
+    "normalize_": Pair(
+        "copy",
+        lambda x, dims: ops.normalize_.default(x, 2, _only(dims)),
+        lambda x, dims: F.normalize(x, 2, _only(dims), out=x),
+        extend=lambda x, _: (_real(x),),
+    ),
+    "argmin": _position("argmin"),
+    "argmax": _position("argmax"),
     "sum": Pair("read", ops.sum.default, torch.sum),
     **{name: _moment(name) for name in ("mean", "var", "std", "var_mean", "std_mean")},
     "vector_norm": _norm(2),

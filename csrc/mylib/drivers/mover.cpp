@@ -12,6 +12,7 @@ using kernels::Pixel;
 
 constexpr int64_t kGrainBytes = int64_t{96} << 10;
 constexpr int64_t kWidestPixel = 256;
+constexpr int64_t kFitsCache = int64_t{256} << 10;
 
 // Takes a short, dense dimension into the pixel, which frees both sides of a tile for longer ones.
 bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
@@ -40,10 +41,9 @@ bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
 // Hardware prefetchers lose the thread when each row is read backwards, or rows come in reverse. So
 // while a kernel moves one row, it fetches a later one in address order.
 int64_t choose_lookahead(const loop::Dims<2>& dims, int64_t pixel_size) {
-  constexpr int64_t kFitsCache = int64_t{256} << 10;
   constexpr int64_t kLongRow = int64_t{32} << 10;
   constexpr int64_t kDistance = 4096;
-  if (loop::count(dims) * pixel_size <= kFitsCache) return 0;
+
   const int64_t row = dims[0].size * pixel_size;
   const bool reversed = dims[0].stride[1] < 0;
   if (row > kLongRow || dims[1].size == 1) return reversed ? 0 : kDistance;
@@ -53,7 +53,7 @@ int64_t choose_lookahead(const loop::Dims<2>& dims, int64_t pixel_size) {
 
 }  // namespace
 
-Mover::Mover(loop::Dims<2> all, int64_t item_size, int64_t offset)
+Mover::Mover(loop::Dims<2> all, int64_t item_size, int64_t offset, int64_t bytes)
     : dims(std::move(all)), from_offset(offset) {
   loop::simplify(dims);
   move.pixel.size = item_size;
@@ -68,7 +68,7 @@ Mover::Mover(loop::Dims<2> all, int64_t item_size, int64_t offset)
   loop::pad(dims, 2);
   move.to_stride = {dims[0].stride[0], dims[1].stride[0]};
   move.from_stride = {dims[0].stride[1], dims[1].stride[1]};
-  move.lookahead = choose_lookahead(dims, move.pixel.size);
+  if (bytes > kFitsCache) move.lookahead = choose_lookahead(dims, move.pixel.size);
   kernels::move_kernels().prepare(move);
 }
 
@@ -76,7 +76,9 @@ Mover Mover::plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped, DimS
   loop::Dims<2> dims;
   dims.reserve(arrays.sizes.size() + 2);
   int64_t from_offset = 0;
+  int64_t bytes = arrays.item_size;
   for (size_t d = arrays.sizes.size(); d-- > 0;) {
+    bytes *= arrays.sizes[d];
     if (contains(skipped, d)) continue;
     int64_t from_stride = arrays.from_strides[d] * arrays.item_size;
     if (contains(flipped, d)) {
@@ -87,7 +89,7 @@ Mover Mover::plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped, DimS
                     {arrays.to_strides[d] * arrays.item_size, from_stride},
                     contains(pinned, d)});
   }
-  return {std::move(dims), arrays.item_size, from_offset};
+  return {std::move(dims), arrays.item_size, from_offset, bytes};
 }
 
 int64_t Mover::grain() const { return std::max<int64_t>(kGrainBytes / move.pixel.size, 1); }

@@ -25,9 +25,6 @@ struct Mover {
   int64_t from_offset = 0;
   kernels::Move move;
 
-  // `dims` has byte strides, and `from_offset` leads to the first element to be read.
-  Mover(loop::Dims<2> dims, int64_t item_size, int64_t from_offset = 0);
-
   // Leaves out the dimensions in `skipped`, and keeps those in `pinned` whole and apart.
   static Mover plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped = 0,
                     DimSet pinned = 0);
@@ -37,6 +34,19 @@ struct Mover {
 
   // Moves pixels [begin, end).
   void run(char* to, const char* from, int64_t begin, int64_t end) const;
+  void run(char* to, const char* from) const {
+    if (dims.size() > 2) return run(to, from, 0, pixels());
+    move(to, from + from_offset, dims[0].size, dims[1].size);
+  }
+
+  void resize_pinned(int64_t size) {
+    for (loop::Dim<2>& dim : dims) dim.size = dim.pinned ? size : dim.size;
+  }
+
+ private:
+  // `all` has byte strides, `offset` leads to the first element to read, and the whole call moves
+  // `bytes`.
+  Mover(loop::Dims<2> all, int64_t item_size, int64_t offset, int64_t bytes);
 };
 
 }  // namespace mylib::drivers

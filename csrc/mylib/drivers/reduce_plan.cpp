@@ -59,14 +59,15 @@ ReducePlan::ReducePlan(const ReduceCall& call) {
   });
   loop::pad(kept, 1);
   loop::pad(reduced, 2);
-  choose_direction();
+  // Below this length, a transposition costs less than folding the lanes of each row.
+  choose_direction(call.indexed ? 64 : 32);
   // The additions that one lane may take: fewer where the half types have float32 lanes.
   cut_leaves(is_half(call.inputs[0].type) ? 32 : 64);
 }
 
-void ReducePlan::choose_direction() {
+void ReducePlan::choose_direction(int64_t short_row) {
   if (innermost) {
-    along = lead_with_long(reduced);
+    along = count >= short_row && lead_with_long(reduced);
   } else if (loop::compare(kept[0], reduced[0]) >= 0) {
     along =
         reduced[0].size >= kMinDense || (loop::count(kept) < kMinDense && lead_with_long(reduced));

@@ -50,7 +50,7 @@ struct ReducePlan {
   Leaf leaf(int64_t index) const;
 
  private:
-  void choose_direction();
+  void choose_direction(int64_t short_row);
   void cut_leaves(int64_t depth);
 };
 

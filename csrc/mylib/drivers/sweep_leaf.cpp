@@ -139,13 +139,16 @@ void Sweep::visit_across(const Leaf& leaf, States into, const size_t* output) co
     bool staged = false;
     for (int k = 0; k < touched.count; ++k) staged = staged || !direct(k);
     // Staging takes a range of the columns at a time, or if they are folded, all of them.
-    const int64_t batches = staged && fold == 1 ? 1 + ((width * runs - 1) / kStagedElements) : 1;
+    const int64_t batches =
+        staged && fold == 1 ? 1 + ((width * runs - 1) / (kStagedElements / 2)) : 1;
     for (int64_t b = 0; b < batches; ++b) {
       const int64_t first = (width * b / batches) & -kMinDense;
       const int64_t count =
           (b + 1 == batches ? width : (width * (b + 1) / batches) & -kMinDense) - first;
-      const int64_t pitch = std::max(count, kMinDense);
-      Block block{pitch,
+      const int64_t padded = std::max(count, kMinDense);
+      // Rows a multiple of 512 bytes apart would crowd into a few sets of the cache.
+      const int64_t pitch = padded + (fold == 1 && padded * item % 512 == 0 ? 64 / item : 0);
+      Block block{padded,
                   runs,
                   1,
                   {},
@@ -177,7 +180,7 @@ void Sweep::visit_across(const Leaf& leaf, States into, const size_t* output) co
         const int64_t bytes = runs * pitch * item;
         touched.side(block, k) = {scratch.take(bytes), row[o] == 0 ? 0 : pitch * item, item};
         if (k == touched.inputs) continue;
-        if (pitch > count) std::memset(block.in[k].data, 0, bytes);
+        if (padded > count) std::memset(block.in[k].data, 0, bytes);
         stage(k);
       }
       kernels.across(block);

@@ -78,6 +78,40 @@ void interleave(char* __restrict to, const char* __restrict from, int64_t pitch,
   }
 }
 
+// From dense columns to dense rows, in squares of 16 bytes a side. Needs both sizes to be at least
+// one side: the last squares overlap those before them.
+template <class T>
+void transpose(char* to, int64_t to_pitch, const char* from, int64_t from_pitch, int64_t size0,
+               int64_t size1) {
+  constexpr int kSide = 16 / sizeof(T);
+  using V = Vec<T, kSide>;
+  const auto zip = []<int Half>(V a, V b) MYLIB_LAMBDA {
+    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+      return __builtin_shufflevector(a, b, ((I / 2) + (I % 2 * kSide) + (Half * kSide / 2))...);
+    }(std::make_integer_sequence<int, kSide>());
+  };
+  for (int64_t next_j = 0; next_j < size1; next_j += kSide) {
+    const int64_t j = std::min(next_j, size1 - kSide);
+    for (int64_t next_i = 0; next_i < size0; next_i += kSide) {
+      const int64_t i = std::min(next_i, size0 - kSide);
+      std::array<V, kSide> square;
+      unroll<kSide>([&](int k) MYLIB_LAMBDA {
+        square[k] = load<V>(from + ((i + k) * from_pitch) + (j * sizeof(T)));
+      });
+      unroll<__builtin_ctz(kSide)>([&](int) MYLIB_LAMBDA {
+        const auto old = square;
+        unroll<kSide / 2>([&](int k) MYLIB_LAMBDA {
+          square[2 * k] = zip.template operator()<0>(old[k], old[k + (kSide / 2)]);
+          square[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (kSide / 2)]);
+        });
+      });
+      unroll<kSide>([&](int k) MYLIB_LAMBDA {
+        store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
+      });
+    }
+  }
+}
+
 template <class T>
 MYLIB_INLINE void copy_row(char* __restrict to, int64_t to_step, const char* __restrict from,
                            int64_t from_step, int64_t count) {
@@ -103,6 +137,12 @@ void copy_as(char* to, Strides2 to_stride, const char* from, Strides2 from_strid
   if (channels.template operator()<2>() || channels.template operator()<3>() ||
       channels.template operator()<4>()) {
     return;
+  }
+  if (std::min(size0, size1) * kSize >= 16) {
+    if (to_stride[0] == kSize && from_stride[1] == kSize)
+      return transpose<T>(to, to_stride[1], from, from_stride[0], size0, size1);
+    if (to_stride[1] == kSize && from_stride[0] == kSize)
+      return transpose<T>(to, to_stride[0], from, from_stride[1], size1, size0);
   }
   for (int64_t j = 0; j < size1; ++j) {
     char* out = to + (j * to_stride[1]);

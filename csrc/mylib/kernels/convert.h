@@ -15,7 +15,7 @@ struct ConvertKernels {
   // Dense to dense. Any type converts to float32, float64 and int64; those to the half types; and
   // int64 to every integer type, wrapping.
   void (*convert)(char* to, Type to_type, const char* from, Type from_type, int64_t count);
-  // Any strides, for items of 1, 2, 4 or 8 bytes. Quick at splitting and joining 2 to 4 channels.
+  // Any strides, for items of 1, 2, 4 or 8 bytes. Quick at transposing.
   void (*copy)(char* to, Strides2 to_stride, const char* from, Strides2 from_stride, int64_t size0,
                int64_t size1, int64_t item_size);
 };

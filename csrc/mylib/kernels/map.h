@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mylib/kernels/lanes.h"
+#include "mylib/simd/prefetch.h"
 
 namespace mylib::kernels {
 inline namespace MYLIB_ISA {
@@ -38,8 +39,14 @@ class Mapper {
     };
     const int64_t last = count - kWidth;
     const V tail = value(last);
-#pragma GCC unroll 2
-    for (int64_t at = 0; at < last; at += kWidth) store_as<In>(out + (at * kItem), value(at));
+    const auto put = [&](int64_t at) MYLIB_LAMBDA { store_as<In>(out + (at * kItem), value(at)); };
+    constexpr int64_t kLine = 64 / kItem;
+    int64_t at = 0;
+    for (; at + kLine <= last; at += kLine) {
+      prefetch<64>(out, (at * kItem) + 2048);
+      unroll<kLine / kWidth>([&](int64_t v) MYLIB_LAMBDA { put(at + (v * kWidth)); });
+    }
+    for (; at < last; at += kWidth) put(at);
     store_as<In>(out + (last * kItem), tail);
   }
 

@@ -1,5 +1,8 @@
 #include "mylib/kernels/move.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "mylib/simd/bytes.h"
 #include "mylib/simd/prefetch.h"
 
@@ -15,7 +18,7 @@ MYLIB_INLINE void for_each_row(const Move& move, char* to, const char* from, int
 #pragma GCC unroll 2
   for (int64_t i = 0; i < rows; ++i) {
     const char* in = from + (i * from_step);
-    row(to + (i * to_step), in, Prefetcher(in, lookahead));
+    row(to + (i * to_step), in, Prefetcher{in, lookahead});
   }
 }
 
@@ -52,10 +55,10 @@ MYLIB_INLINE void cover(const char* to, int64_t bytes, int64_t grain, Prefetcher
 
 // Fills rows that are dense in the result, `bytes` >= Least each, with vectors from
 // fetch<N>(source row, offset in the result's row). Short rows get loops with no inner branch.
-template <int Least, class Fetch>
+template <int Least, int Most = kVectorBytes, class Fetch>
 MYLIB_INLINE void fill_rows(const Move& move, char* to, const char* from, int64_t bytes,
                             int64_t rows, int64_t grain, Fetch fetch) {
-  with_widest<Least>(bytes, [&]<int N>() {
+  with_widest<Least, Most>(bytes, [&]<int N>() {
     const auto put = [fetch]<int M>(char* out, const char* in, int64_t at)
                          MYLIB_LAMBDA { store(out + at, fetch.template operator()<M>(in, at)); };
     const auto short_rows = [&]<int Tail>() MYLIB_LAMBDA {
@@ -71,7 +74,7 @@ MYLIB_INLINE void fill_rows(const Move& move, char* to, const char* from, int64_
       if (bytes <= N + 16) return short_rows.template operator()<16>();
     }
     if (bytes <= 2 * N) return short_rows.template operator()<N>();
-    if constexpr (N == kVectorBytes) {
+    if constexpr (N == Most) {
       for_each_row(
           move, to, from, rows, [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
             cover<N>(out, bytes, grain, ahead,
@@ -143,6 +146,50 @@ void reverse_rows(const Move& move, char* to, const char* from, int64_t size0, i
                 });
 }
 
+// Exchanges dense rows, reversing their Size-byte pixels unless Size is 0. The last vector overlaps
+// the one before it, so it is loaded before anything is stored.
+template <int Size>
+void exchange_rows(const Move& move, char* to, char* from, int64_t size0, int64_t size1) {
+  const int64_t bytes = size0 * move.pixel.size;
+  const std::array<int64_t, 2> step{move.to_stride[1], move.from_stride[1]};
+  const int64_t rows_ahead = move.lookahead == 0 || size1 == 1 ? 0 : 1 + (2048 / bytes);
+  const int64_t lowest = Size == 0 ? 0 : Size - bytes;
+  with_widest<16>(bytes, [&]<int N>() {
+    const auto turned = [](const char* at) MYLIB_LAMBDA {
+      return reverse_elements<Size == 0 ? N : Size, N>(load<Bytes<N>>(at));
+    };
+    for (int64_t row = 0; row < size1; ++row) {
+      char* a = to + (row * step[0]);
+      char* b = from + (row * step[1]) + lowest;
+      const auto image = [&](int64_t at)
+                             MYLIB_LAMBDA { return b + (Size == 0 ? at : bytes - N - at); };
+      const Prefetcher after_a{a, rows_ahead * step[0]};
+      const Prefetcher after_b{b, rows_ahead * step[1]};
+      const int64_t last = bytes - N;
+      const std::array tail{turned(a + last), turned(image(last))};
+      for (int64_t at = 0; at < last; at += N) {
+        after_a.fetch<N>(at);
+        after_b.fetch<N>(at);
+        const Bytes<N> mine = turned(a + at);
+        store(a + at, turned(image(at)));
+        store(image(at), mine);
+      }
+      store(a + last, tail[1]);
+      store(image(last), tail[0]);
+    }
+  });
+}
+
+template <int Size>
+Move::Kernel choose_whole_vectors(Move& move) {
+  move.exchange = exchange_rows<Size>;
+  if constexpr (Size == 0) {
+    return copy_rows;
+  } else {
+    return reverse_rows<Size>;
+  }
+}
+
 // Dense rows, in either direction, of shuffled pixels whose size divides 16.
 template <bool Reversed>
 void shuffle_rows(const Move& move, char* to, const char* from, int64_t size0, int64_t size1) {
@@ -194,6 +241,57 @@ void shuffle_windows(const Move& move, char* to, const char* from, int64_t size0
       });
 }
 
+// Pixels of 1 or 2 bytes a few apart in the source, such as one channel of an RGB image. Each 16
+// bytes of the result come from several loads, which span no more than those pixels do.
+struct Spread {
+  int64_t count;  // Of pixels in 16 bytes.
+  int64_t start;  // From the first of them to the lowest byte.
+  int64_t span;
+
+  explicit Spread(const Move& move)
+      : count(16 / move.pixel.size),
+        start(std::min<int64_t>((count - 1) * move.from_stride[0], 0)),
+        span(((count - 1) * std::abs(move.from_stride[0])) + move.pixel.size) {}
+
+  int64_t loads() const { return (span + 15) / 16; }
+  int64_t load_at(int64_t k) const { return start + std::min(16 * k, span - 16); }
+};
+
+template <int Loads>
+void gather_rows(const Move& move, char* to, const char* from, int64_t size0, int64_t size1) {
+  const int64_t size = move.pixel.size;
+  if (size0 * size < 16) return copy_pixels(move, to, from, size0, size1);
+  const Spread spread(move);
+  const int64_t step = move.from_stride[0] / size;
+  const auto masks = move.masks;
+  fill_rows<16, 16>(move, to, from, size0 * size, size1, size,
+                    [=]<int N>(const char* in, int64_t at) MYLIB_LAMBDA {
+                      Bytes<16> v{};
+                      unroll<Loads>([&](int k) MYLIB_LAMBDA {
+                        v |= shuffle_bytes<16>(
+                            load<Bytes<16>>(in + ((at * step) + spread.load_at(k))),
+                            load<Bytes<16>>(masks[k].data()));
+                      });
+                      return v;
+                    });
+}
+
+Move::Kernel choose_gather(Move& move) {
+  const int64_t size = move.pixel.size;
+  const int64_t stride = move.from_stride[0];
+  if (!kFastByteShuffle || move.pixel.shuffled || size > 2 || stride % size != 0)
+    return move_one_by_one;
+  const Spread spread(move);
+  if (spread.loads() < 2 || spread.loads() > 4) return move_one_by_one;
+  for (int k = 0; k < spread.loads(); ++k) {
+    for (int i = 0; i < 16; ++i) {
+      const int64_t byte = (i / size * stride) + (i % size) - spread.load_at(k);
+      move.masks[k][i] = 0 <= byte && byte < 16 ? byte : kNoByte;
+    }
+  }
+  return std::array{gather_rows<2>, gather_rows<3>, gather_rows<4>}[spread.loads() - 2];
+}
+
 // Fills the masks: [0] for a window that starts on a pixel, [1] and [2] for the one that ends a
 // row.
 void make_masks(Move& move, bool reversed) {
@@ -217,15 +315,15 @@ void make_masks(Move& move, bool reversed) {
 Move::Kernel choose(Move& move) {
   const int64_t size = move.pixel.size;
   const bool reversed = move.from_stride[0] == -size;
-  if (move.to_stride[0] != size || (move.from_stride[0] != size && !reversed))
-    return move_one_by_one;
+  if (move.to_stride[0] != size) return move_one_by_one;
+  if (move.from_stride[0] != size && !reversed) return choose_gather(move);
   if (!move.pixel.shuffled) {
-    if (!reversed) return copy_rows;
-    if (size == 1) return reverse_rows<1>;
-    if (size == 2) return reverse_rows<2>;
-    if (size == 4) return reverse_rows<4>;
-    if (size == 8) return reverse_rows<8>;
-    if (size == 16) return reverse_rows<16>;
+    if (!reversed) return choose_whole_vectors<0>(move);
+    if (size == 1) return choose_whole_vectors<1>(move);
+    if (size == 2) return choose_whole_vectors<2>(move);
+    if (size == 4) return choose_whole_vectors<4>(move);
+    if (size == 8) return choose_whole_vectors<8>(move);
+    if (size == 16) return choose_whole_vectors<16>(move);
   }
   if (size > 16 || !kFastByteShuffle) return move_one_by_one;
   make_masks(move, reversed);

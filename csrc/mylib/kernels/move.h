@@ -29,7 +29,9 @@ struct Move {
 
   // Set by `prepare`, and valid for any stride between rows.
   Kernel kernel = nullptr;
-  std::array<std::array<uint8_t, 16>, 3> masks{};
+  // Moves both ways at once, for rows of at least 16 bytes. Null where no kernel does that.
+  void (*exchange)(const Move&, char* to, char* from, int64_t size0, int64_t size1) = nullptr;
+  std::array<std::array<uint8_t, 16>, 4> masks{};
 
   // Touches no byte outside the tile. The two sides must not overlap.
   void operator()(char* to, const char* from, int64_t size0, int64_t size1) const {

@@ -19,10 +19,13 @@ MYLIB_DECLARE_PER_ISA(Recipe, weighted_mae);
 MYLIB_DECLARE_PER_ISA(Recipe, vector_norm);
 MYLIB_DECLARE_PER_ISA(Recipe, distance);
 MYLIB_DECLARE_PER_ISA(Recipe, cosine);
+MYLIB_DECLARE_PER_ISA(Recipe, normalize);  // Maps output 0.
 
 MYLIB_DECLARE_PER_ISA(Recipe, amin);
 MYLIB_DECLARE_PER_ISA(Recipe, amax);
 MYLIB_DECLARE_PER_ISA(Recipe, aminmax);
+MYLIB_DECLARE_PER_ISA(Recipe, argmin);
+MYLIB_DECLARE_PER_ISA(Recipe, argmax);
 
 // Result 1, if it is there, is the mean.
 MYLIB_DECLARE_PER_ISA(Recipe, variance);
@@ -43,5 +46,7 @@ MYLIB_DECLARE_PER_ISA(Recipe, amax_gradient);
 MYLIB_DECLARE_PER_ISA(Recipe, aminmax_gradient);
 MYLIB_DECLARE_PER_ISA(Recipe, variance_gradient);
 MYLIB_DECLARE_PER_ISA(Recipe, deviation_gradient);
+// For the 2-norm. Input 1 is the gradient of the result.
+MYLIB_DECLARE_PER_ISA(Recipe, normalize_gradient);
 
 }  // namespace mylib::kernels

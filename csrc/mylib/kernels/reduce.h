@@ -120,9 +120,8 @@ class Reducer {
       std::array<Granule, kGranules> sums;
       unroll<kGranules>([&](int g) MYLIB_LAMBDA { sums[g] = sum; });
       for (; at + kStep <= end; at += kStep) {
-        unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-          Prefetcher(in[k], kLookahead).fetch<kStep * kItem>(at * kItem);
-        });
+        unroll<D::kInputs>(
+            [&](int k) MYLIB_LAMBDA { prefetch<kStep * kItem>(in[k], (at * kItem) + kLookahead); });
         unroll<kGranules / 2>([&](int g) MYLIB_LAMBDA {
           step_two(sums[2 * g], sums[(2 * g) + 1], context, in, at + (2 * g * kGranule));
         });
@@ -194,6 +193,13 @@ class Reducer {
     std::array<Strip, kMaxGroup / kMinDense> saved;
     for (int64_t first = 0; first < block.runs; first += kStreams) {
       const int64_t last = std::min(first + kStreams, block.runs);
+      // What comes after this sweep: later runs, or if there are few in all, the next results.
+      const bool runs_go_on = last < block.runs || block.runs >= 32;
+      std::array<int64_t, D::kInputs> ahead;
+      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+        const int64_t stride = block.in[k].run_stride;
+        ahead[k] = runs_go_on ? kStreams * stride : (block.results * kItem) - (first * stride);
+      });
       for (int64_t s = 0; s * kMinDense < block.results; ++s) {
         const int64_t column = std::min(s * kMinDense, block.results - kMinDense);
         Strip strip;
@@ -204,6 +210,7 @@ class Reducer {
           Pointers in;
           unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
             in[k] = block.in[k].data + (run * block.in[k].run_stride) + (column * kItem);
+            prefetch<kMinDense * kItem>(in[k], ahead[k]);
           });
           unroll<kStrip>([&](int v) MYLIB_LAMBDA {
             Ctx context = context_across<D, In, V>(block, column + (v * kWidth));
@@ -217,11 +224,15 @@ class Reducer {
         }
         unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
           unroll<kStrip>([&](int v) MYLIB_LAMBDA {
-            auto wide = __builtin_convertvector(strip[v][slot], Vec<Wide, kWidth>);
+            auto wide = widen_lanes<Wide>(strip[v][slot]);
             if (D::kIndexed && slot == 1) {
-              wide = static_cast<Wide>(block.index[0]) + (wide * static_cast<Wide>(block.index[2]));
+              for (auto& part : wide)
+                part =
+                    static_cast<Wide>(block.index[0]) + (part * static_cast<Wide>(block.index[2]));
             }
-            std::memcpy(block.states[slot] + column + (v * kWidth), &wide, sizeof wide);
+            unroll<wide.size()>([&](int part) MYLIB_LAMBDA {
+              store(block.states[slot] + column + (v * kWidth) + (part * kWidth / 2), wide[part]);
+            });
           });
         });
       }

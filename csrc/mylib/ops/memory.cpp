@@ -58,6 +58,28 @@ char* writable(const at::Tensor& tensor) {
   return static_cast<char*>(tensor.mutable_data_ptr());
 }
 
+std::optional<Type> engine_type(at::ScalarType dtype) {
+  using enum at::ScalarType;
+  static constexpr std::array<at::ScalarType, kTypes> kInOrder{
+      Double, Float, BFloat16, Half, Byte, Char, Bool, Short, UInt16, Int, UInt32, Long, UInt64};
+  const auto* found = std::ranges::find(kInOrder, dtype);
+  if (found == kInOrder.end()) return std::nullopt;
+  return static_cast<Type>(found - kInOrder.begin());
+}
+
+Type type_of(const at::Tensor& tensor) {
+  const std::optional<Type> type = engine_type(tensor.scalar_type());
+  if (!type)
+    C10_THROW_ERROR(NotImplementedError,
+                    c10::str("mylib: dtype ", tensor.scalar_type(), " is not supported"));
+  return *type;
+}
+
+drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from) {
+  return {from.sizes(), from.element_size(), writable(to),
+          to.strides(), readable(from),      from.strides()};
+}
+
 loop::Footprint footprint(const at::Tensor& tensor) {
   return {reinterpret_cast<int64_t>(tensor.storage().data()) +
               (tensor.storage_offset() * tensor.element_size()),

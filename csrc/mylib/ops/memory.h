@@ -1,9 +1,11 @@
-// The storage of tensors: making results, and asking who shares it.
+// Tensors as memory: making results, and describing them to the lower layers.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 
+#include "mylib/drivers/mover.h"
 #include "mylib/loop/overlap.h"
+#include "mylib/simd/type.h"
 
 namespace mylib::ops {
 
@@ -18,6 +20,13 @@ at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::
 // untyped_storage().resize_(0).
 const char* readable(const at::Tensor& tensor);
 char* writable(const at::Tensor& tensor);
+
+// Empty for the types that no kernel reads: complex, quantized and 8-bit floats.
+std::optional<Type> engine_type(at::ScalarType dtype);
+
+Type type_of(const at::Tensor& tensor);
+
+drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from);
 
 loop::Footprint footprint(const at::Tensor& tensor);
 

@@ -58,6 +58,13 @@ at::DimVector Operator::behind_batch(at::IntArrayRef dims, int64_t rank,
   return shifted;
 }
 
+void Operator::check_distinct_elements(const loop::Footprint& target, const char* argument) const {
+  TORCH_CHECK(!loop::overlaps_itself(target), name(), ": elements of ", argument,
+              " overlap: more than one refers to a single memory location (sizes ",
+              at::IntArrayRef(target.sizes.data(), target.sizes.size()), ", strides ",
+              at::IntArrayRef(target.strides.data(), target.strides.size()), "); clone() it first");
+}
+
 void Operator::check_strided(const at::Tensor& tensor, const char* argument) const {
   TORCH_CHECK_NOT_IMPLEMENTED(!tensor.is_nested(), name(), ": ", argument,
                               " is a nested tensor; pad or unbind it first");

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mylib/drivers/dim_set.h"
+#include "mylib/loop/overlap.h"
 #include "mylib/ops/call.h"
 #include "mylib/ops/signature.h"
 
@@ -52,6 +53,9 @@ class Operator {
   // have.
   virtual Results batched(const Call& call, Call stacked) const = 0;
 
+  // Whether a lazy conjugation or negation of self may stay lazy.
+  virtual bool ignores_signs() const { return false; }
+
   // The type of the result under CPU autocast, if it changes.
   virtual std::optional<at::ScalarType> autocast_type() const { return std::nullopt; }
 
@@ -67,6 +71,8 @@ class Operator {
 
   // Raises unless the tensor is an ordinary strided one.
   void check_strided(const at::Tensor& tensor, const char* argument) const;
+  // Raises if writing one element would change another.
+  void check_distinct_elements(const loop::Footprint& target, const char* argument) const;
 
  protected:
   virtual Results decompose(const Call& call) const = 0;

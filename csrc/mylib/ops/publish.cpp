@@ -34,6 +34,17 @@ void on_other_devices(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& s
   push_results(stack, op.via_aten(op.signature().pop(stack)));
 }
 
+// Tracers see the operator that writes nothing, and a copy. Left to itself, Inductor in torch 2.13
+// does not know that the result is the written tensor, and hands that memory to another.
+void on_functionalize(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  const Call call = op.signature().pop(stack);
+  const at::Tensor target = op.run(call, false)[0];
+  const std::string& name = op.name();
+  const Operator& functional =
+      find_operator(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));
+  push_results(stack, {target.copy_(functional(call)[0])});
+}
+
 // Sets the type of the result where the twin would cast its inputs. Autocast leaves float64 alone.
 void on_autocast(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
   const c10::impl::ExcludeDispatchKeyGuard guard(DispatchKey::AutocastCPU);
@@ -84,8 +95,15 @@ void publish(Operator& op) {
   add(DispatchKey::CompositeExplicitAutograd, on_other_devices);
   add(DispatchKey::Autograd, on_autograd);
   add(DispatchKey::FuncTorchBatched, on_vmap);
-  if (op.written() != nullptr) add(DispatchKey::ADInplaceOrView, on_write);
+  if (op.written() != nullptr) {
+    add(DispatchKey::ADInplaceOrView, on_write);
+    add(DispatchKey::Functionalize, on_functionalize);
+  }
   if (op.autocast_type()) add(DispatchKey::AutocastCPU, on_autocast);
+  for (const DispatchKey key : {DispatchKey::Conjugate, DispatchKey::Negative}) {
+    if (op.ignores_signs())
+      library.impl(name.c_str(), torch::dispatch(key, torch::CppFunction::makeFallthrough()));
+  }
 }
 
 }  // namespace mylib::ops

@@ -4,6 +4,8 @@
 #include <ATen/ops/amax_cpu_dispatch.h>
 #include <ATen/ops/amin_cpu_dispatch.h>
 #include <ATen/ops/aminmax_cpu_dispatch.h>
+#include <ATen/ops/argmax_cpu_dispatch.h>
+#include <ATen/ops/argmin_cpu_dispatch.h>
 #include <ATen/ops/dist_compositeexplicitautograd_dispatch.h>
 #include <ATen/ops/dot_cpu_dispatch.h>
 #include <ATen/ops/flip_cpu_dispatch.h>
@@ -40,6 +42,8 @@ Takeover aminmaxes("aminmax");
 Takeover mse_losses("mse_loss");
 Takeover amins("amin");
 Takeover amaxes("amax");
+Takeover argmins("argmin");
+Takeover argmaxes("argmax");
 // Stock runs these at the speed of a read, since it does not widen float32.
 Takeover sums("sum", Takeover::kOnRequest);
 Takeover means("mean", Takeover::kOnRequest);
@@ -170,6 +174,20 @@ Tensor amax(const Tensor& self, IntArrayRef dim, bool keepdim) {
       [&] { return at::cpu::amax(self, dim, keepdim); });
 }
 
+Tensor argmin(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  return take(
+      argmins,
+      [&] { return run(MYLIB_OPERATOR(argmin), over(self, dim, keepdim), Dtypes::kNumbers); },
+      [&] { return at::cpu::argmin(self, dim, keepdim); });
+}
+
+Tensor argmax(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  return take(
+      argmaxes,
+      [&] { return run(MYLIB_OPERATOR(argmax), over(self, dim, keepdim), Dtypes::kNumbers); },
+      [&] { return at::cpu::argmax(self, dim, keepdim); });
+}
+
 Tensor sum(const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
   return take(
       sums,
@@ -219,6 +237,8 @@ void register_cpu_kernels(torch::Library& aten) {
   aten.impl("aminmax", TORCH_FN(aminmax));
   aten.impl("amin", TORCH_FN(amin));
   aten.impl("amax", TORCH_FN(amax));
+  aten.impl("argmin", TORCH_FN(argmin));
+  aten.impl("argmax", TORCH_FN(argmax));
   aten.impl("sum.dim_IntList", TORCH_FN(sum));
   aten.impl("mean.dim", TORCH_FN(mean));
   aten.impl("dot", TORCH_FN(dot));

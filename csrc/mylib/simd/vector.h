@@ -90,11 +90,7 @@ MYLIB_INLINE void unroll(F f) {
 template <int Mask, class V>
 MYLIB_INLINE V exchange_lanes(V v) {
   return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
-#if defined(__clang__)
     return __builtin_shufflevector(v, v, (I ^ Mask)...);
-#else
-    return __builtin_shuffle(v, BitsOf<V>{(I ^ Mask)...});
-#endif
   }(std::make_integer_sequence<int, kLanesOf<V>>());
 }
 

@@ -16,33 +16,37 @@ inline namespace MYLIB_ISA {
 
 // The lanes of V from as many narrower integers, or from floats if V holds doubles.
 template <class V, class In>
-MYLIB_INLINE V extend(const char* from) {
-  using Narrow = Vec<In, kLanesOf<V>>;
+MYLIB_INLINE V extend(Vec<In, kLanesOf<V>> narrow) {
   [[maybe_unused]] constexpr int kLane = sizeof(LaneOf<V>);
 #if defined(MYLIB_X86)
   // g++ 12 turns the generic conversion below into several steps where one instruction will do.
   const auto raw = [&]() MYLIB_LAMBDA {
-    if constexpr (sizeof(Narrow) == 8) {
-      return Vec<long long, 2>{load<long long>(from), 0};
+    if constexpr (sizeof narrow == 8) {
+      return Vec<long long, 2>{as<long long>(narrow), 0};
     } else {
-      return load<Vec<long long, sizeof(Narrow) / 8>>(from);
+      return as<Vec<long long, sizeof narrow / 8>>(narrow);
     }
   };
   constexpr Type kType = type_of<In>();
-  if constexpr (kType == Type::kF32) return MYLIB_X86(cvtps_pd)(load<Narrow>(from));
+  if constexpr (kType == Type::kF32) return MYLIB_X86(cvtps_pd)(narrow);
   if constexpr (kType == Type::kU16) return as<V>(MYLIB_X86(cvtepu16_epi32)(raw()));
   if constexpr (kType == Type::kU8 && kLane == 2) return as<V>(MYLIB_X86(cvtepu8_epi16)(raw()));
   if constexpr (kType == Type::kI8 && kLane == 2) return as<V>(MYLIB_X86(cvtepi8_epi16)(raw()));
   if constexpr (kType == Type::kU8 && kLane == 4) return as<V>(MYLIB_X86(cvtepu8_epi32)(raw()));
   if constexpr (kType == Type::kI8 && kLane == 4) return as<V>(MYLIB_X86(cvtepi8_epi32)(raw()));
+  if constexpr (kType == Type::kI32) return as<V>(MYLIB_X86(cvtepi32_epi64)(raw()));
 #elif defined(__aarch64__)
-  if constexpr (std::is_same_v<In, float>) return vcvt_f64_f32(load<Narrow>(from));
-  if constexpr (std::is_same_v<In, uint16_t>) return vmovl_u16(load<Narrow>(from));
-  if constexpr (std::is_same_v<In, uint8_t> && kLane == 2)
-    return as<V>(vmovl_u8(load<Narrow>(from)));
-  if constexpr (std::is_same_v<In, int8_t> && kLane == 2) return vmovl_s8(load<Narrow>(from));
+  if constexpr (std::is_same_v<In, float>) return vcvt_f64_f32(narrow);
+  if constexpr (std::is_same_v<In, uint16_t>) return vmovl_u16(narrow);
+  if constexpr (std::is_same_v<In, uint8_t> && kLane == 2) return as<V>(vmovl_u8(narrow));
+  if constexpr (std::is_same_v<In, int8_t> && kLane == 2) return vmovl_s8(narrow);
 #endif
-  return __builtin_convertvector(load<Narrow>(from), V);
+  return __builtin_convertvector(narrow, V);
+}
+
+template <class V, class In>
+MYLIB_INLINE V extend(const char* from) {
+  return extend<V, In>(load<Vec<In, kLanesOf<V>>>(from));
 }
 
 using Floats = Vec<float>;
@@ -79,6 +83,20 @@ MYLIB_INLINE V load_as(const char* from) {
   }
 }
 
+// The lanes of v as 8-byte numbers, in one whole vector or two.
+template <class Wide, class V>
+MYLIB_INLINE auto widen_lanes(V v) {
+  if constexpr (sizeof(LaneOf<V>) == sizeof(Wide)) {
+    return std::array{v};
+  } else {
+    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+      return std::array{
+          extend<Vec<Wide>, LaneOf<V>>(__builtin_shufflevector(v, v, I...)),
+          extend<Vec<Wide>, LaneOf<V>>(__builtin_shufflevector(v, v, (I + sizeof...(I))...))};
+    }(std::make_integer_sequence<int, kLanesOf<V> / 2>());
+  }
+}
+
 // The even (0) or the odd (1) of twice as many bfloat16 as there are lanes: one instruction.
 template <int Parity>
 MYLIB_INLINE Floats load_alternate(const char* from) {
@@ -88,7 +106,12 @@ MYLIB_INLINE Floats load_alternate(const char* from) {
 
 // Stores the low half of each lane, whose high half must be zero.
 MYLIB_INLINE void store_low_halves(char* to, Words v) {
+#if defined(MYLIB_ISA_AVX2)
+  const auto both = as<__m256i>(v);
+  store(to, _mm_packus_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1)));
+#else
   store(to, __builtin_convertvector(v, Vec<uint16_t, kLanesOf<Words>>));
+#endif
 }
 
 MYLIB_INLINE void store_float16(char* to, Floats v) {

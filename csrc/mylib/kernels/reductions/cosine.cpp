@@ -101,9 +101,26 @@ void map_cosine_gradient(Group& group) {
   }
 }
 
+// The gradient less its part along the input, over the norm. Below eps the norm is a constant.
+void map_normalize_gradient(Group& group) {
+  const Angle angle(group);
+  const auto is_constant = [&](int64_t i) {
+    return angle.norm(0, i) == 0 || angle.norm(0, i) < angle.clamped_norm(0, i);
+  };
+  const double* inverse =
+      group.each([&](int64_t i) { return angle.scale[0][i] / angle.clamped_norm(0, i); });
+  const double* along = group.each([&](int64_t i) {
+    return is_constant(i)
+               ? 0
+               : -angle.products[0][i] / angle.norm(0, i) / angle.scale[1][i] * inverse[i];
+  });
+  group.map(0, kMap<Blend>, {inverse, along, group.filled(1), inverse});
+}
+
 }  // namespace
 
 MYLIB_DEFINE_PER_ISA(Recipe, cosine) = write_cosine;
 MYLIB_DEFINE_PER_ISA(Recipe, cosine_gradient) = map_cosine_gradient;
+MYLIB_DEFINE_PER_ISA(Recipe, normalize_gradient) = map_normalize_gradient;
 
 }  // namespace mylib::kernels

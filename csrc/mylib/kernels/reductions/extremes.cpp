@@ -5,9 +5,6 @@
 namespace mylib::kernels {
 namespace {
 
-using OrderedTypes =
-    TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int32_t, int64_t, uint64_t>;
-
 // One slot for each of `Greatest`: the least value, or the greatest one mirrored.
 template <bool... Greatest>
 struct Extremes : Minima<1, sizeof...(Greatest)> {

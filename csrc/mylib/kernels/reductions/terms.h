@@ -12,6 +12,9 @@ inline namespace MYLIB_ISA {
 using FloatAndByteTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t>;
 using AllSumTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int64_t>;
 
+using OrderedTypes =
+    TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int32_t, int64_t, uint64_t>;
+
 // What a norm is taken of. `Types` are for its sums of squares, and `Real` for those that no
 // integer result needs.
 struct Value {

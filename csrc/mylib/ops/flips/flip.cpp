@@ -1,4 +1,4 @@
-// hflip, vflip, flip and flip.out.
+// hflip, vflip and flip: to a new tensor, to `out`, or in place.
 #include "mylib/drivers/flip.h"
 
 #include <c10/util/strides.h>
@@ -20,10 +20,16 @@ class Flip : public Permutation {
     check_movable(call.self);
     const DimSet flipped =
         parse_dims(dims_of(call), call.self.dim(), fixed_ ? "dimension" : "dims");
+    if (written() == &Call::self) {
+      if (!compute || call.self.numel() == 0) return {call.self};
+      check_distinct_elements(footprint(call.self), "self");
+      drivers::flip_in_place(flip_arrays(call.self, call.self), flipped);
+      return {call.self};
+    }
     const at::Tensor result = written() == &Call::out
                                   ? prepare_out(call, compute)
                                   : result_like(call.self, call.self.scalar_type(), compute);
-    if (compute && result.numel() > 0) drivers::flip(arrays(result, call.self), flipped);
+    if (compute && result.numel() > 0) drivers::flip(flip_arrays(result, call.self), flipped);
     return {result};
   }
 
@@ -32,6 +38,8 @@ class Flip : public Permutation {
     const at::Tensor flipped = call.self.flip(dims_of(call));
     return {written() == nullptr ? flipped : result.copy_(flipped)};
   }
+
+  bool ignores_signs() const override { return written() == &Call::self; }
 
   Results batched(const Call& call, Call stacked) const override {
     TORCH_CHECK(written() != &Call::out, name(), ": out is not supported under vmap");
@@ -88,6 +96,9 @@ const Published<Flip> vflip("mylib::vflip(Tensor self) -> Tensor", -2);
 const Published<Flip> flip("mylib::flip(Tensor self, int[1] dims) -> Tensor");
 const Published<Flip> flip_out(
     "mylib::flip.out(Tensor self, int[1] dims, *, Tensor(a!) out) -> Tensor(a!)");
+const Published<Flip> hflip_in_place("mylib::hflip_(Tensor(a!) self) -> Tensor(a!)", -1);
+const Published<Flip> vflip_in_place("mylib::vflip_(Tensor(a!) self) -> Tensor(a!)", -2);
+const Published<Flip> flip_in_place("mylib::flip_(Tensor(a!) self, int[1] dims) -> Tensor(a!)");
 
 }  // namespace
 }  // namespace mylib::ops

@@ -1,7 +1,5 @@
 #include "mylib/ops/flips/permutation.h"
 
-#include "mylib/ops/memory.h"
-
 namespace mylib::ops {
 namespace {
 
@@ -34,19 +32,6 @@ void Permutation::check_movable(const at::Tensor& self) const {
               ", which packs several values into a byte; unpack it first");
   TORCH_CHECK(!self.is_quantized() || self.qscheme() == at::kPerTensorAffine, name(),
               ": self is quantized per channel; dequantize it first");
-}
-
-void Permutation::check_distinct_elements(const loop::Footprint& target,
-                                          const char* argument) const {
-  TORCH_CHECK(!loop::overlaps_itself(target), name(), ": elements of ", argument,
-              " overlap: more than one refers to a single memory location (sizes ",
-              at::IntArrayRef(target.sizes.data(), target.sizes.size()), ", strides ",
-              at::IntArrayRef(target.strides.data(), target.strides.size()), "); clone() it first");
-}
-
-drivers::FlipArrays Permutation::arrays(const at::Tensor& to, const at::Tensor& from) {
-  return {from.sizes(), from.element_size(), writable(to),
-          to.strides(), readable(from),      from.strides()};
 }
 
 }  // namespace mylib::ops

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "mylib/drivers/mover.h"
-#include "mylib/loop/overlap.h"
 #include "mylib/ops/operator.h"
 
 namespace mylib::ops {
@@ -21,9 +19,6 @@ class Permutation : public Operator {
 
   // Raises unless each element is a whole number of bytes that means the same anywhere.
   void check_movable(const at::Tensor& self) const;
-  void check_distinct_elements(const loop::Footprint& target, const char* argument) const;
-
-  static drivers::FlipArrays arrays(const at::Tensor& to, const at::Tensor& from);
 };
 
 }  // namespace mylib::ops

@@ -6,15 +6,6 @@
 
 namespace mylib::ops {
 
-std::optional<Type> engine_type(at::ScalarType dtype) {
-  using enum at::ScalarType;
-  static constexpr std::array<at::ScalarType, kTypes> kInOrder{
-      Double, Float, BFloat16, Half, Byte, Char, Bool, Short, UInt16, Int, UInt32, Long, UInt64};
-  const auto* found = std::ranges::find(kInOrder, dtype);
-  if (found == kInOrder.end()) return std::nullopt;
-  return static_cast<Type>(found - kInOrder.begin());
-}
-
 Arrays::Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Options& options) {
   call.sizes = sizes;
   call.reduced = reduced;
@@ -32,10 +23,9 @@ drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data,
     if (drivers::contains(missing, d)) continue;
     if (own_sizes[--own] != 1) strides[d] = own_strides[own];
   }
-  const std::optional<Type> type = engine_type(tensor.scalar_type());
-  TORCH_INTERNAL_ASSERT(type.has_value());
+
   // The drivers write only to results and outputs.
-  return {const_cast<char*>(data), *type, {strides.data(), strides.size()}, true};
+  return {const_cast<char*>(data), type_of(tensor), {strides.data(), strides.size()}, true};
 }
 
 drivers::DimSet Arrays::missing_from_result(const at::Tensor& tensor) const {

@@ -9,9 +9,6 @@
 
 namespace mylib::ops {
 
-// Empty for the types that no kernel reads: complex, quantized and 8-bit floats.
-std::optional<Type> engine_type(at::ScalarType dtype);
-
 // Builds a drivers::ReduceCall, and owns the strides that it refers to.
 class Arrays {
  public:

@@ -88,6 +88,10 @@ at::Tensor norm_slope(const at::Tensor& x, const at::Tensor& norm, double ord,
   return (x.sign() * ratio.abs().masked_fill(flat, 1).pow(ord - 1)).masked_fill(flat, 0);
 }
 
+PerInput Reduction::partials(const Point& /*at*/, size_t /*result*/, Needed /*needed*/) const {
+  C10_THROW_ERROR(NotImplementedError, name() + " has no derivative");
+}
+
 bool Reduction::fuse_backward(const Call& call, const Shape& shape, RecipeOf recipe,
                               const Results& gradients, Needed needed, PerInput& into) const {
   if (recipe == nullptr || c10::impl::TorchDispatchModeTLS::any_modes_set() ||
@@ -142,6 +146,7 @@ Results Reduction::forward(const Call& call, const PerInput& tangents) const {
   Needed needed;
   std::ranges::transform(tangents, needed.begin(), &at::Tensor::defined);
   Results results(schema().returns().size());
+  if (!at::isFloatingType(shape.dtype)) return results;
   for (size_t i = 0; i < results.size(); ++i) {
     const PerInput slopes = partials(at, i, needed);
     at::Tensor terms;

@@ -6,6 +6,11 @@
 namespace mylib::ops {
 namespace {
 
+std::string nothing_to_choose(const Operator& op, const Call& call) {
+  return c10::str(op.name(), ": cannot reduce an empty dimension, and self has shape ",
+                  call.self.sym_sizes());
+}
+
 class Extremes : public Reduction {
  public:
   // One result for each entry of `greatest`.
@@ -17,10 +22,8 @@ class Extremes : public Reduction {
 
   void check(const Call& call, const Shape& shape) const override {
     if (!TORCH_GUARD_OR_FALSE(shape.count().sym_eq(0))) return;
-    const std::string message = c10::str(
-        name(), ": cannot reduce an empty dimension, and self has shape ", call.self.sym_sizes());
-    TORCH_CHECK_INDEX(call.dims.empty(), message);
-    TORCH_CHECK(false, message);
+    TORCH_CHECK_INDEX(call.dims.empty(), nothing_to_choose(*this, call));
+    TORCH_CHECK(false, nothing_to_choose(*this, call));
   }
 
   Results formula(const Call& call) const override {
@@ -41,6 +44,42 @@ class Extremes : public Reduction {
   std::vector<bool> greatest_;
 };
 
+// The place of the first extreme. With no dim, it counts through the whole tensor in row-major
+// order.
+class Position : public Reduction {
+ public:
+  Position(const std::string& name, bool greatest)
+      : Reduction(name + "(Tensor self, int? dim=None, bool keepdim=False) -> Tensor",
+                  {.recipe = greatest ? kernels::argmax : kernels::argmin,
+                   .integers = Integers::kAlwaysInt64}),
+        greatest_(greatest) {}
+
+  void check(const Call& call, const Shape& shape) const override {
+    TORCH_CHECK_INDEX(!TORCH_GUARD_OR_FALSE(shape.count().sym_eq(0)),
+                      nothing_to_choose(*this, call));
+  }
+
+  Results formula(const Call& call) const override {
+    const at::Tensor x = call.self.scalar_type() == at::kBool ? call.self.to(at::kByte) : call.self;
+    const auto dim = call.dims.size() == 1 ? std::optional(call.dims[0]) : std::nullopt;
+    return {greatest_ ? x.argmax(dim, call.keepdim) : x.argmin(dim, call.keepdim)};
+  }
+
+  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kNothing; }
+
+  Results batched(const Call& call, Call stacked) const override {
+    if (!call.dims.empty() || call.self.dim() < 2) return Reduction::batched(call, stacked);
+    at::SymDimVector sizes = shape_of(call).result_sizes(call.keepdim);
+    sizes.insert(sizes.begin(), stacked.self.sym_size(0));
+    return {(*this)({.self = stacked.self.flatten(1), .dims = {1}})[0].view_symint(sizes)};
+  }
+
+ private:
+  bool greatest_;
+};
+
+const Published<Position> argmin("mylib::argmin", false);
+const Published<Position> argmax("mylib::argmax", true);
 const Published<Extremes> amin("mylib::amin", "Tensor", kernels::amin, kernels::amin_gradient,
                                std::vector{false});
 const Published<Extremes> amax("mylib::amax", "Tensor", kernels::amax, kernels::amax_gradient,

@@ -12,10 +12,7 @@ struct Norm : Reduction {
   using Reduction::Reduction;
 
   void check(const Call& call, const Shape& shape) const override {
-    if (call.ord >= 0 && !std::isinf(call.ord)) return;
-    TORCH_SYM_CHECK(shape.count().sym_ne(0), name(), ": ord ", call.ord,
-                    " has no value over an empty dimension, and the input has shape ",
-                    c10::SymIntArrayRef(shape.sizes));
+    check_norm_exists(call, shape);
   }
 
   static at::Tensor vector(const Call& call) {

@@ -95,6 +95,13 @@ at::ScalarType Reduction::result_type(const Call& call) const {
   return dtype;
 }
 
+void Reduction::check_norm_exists(const Call& call, const Shape& shape) const {
+  if (call.ord >= 0 && !std::isinf(call.ord)) return;
+  TORCH_SYM_CHECK(shape.count().sym_ne(0), name(), ": ord ", call.ord,
+                  " has no value over an empty dimension, and the input has shape ",
+                  c10::SymIntArrayRef(shape.sizes));
+}
+
 kernels::Options Reduction::options_of(const Call& call) {
   return {.ord = call.ord, .eps = call.eps, .correction = call.correction, .offset = call.offset};
 }

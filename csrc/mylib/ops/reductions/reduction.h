@@ -92,8 +92,12 @@ class Reduction : public Operator {
   virtual Results formula(const Call& call) const = 0;
 
   // The derivative of one result by each element of each needed input, in any shape that broadcasts
-  // to the full size. Reverse mode, forward mode and all higher orders come from this.
-  virtual PerInput partials(const Point& at, size_t result, Needed needed) const = 0;
+  // to the full size. Reverse mode, forward mode and all higher orders come from this. It is not
+  // asked of integer results.
+  virtual PerInput partials(const Point& at, size_t result, Needed needed) const;
+
+  // Raises for a norm that has no value over an empty dimension.
+  void check_norm_exists(const Call& call, const Shape& shape) const;
 
   // A backward pass on the loop engine, for the first two inputs. Returns false if it does not
   // apply.

@@ -1,0 +1,138 @@
+// Flips that differ from sample to sample of a batch.
+#include <algorithm>
+#include <cstring>
+
+#include "mylib/drivers/flip.h"
+#include "mylib/parallel/parallel.h"
+
+namespace mylib::drivers {
+namespace {
+
+DimSet only(size_t dim) { return DimSet{1} << dim; }
+
+// Calls make_worker()(sample, part, parts) for all parts of all samples, so that a few large
+// samples keep the threads as busy as many small ones.
+template <class MakeWorker>
+void for_each_part(int64_t samples, const Mover& of_sample, MakeWorker make_worker) {
+  const int64_t parts = detail::ceil_div(of_sample.pixels(), 4 * of_sample.grain());
+  const int64_t grain = std::max<int64_t>(of_sample.grain() / of_sample.pixels(), 1);
+  parallel_for(0, samples * parts, grain, [&](int64_t first, int64_t last) {
+    auto work = make_worker();
+    for (int64_t sample = first / parts, part = first % parts; first < last; ++first) {
+      work(sample, part, parts);
+      if (++part == parts) part = 0, ++sample;
+    }
+  });
+}
+
+void run_part(const Mover& mover, char* to, const char* from, int64_t part, int64_t parts) {
+  if (parts == 1) return mover.run(to, from);
+  const Range range = Range{0, mover.pixels()}.part(part, parts);
+  mover.run(to, from, range.start, range.stop);
+}
+
+// The byte strides of one dimension, in the destination and the source.
+loop::Offsets<2> strides_of(const FlipArrays& arrays, size_t dim) {
+  return {arrays.to_strides[dim] * arrays.item_size, arrays.from_strides[dim] * arrays.item_size};
+}
+
+// Time first: writes the result in memory order, one step of one sequence at a time.
+void reverse_step_by_step(const FlipArrays& arrays, size_t seq_dim, size_t batch_dim,
+                          const int64_t* lengths) {
+  constexpr int64_t kAheadBytes = 2048;
+  const Mover step = Mover::plan(arrays, 0, only(seq_dim) | only(batch_dim));
+  const loop::Offsets<2> in_time = strides_of(arrays, seq_dim);
+  const loop::Offsets<2> in_batch = strides_of(arrays, batch_dim);
+  const int64_t batch = arrays.sizes[batch_dim];
+  const int64_t bytes = step.pixels() * step.move.pixel.size;
+  const int64_t ahead = std::min({detail::ceil_div(kAheadBytes, bytes), int64_t{32}, batch});
+  const auto source = [=](int64_t t, int64_t b) {
+    return ((t < lengths[b] ? lengths[b] - 1 - t : t) * in_time[1]) + (b * in_batch[1]);
+  };
+  // Calls make_copier()(to, from, distance to the source of a later step).
+  const auto for_each_step = [&](auto make_copier) {
+    const int64_t grain = std::max<int64_t>(step.grain() / step.pixels(), 1);
+    parallel_for(0, arrays.sizes[seq_dim] * batch, grain,
+                 [=, to = arrays.to, from = arrays.from](int64_t first, int64_t last) {
+                   auto copy = make_copier();
+                   for (int64_t t = first / batch, b = first % batch; first < last; ++first) {
+                     const int64_t later = b + ahead < batch ? source(t, b + ahead)
+                                                             : source(t + 1, b + ahead - batch);
+                     copy(to + (t * in_time[0]) + (b * in_batch[0]), from + source(t, b),
+                          later - source(t, b));
+                     if (++b == batch) b = 0, ++t;
+                   }
+                 });
+  };
+  // A small dense step costs less to copy than a call to a kernel does.
+  const bool dense = step.pixels() == 1 ||
+                     (step.pixels() == step.dims[0].size &&
+                      step.dims[0].stride == loop::Offsets<2>{arrays.item_size, arrays.item_size});
+  const auto copied_as = [&]<int64_t N>() {
+    if (!dense || bytes < N || bytes >= 2 * N) return false;
+    for_each_step([=] {
+      return [=](char* to, const char* from, int64_t later) {
+        for (int64_t line = 0; line < N; line += 64) __builtin_prefetch(from + later + line);
+        std::memcpy(to, from, N);
+        if (bytes > N) std::memcpy(to + bytes - N, from + bytes - N, N);
+      };
+    });
+    return true;
+  };
+  const bool small = [&]<int... Log>(std::integer_sequence<int, Log...>) {
+    return (copied_as.template operator()<int64_t{1} << Log>() || ...);
+  }(std::make_integer_sequence<int, 8>());
+  if (small) return;
+  for_each_step([&] {
+    return [own = step](char* to, const char* from, int64_t later) mutable {
+      own.move.lookahead = later;
+      own.run(to, from);
+    };
+  });
+}
+
+}  // namespace
+
+void masked_flip(const FlipArrays& arrays, DimSet flipped, const uint8_t* mask) {
+  const Mover copier = Mover::plan(arrays, 0, only(0));
+  const Mover flipper = Mover::plan(arrays, flipped, only(0));
+  const loop::Offsets<2> stride = strides_of(arrays, 0);
+  for_each_part(arrays.sizes[0], copier, [&] {
+    return [&](int64_t i, int64_t part, int64_t parts) {
+      run_part(mask[i] != 0 ? flipper : copier, arrays.to + (i * stride[0]),
+               arrays.from + (i * stride[1]), part, parts);
+    };
+  });
+}
+
+void reverse_sequence(const FlipArrays& arrays, size_t seq_dim, size_t batch_dim,
+                      const int64_t* lengths) {
+  const loop::Offsets<2> in_time = strides_of(arrays, seq_dim);
+  const loop::Offsets<2> in_batch = strides_of(arrays, batch_dim);
+  const int64_t steps = arrays.sizes[seq_dim];
+  if (in_batch[0] < in_time[0] && in_batch[0] * arrays.sizes[batch_dim] >= 64 &&
+      arrays.sizes[batch_dim] > 1) {
+    return reverse_step_by_step(arrays, seq_dim, batch_dim, lengths);
+  }
+  const Mover whole_copier = Mover::plan(arrays, 0, only(batch_dim), only(seq_dim));
+  const Mover whole_flipper = Mover::plan(arrays, only(seq_dim), only(batch_dim), only(seq_dim));
+  for_each_part(arrays.sizes[batch_dim], whole_copier, [&] {
+    return [&, copier = whole_copier, flipper = whole_flipper](int64_t i, int64_t part,
+                                                               int64_t parts) mutable {
+      const int64_t length = lengths[i];
+      char* to = arrays.to + (i * in_batch[0]);
+      const char* from = arrays.from + (i * in_batch[1]);
+      if (length > 0) {
+        flipper.resize_pinned(length);
+        flipper.from_offset = whole_flipper.from_offset - ((steps - length) * in_time[1]);
+        run_part(flipper, to, from, part, parts);
+      }
+      if (length < steps) {
+        copier.resize_pinned(steps - length);
+        run_part(copier, to + (length * in_time[0]), from + (length * in_time[1]), part, parts);
+      }
+    };
+  });
+}
+
+}  // namespace mylib::drivers
