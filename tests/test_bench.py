@@ -1,10 +1,18 @@
+import argparse
+import json
+import math
+import random
+from functools import partial
+
 import pytest
 import torch
+from support import ROOT
 
-from torch_ext._bench import accuracy, timing
+from torch_ext._bench import accuracy, command, timing
 from torch_ext._bench.cases import LAYOUTS, Case
 from torch_ext._bench.measure import measure
 from torch_ext._bench.operators import OPERATORS
+from torch_ext._bench.report import Report
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +40,79 @@ def test_ulps_count_steps_of_the_results_type():
 def test_a_wrong_result_is_not_timed():
     with pytest.raises(AssertionError, match="norm: wrong result"):
         accuracy.check("norm", torch.tensor(1.001), torch.tensor(1.0).double(), exact=False)
+
+
+def simulated_race(costs, seed):
+    """A clock that only the contenders advance, with a drift and a heavy tail of noise."""
+    rng, now = random.Random(seed), [0.0]
+
+    def spend(cost):
+        now[0] += cost * (1 + 0.3 * math.sin(now[0] * 40)) * (1 + rng.expovariate(8))
+
+    contenders = {
+        name: timing.Contender(partial(spend, cost)) for name, cost in zip("ab", costs, strict=True)
+    }
+    times = timing.race(contenders, lambda: now[0])
+    return timing.Ratio.of(times["a"], times["b"])
+
+
+def test_equal_contenders_tie_and_unequal_ones_do_not():
+    assert all(simulated_race([1e-3, 1e-3], seed).tie for seed in range(100))
+    for seed in range(20):
+        ratio = simulated_race([2e-3, 1e-3], seed)
+        assert not ratio.tie
+        assert ratio.median == pytest.approx(2, rel=0.2)
+
+
+def bench(*arguments):
+    parser = argparse.ArgumentParser()
+    command.configure(parser)
+    options = parser.parse_args(map(str, arguments))
+    options.command(options)
+
+
+def test_a_users_own_case_goes_to_json_and_back(tmp_path, capsys):
+    file, picture = tmp_path / "results.json", tmp_path / "results.png"
+    case = ["--op", "flip,var", "--shape", "4x3x5x6", "--dims", "0", "-1", "--dtype", "uint8"]
+    bench(
+        *case,
+        "--layout",
+        "channels_last",
+        "--threads",
+        "1,2",
+        "--backend",
+        "serial",
+        "--json",
+        file,
+    )
+    shown = capsys.readouterr().out
+    assert "var u8 4x3x5x6 channels_last [0,-1]" in shown
+    assert torch.__version__ in shown
+    assert [row.threads for row in Report.load(file).rows] == [1, 1, 2, 2]
+    bench("--load", file, "--plot", picture)
+    assert capsys.readouterr().out == shown
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_results_saved_by_a_release_still_load_whole(tmp_path):
+    released = ROOT / "tests/fixtures/bench_v1.json"
+    Report.load(released).save(tmp_path / "again.json")
+    again, before = (json.loads(f.read_text()) for f in (tmp_path / "again.json", released))
+    assert (again["rows"], again["machine"]) == (before["rows"], before["machine"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--operator", "flop"], "choose from flip, flip_"),
+        (["--dtype", "float"], "float32"),
+        (["--shape", "3by4"], "like 8x3x224x224"),
+        (["--dims", "0"], "needs --shape"),
+        (["--shape", "3x4", "--dims", "5"], "flip f32 3x4 [5]: Dimension out of range"),
+        (["--load", __file__], "cannot read"),
+    ],
+)
+def test_a_mistake_is_explained(arguments, message, capsys):
+    with pytest.raises(SystemExit):
+        bench(*arguments)
+    assert message in capsys.readouterr().err

@@ -4,6 +4,7 @@ Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
 from . import nn
+from ._compare import compare
 from ._flips import (
     flip,
     flip_,
@@ -15,7 +16,7 @@ from ._flips import (
     vflip,
     vflip_,
 )
-from ._library import library_path
+from ._library import cmake_prefix_path, include_paths, library_path
 from ._override import disable, enable, is_enabled, override
 from ._reductions import (
     amax,
@@ -58,6 +59,8 @@ __all__ = [
     "available_backends",
     "available_isas",
     "backend",
+    "cmake_prefix_path",
+    "compare",
     "cosine_similarity",
     "disable",
     "distance",
@@ -69,6 +72,7 @@ __all__ = [
     "get_isa",
     "hflip",
     "hflip_",
+    "include_paths",
     "is_enabled",
     "library_path",
     "mae",

@@ -30,6 +30,16 @@ def library_path() -> str:
     return str(_BUILD / _LIBRARY)
 
 
+def include_paths() -> list[str]:
+    """The folders of the C++ headers, as in #include <mylib/map_reduce.h>."""
+    return [str(_BUILD / "include")]
+
+
+def cmake_prefix_path() -> str:
+    """The entry for CMAKE_PREFIX_PATH under which find_package(mylib) succeeds."""
+    return str(_BUILD)
+
+
 if str(torch.__version__) != BUILT_AGAINST:
     raise ImportError(
         f"torch_ext was built against torch {BUILT_AGAINST}, but this is torch "

@@ -72,7 +72,7 @@ def alone_on(backend: str) -> Iterator[None]:
         yield
 
 
-def _limit(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
+def limit_of(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
     """A clone of the result, or stock's float32 sum over as many bytes as the inputs have."""
     if pair.limit == "read":
         return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
@@ -101,7 +101,7 @@ def measure(case: Case, backends: Sequence[str]) -> Row:
             result = once(pair.ours)
         check(str(case), result, reference, exact=not pair.rounds)
     errors = [ulps(x, reference) if pair.rounds else 0.0 for x in (result, stock_result)]
-    times = race(contenders | {"stock": Contender(stock), "limit": _limit(pair, inputs, result)})
+    times = race(contenders | {"stock": Contender(stock), "limit": limit_of(pair, inputs, result)})
     stock_times, limit_times = times.pop("stock"), times.pop("limit")
     return Row(
         case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors

@@ -43,7 +43,8 @@ class Ratio:
 
     @property
     def tie(self) -> bool:
-        return self.low <= 1 <= self.high or 1 / TIE <= self.median <= TIE
+        margin = TIE**0.5
+        return (self.low <= margin and self.high >= 1 / margin) or 1 / TIE <= self.median <= TIE
 
     def __str__(self) -> str:
         digits = 2 if self.median < 3 else 1 if self.median < 30 else 0
