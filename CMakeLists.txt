@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(mylib VERSION 0.1.0 LANGUAGES CXX)
 
 option(MYLIB_TORCH "Build the operators; OFF leaves the layers that need no LibTorch" ON)
-option(MYLIB_TESTS "Build the GoogleTest suite and the C++ benchmark" OFF)
+option(MYLIB_TESTS "Build the GoogleTest suite" OFF)
 option(MYLIB_WERROR "Treat warnings as errors" OFF)
 option(MYLIB_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 # torch's wheels run on libgomp. Clang would bring libomp, a second pool spinning against the first.
@@ -68,10 +68,18 @@ if(MYLIB_TORCH)
   get_target_property(tbb_library TBB::tbb LOCATION)
   file(REAL_PATH "${tbb_library}" tbb_library)
   install(FILES "${tbb_library}" DESTINATION lib RENAME libtbb.so.12)
-  foreach(header export.h override/override.h parallel/function_ref.h parallel/runtime.h)
+  # docs/extending.md says which of these are public. The others are included by those.
+  foreach(header export.h override/override.h ops/map_reduce.h kernels/define_reduction.h
+          parallel/function_ref.h parallel/hints.h
+          parallel/parallel.h parallel/range.h parallel/runtime.h simd/isa.h
+          simd/math.h simd/prefetch.h simd/type.h simd/vector.h simd/widen.h kernels/block.h
+          kernels/group.h kernels/lanes.h kernels/reduce.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${src}/${header} DESTINATION include/mylib/${folder})
   endforeach()
+  configure_file(cmake/mylibConfig.cmake.in mylibConfig.cmake @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/mylibConfig.cmake" cmake/MylibKernels.cmake
+          cmake/MylibTorch.cmake DESTINATION lib/cmake/mylib)
   file(CONFIGURE OUTPUT torch_version.txt CONTENT "${MYLIB_TORCH_VERSION}")
   install(FILES "${PROJECT_BINARY_DIR}/torch_version.txt" DESTINATION lib)
 endif()

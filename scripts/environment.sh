@@ -37,8 +37,11 @@ install_project() {
   TORCH_EXT_BUILD_DIR=$root/build/release pip_install --no-build-isolation --editable "$root[$1]"
 }
 
-# Exports MYLIB_GOOGLETEST. Set it yourself to use a source tree other than Debian's.
-install_googletest() {
-  export MYLIB_GOOGLETEST=${MYLIB_GOOGLETEST:-/usr/src/googletest}
-  apt_install "$MYLIB_GOOGLETEST/CMakeLists.txt" googletest
+# Adds the test tools, and builds with the CMake options in `checked`. Set MYLIB_GOOGLETEST to use a
+# GoogleTest source tree other than Debian's.
+install_checked_project() {
+  local googletest=${MYLIB_GOOGLETEST:-/usr/src/googletest}
+  apt_install "$googletest/CMakeLists.txt" googletest
+  checked=(-DMYLIB_WERROR=ON -DMYLIB_TESTS=ON "-DMYLIB_GOOGLETEST=$googletest" -Wno-deprecated)
+  CMAKE_ARGS="${checked[*]}" install_project test
 }

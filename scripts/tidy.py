@@ -18,7 +18,9 @@ def commands(tree: Path) -> dict[str, dict[str, str]]:
         file = Path(entry["file"])
         ours = file.is_relative_to(ROOT) and not file.is_relative_to(tree)
         if ours and (entry["file"] not in chosen or "MYLIB_ISA_AVX2" in entry["command"]):
-            entry["command"] = re.sub(r"-include \S*cmake_pch\S*|-fopenmp", "", entry["command"])
+            entry["command"] = re.sub(
+                r"-include \S*cmake_pch\S*|-fopenmp(?= )", "", entry["command"]
+            )
             chosen[entry["file"]] = entry
     return chosen
 
@@ -26,6 +28,17 @@ def commands(tree: Path) -> dict[str, dict[str, str]]:
 def main() -> None:
     tree = Path(sys.argv[1]).resolve()
     chosen = commands(tree)
+    # The examples and benchmarks have builds of their own, so they borrow the flags of ours.
+    for file in [
+        *ROOT.glob("examples/*/*.cpp"),
+        *ROOT.glob("benchmarks/*/*.cpp"),
+        *ROOT.glob("tests/extension/*.cpp"),
+    ]:
+        like = "kernels/move.cpp" if "kernel" in file.name else "ops/warn.cpp"
+        model = chosen[str(ROOT / "csrc/mylib" / like)]
+        chosen[str(file)] = {
+            key: text.replace(model["file"], str(file)) for key, text in model.items()
+        }
     database = tree / "tidy"
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(list(chosen.values())))

@@ -39,7 +39,10 @@ def torchrun(script):
 
 
 def cmake_build(source, tree):
-    found = [f"-DPython_EXECUTABLE={sys.executable}", f"-DMYLIB_LIBRARY={torch_ext.library_path()}"]
+    found = [
+        f"-DPython_EXECUTABLE={sys.executable}",
+        f"-DCMAKE_PREFIX_PATH={torch_ext.cmake_prefix_path()}",
+    ]
     strict = ["-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"]
     subprocess.run(["cmake", "-S", source, "-B", tree, "-G", "Ninja", *found, *strict], check=True)
     subprocess.run(["cmake", "--build", tree], check=True)

@@ -1,10 +1,8 @@
-# cmake -S . -B build -DMYLIB_LIBRARY=$(python -c "import torch_ext; print(torch_ext.library_path())")
+# cmake -S . -B build -DCMAKE_BUILD_TYPE=Release \
+#   -DCMAKE_PREFIX_PATH=$(python -c "import torch_ext; print(torch_ext.cmake_prefix_path())")
 cmake_minimum_required(VERSION 3.25)
 project(run_model LANGUAGES CXX)
 
-include(../../cmake/MylibTorch.cmake)
+find_package(mylib REQUIRED)
 add_executable(run_model run_model.cpp)
-target_compile_features(run_model PRIVATE cxx_std_20)
-cmake_path(GET MYLIB_LIBRARY PARENT_PATH library_folder)
-target_include_directories(run_model PRIVATE ${library_folder}/../include)
-target_link_libraries(run_model PRIVATE mylib::torch -Wl,--no-as-needed ${MYLIB_LIBRARY})
+target_link_libraries(run_model PRIVATE mylib::mylib)

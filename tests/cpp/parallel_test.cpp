@@ -10,6 +10,7 @@
 #include <set>
 #include <thread>
 
+#include "mylib/parallel/hints.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -127,6 +128,70 @@ TEST_P(Parallel, ReduceCombinesInAnOrderFixedByTheRange) {
     host_threads = threads;
     EXPECT_EQ(parallel_reduce(0, 8, 2, std::string(), name, join), "(((0 2) 4) 6)");
   }
+}
+
+TEST_P(Parallel, DoCallsEachWorkerOnce) {
+  std::vector<std::atomic<int>> calls(worker_count());
+  parallel_do([&](int worker, int workers) { calls.at(worker) += workers; });
+  for (const auto& total : calls) EXPECT_EQ(total, std::ssize(calls));
+}
+
+TEST_P(Parallel, BoxesCoverSteppedRangesOnceAndNeverShareAWorker) {
+  for (const int threads : {1, 3, 8}) {
+    host_threads = threads;
+    std::vector<std::atomic<int>> visits(2 * 5 * 7);
+    std::vector<std::atomic<bool>> busy(worker_count());
+    parallel_for(Range{0, 2}, Range{12, -1, -3}, Range{1, 14, 2}, 1,
+                 [&](int worker, Range z, Range y, Range x) {
+                   EXPECT_FALSE(busy.at(worker).exchange(true));
+                   for (int64_t i = 0; i < z.size() * y.size() * x.size(); ++i) {
+                     ++visits.at((z[i / x.size() / y.size()] * 35) +
+                                 (y[i / x.size() % y.size()] / 3 * 7) + (x[i % x.size()] / 2));
+                   }
+                   busy[worker] = false;
+                 });
+    EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), 70);
+  }
+}
+
+TEST_P(Parallel, AShortOuterRangeStillFillsTheWorkers) {
+  std::atomic<int> boxes = 0;
+  parallel_for(Range{0, 1}, Range{0, 100}, 10, [&](int, Range, Range x) {
+    EXPECT_EQ(x.size(), GetParam() == "serial" ? 100 : 25);
+    ++boxes;
+  });
+  EXPECT_EQ(boxes, worker_count());
+}
+
+TEST_P(Parallel, BadRangesThrowAndEmptyOnesDoNothing) {
+  const auto never = [](int, auto...) { FAIL(); };
+  const Range huge{0, int64_t{1} << 62};
+  parallel_for(huge, huge, Range{5, 0}, 1, never);
+  EXPECT_THROW(parallel_for(huge, huge, 1, never), std::invalid_argument);
+  EXPECT_THROW(parallel_for(Range{0, 5, 0}, 1, never), std::invalid_argument);
+  EXPECT_THROW(parallel_for(Range{INT64_MIN, INT64_MAX}, 1, never), std::invalid_argument);
+}
+
+TEST_P(Parallel, ReduceTakesSteppedRangesUpToTheEndsOfInt64) {
+  const auto add = [](Range part, double sum) {
+    for (int64_t i = 0; i < part.size(); ++i) sum += static_cast<double>(INT64_MAX - part[i]);
+    return sum;
+  };
+  EXPECT_EQ(parallel_reduce(Range{INT64_MAX - 10, INT64_MAX, 3}, 1, 0.0, add, std::plus()),
+            10 + 7 + 4 + 1);
+}
+
+TEST(Hints, LeaveTheResultsOfLoopsAlone) {
+  std::array<int, 100> values{};
+  int sum = 0;
+  int most = 0;
+  MYLIB_SIMD_LOOP
+  for (int i = 0; i < 100; ++i) values[i] = i;
+  MYLIB_SIMD_SUM(sum)
+  for (int i = 0; i < 100; ++i) sum += values[i];
+  MYLIB_SIMD_MAX(most)
+  for (int i = 0; i < 100; ++i) most = std::max(most, values[i]);
+  EXPECT_EQ(std::pair(sum, most), std::pair(4950, 99));
 }
 
 TEST_P(Parallel, InvokeCallsEachOnce) {

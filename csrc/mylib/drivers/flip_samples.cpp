@@ -16,13 +16,14 @@ template <class MakeWorker>
 void for_each_part(int64_t samples, const Mover& of_sample, MakeWorker make_worker) {
   const int64_t parts = detail::ceil_div(of_sample.pixels(), 4 * of_sample.grain());
   const int64_t grain = std::max<int64_t>(of_sample.grain() / of_sample.pixels(), 1);
-  parallel_for(0, samples * parts, grain, [&](int64_t first, int64_t last) {
-    auto work = make_worker();
-    for (int64_t sample = first / parts, part = first % parts; first < last; ++first) {
-      work(sample, part, parts);
-      if (++part == parts) part = 0, ++sample;
-    }
-  });
+  parallel_for(Range{0, samples}, Range{0, parts}, grain,
+               [&](int /*worker*/, Range some, Range pieces) {
+                 auto work = make_worker();
+                 for (int64_t sample = some.start; sample < some.stop; ++sample) {
+                   for (int64_t part = pieces.start; part < pieces.stop; ++part)
+                     work(sample, part, parts);
+                 }
+               });
 }
 
 void run_part(const Mover& mover, char* to, const char* from, int64_t part, int64_t parts) {
@@ -52,17 +53,23 @@ void reverse_step_by_step(const FlipArrays& arrays, size_t seq_dim, size_t batch
   // Calls make_copier()(to, from, distance to the source of a later step).
   const auto for_each_step = [&](auto make_copier) {
     const int64_t grain = std::max<int64_t>(step.grain() / step.pixels(), 1);
-    parallel_for(0, arrays.sizes[seq_dim] * batch, grain,
-                 [=, to = arrays.to, from = arrays.from](int64_t first, int64_t last) {
-                   auto copy = make_copier();
-                   for (int64_t t = first / batch, b = first % batch; first < last; ++first) {
-                     const int64_t later = b + ahead < batch ? source(t, b + ahead)
-                                                             : source(t + 1, b + ahead - batch);
-                     copy(to + (t * in_time[0]) + (b * in_batch[0]), from + source(t, b),
-                          later - source(t, b));
-                     if (++b == batch) b = 0, ++t;
-                   }
-                 });
+    parallel_for(
+        Range{0, arrays.sizes[seq_dim]}, Range{0, batch}, grain,
+        [&](int /*worker*/, Range times, Range sequences) {
+          auto copy = make_copier();
+          const auto source_of = source;  // Local copies, which the stores below cannot alias.
+          const int64_t pitch = in_batch[0];
+          const char* from = arrays.from;
+          for (int64_t t = times.start; t < times.stop; ++t) {
+            char* to = arrays.to + (t * in_time[0]);
+            for (int64_t b = sequences.start, later = (b + ahead) % batch; b < sequences.stop;
+                 ++b) {
+              const int64_t now = source_of(t, b);
+              copy(to + (b * pitch), from + now, source_of(later > b ? t : t + 1, later) - now);
+              later = later + 1 == batch ? 0 : later + 1;
+            }
+          }
+        });
   };
   // A small dense step costs less to copy than a call to a kernel does.
   const bool dense = step.pixels() == 1 ||

@@ -216,33 +216,29 @@ void reduce(const ReduceCall& call, kernels::Recipe recipe) {
 
   // Threads share out units of results if there are enough, and otherwise the leaves of each group.
   const int64_t unit = plan.along ? 1 : std::min<int64_t>(width, 64);
-  const int64_t units_in_row = ceil_div(width, unit);
-  const int64_t units = units_in_row * (results / width);
+  const int64_t units = ceil_div(width, unit) * (results / width);
   const int64_t grain = std::max<int64_t>(kGrainSize / unit / (plan.count + 4), 1);
   const int64_t workers = results * plan.count > kGrainSize ? worker_count() : 1;
   const bool by_leaves =
       workers > 1 && plan.leaves >= 2 * workers && units < workers * (plan.along ? 8 : 16);
   const int64_t most = results == 1 ? 1 : group_size(call, plan);
 
-  parallel_for(0, units, by_leaves ? units : grain, [&](int64_t begin, int64_t end) {
-    Results group(call, plan, by_leaves);
-    while (begin < end) {
-      const int64_t row = begin / units_in_row;
-      const int64_t stop = std::min(end, (row + 1) * units_in_row);
-      const Range span{(begin - (row * units_in_row)) * unit,
-                       std::min((stop - (row * units_in_row)) * unit, width)};
-      for (int64_t first = span.start, size = 0; first < span.stop; first += size) {
-        // Leave no sliver too narrow for a vector.
-        const int64_t left = span.stop - first;
-        size = left <= most ? left : (left < most + kernels::kMinDense ? (left + 1) / 2 : most);
-        size = std::min(size, most);
-        Offsets origin = loop::locate(plan.kept, 1, row);
-        loop::advance(origin, plan.kept[0], first);
-        group.run(recipe, origin, size);
-      }
-      begin = stop;
-    }
-  });
+  parallel_for(
+      Range{0, results / width}, Range{0, width, unit}, by_leaves ? units : grain,
+      [&](int /*worker*/, Range rows, Range columns) {
+        Results group(call, plan, by_leaves);
+        for (int64_t row = rows.start; row < rows.stop; ++row) {
+          for (int64_t first = columns.start, size = 0; first < columns.stop; first += size) {
+            // Leave no sliver too narrow for a vector.
+            const int64_t left = columns.stop - first;
+            size = std::min(most < left && left < most + kernels::kMinDense ? (left + 1) / 2 : left,
+                            most);
+            Offsets origin = loop::locate(plan.kept, 1, row);
+            loop::advance(origin, plan.kept[0], first);
+            group.run(recipe, origin, size);
+          }
+        }
+      });
 }
 
 }  // namespace mylib::drivers

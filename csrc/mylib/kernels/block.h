@@ -32,7 +32,7 @@ struct Options {
   double ord = 2;
   double eps = 0;
   double correction = 0;
-  double offset = 0;  // Added to each difference, as torch's pairwise_distance does.
+  double constant = 0;  // The parameter of map_reduce. A distance adds it to each difference.
 };
 
 // `results` x `runs` x `length` elements of each array. Kernels `along` need a length of at least

@@ -64,4 +64,10 @@ class Group {
 // An operator's arithmetic: which passes to make over a group, and what to write.
 using Recipe = void (*)(Group&);
 
+// What MYLIB_DEFINE_REDUCTION makes.
+struct DefinedReduction {
+  int inputs;
+  Recipe recipe;
+};
+
 }  // namespace mylib::kernels

@@ -33,6 +33,7 @@ using ExactLane =
 // A map adds apply(context, x...) instead. All work on whole vectors.
 template <int Inputs, int Slots = 1>
 struct Description {
+  static_assert(1 <= Inputs && Inputs <= kMaxInputs && Slots <= kMaxSlots);
   static constexpr int kInputs = Inputs;
   static constexpr int kSlots = Slots;
   static constexpr int kParams = 0;
@@ -63,11 +64,11 @@ template <class In, class V>
 struct Context {
   std::array<V, std::tuple_size_v<Params>> param;
   V position;
-  V offset;
+  V constant;
   double ord;
 
   MYLIB_INLINE explicit Context(const Options& options)
-      : param{}, position{}, offset(splat<V>(options.offset)), ord(options.ord) {}
+      : param{}, position{}, constant(splat<V>(options.constant)), ord(options.ord) {}
 
   // Sums should grow through these three. They pick the best instruction that keeps the bits, and
   // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.

@@ -24,7 +24,7 @@ struct Call {
   double ord = 2;  // `ord` or `p`.
   double eps = 0;
   double correction = 1;
-  double offset = 0;  // In no schema: the override adds it to the differences of a 2-norm distance.
+  double constant = 0;  // In no schema; see kernels::Options.
   int64_t seq_dim = 1;
   int64_t batch_dim = 0;
   std::vector<double> mean{};

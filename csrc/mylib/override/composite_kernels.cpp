@@ -52,7 +52,7 @@ Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double e
 Tensor pairwise_distance(const Tensor& a, const Tensor& b, double p, double eps, bool keepdim) {
   const auto ours = [&]() -> Attempt {
     const ops::Call call{
-        .self = a, .other = b, .dims = {-1}, .keepdim = keepdim, .ord = p, .offset = eps};
+        .self = a, .other = b, .dims = {-1}, .keepdim = keepdim, .ord = p, .constant = eps};
     if (const Outcome outcome = screen_composite(call); outcome != Outcome::kTaken) return outcome;
     const bool has_tangent = a._fw_grad(0).defined() || b._fw_grad(0).defined();
     if (p == 2 && a.scalar_type() != at::kDouble && !records_graph(a, b) && !has_tangent) {

@@ -6,9 +6,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -38,28 +40,93 @@ inline int64_t count_tasks(int64_t grains, int workers) {
   return workers * std::clamp<int64_t>(grains / (int64_t{workers} * 32), 1, 8);
 }
 
+// Covers points [first, last) of the dimensions from D on, counted in row-major order, with boxes.
+// `inner[d]` is the number of points in one step of dimension d.
+template <size_t D, size_t N, class Emit>
+void cover_with_boxes(std::array<Range, N> box, const std::array<int64_t, N>& inner, int64_t first,
+                      int64_t last, const Emit& emit) {
+  const Range whole = box[D];
+  while (first < last) {
+    const int64_t step = first / inner[D];
+    const int64_t start = step * inner[D];
+    const int64_t steps = first == start ? (last - first) / inner[D] : 0;
+    box[D] = whole.slice(step, step + std::max<int64_t>(steps, 1));
+    const int64_t stop = steps > 0 ? first + (steps * inner[D]) : std::min(last, start + inner[D]);
+    if (steps > 0) {
+      emit(box);
+    } else if constexpr (D + 1 < N) {
+      cover_with_boxes<D + 1>(box, inner, first - start, stop - start, emit);
+    }
+    first = stop;
+  }
+}
+
+// Tasks share out the points and not the outer range, which may be shorter than the team.
+template <size_t N, class Body>
+void for_each_box(const std::array<Range, N>& ranges, int64_t grain, const Body& body) {
+  std::array<int64_t, N> inner{};
+  int64_t points = std::ranges::count(ranges, 0, &Range::size) > 0 ? 0 : 1;
+  for (size_t d = N; d-- > 0 && points > 0;) {
+    inner[d] = points;
+    if (ranges[d].size() > std::numeric_limits<int64_t>::max() / points) {
+      throw std::invalid_argument("mylib: the ranges must have fewer than 2^63 points together");
+    }
+    points *= ranges[d].size();
+  }
+  const int64_t grains = count_grains(points, grain);
+  const int workers = grains > 1 ? worker_count() : 1;
+  if (workers == 1) {
+    if (grains > 0) std::apply([&](auto... all) { body(0, all...); }, ranges);
+    return;
+  }
+  const int64_t tasks = count_tasks(grains, workers);
+  run_tasks(tasks, workers, [&](int64_t task, int worker) {
+    const Range share = Range{0, points}.part(task, tasks);
+    cover_with_boxes<0>(ranges, inner, share.start, share.stop,
+                        [&](const std::array<Range, N>& box) {
+                          std::apply([&](auto... parts) { body(worker, parts...); }, box);
+                        });
+  });
+}
+
 }  // namespace detail
 
 // Calls body(first, last) on disjoint parts that cover [begin, end).
 template <class Body>
 void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body& body) {
-  const Range range{begin, end};
-  const int64_t grains = detail::count_grains(range.size(), grain);
-  const int workers = grains > 1 ? worker_count() : 1;
-  if (workers == 1) {
-    if (grains > 0) body(begin, end);
-    return;
-  }
-  const int64_t tasks = detail::count_tasks(grains, workers);
-  detail::run_tasks(tasks, workers, [&](int64_t task, int /*worker*/) {
-    const Range part = range.part(task, tasks);
-    body(part.start, part.stop);
-  });
+  detail::for_each_box(std::array{Range{begin, end}}, grain,
+                       [&](int /*worker*/, Range part) { body(part.start, part.stop); });
 }
 
 template <class Body>
 void parallel_for(int64_t begin, int64_t end, const Body& body) {
   parallel_for(begin, end, kGrainSize, body);
+}
+
+// Calls body(worker, workers) once for each worker index. The calls may well run one after another.
+template <class Body>
+void parallel_do(const Body& body) {
+  const int workers = worker_count();
+  detail::run_tasks(workers, workers,
+                    [&](int64_t task, int /*thread*/) { body(static_cast<int>(task), workers); });
+}
+
+// Calls body(worker, part...) on disjoint boxes that cover one, two or three stepped ranges, the
+// last being the innermost. The grain counts points. Bodies that run at the same time have
+// different workers, all below worker_count().
+template <class Body>
+void parallel_for(Range x, int64_t grain, const Body& body) {
+  detail::for_each_box(std::array{x}, grain, body);
+}
+
+template <class Body>
+void parallel_for(Range y, Range x, int64_t grain, const Body& body) {
+  detail::for_each_box(std::array{y, x}, grain, body);
+}
+
+template <class Body>
+void parallel_for(Range z, Range y, Range x, int64_t grain, const Body& body) {
+  detail::for_each_box(std::array{z, y, x}, grain, body);
 }
 
 // Gets a state from body(part, identity) for consecutive parts of the range, and folds the states

@@ -29,14 +29,16 @@ struct Range {
     return static_cast<int64_t>(bits(start) + (bits(i) * bits(step)));
   }
 
+  // Values `first` to `last`, of which there is at least one.
+  Range slice(int64_t first, int64_t last) const {
+    return {(*this)[first], last == size() ? stop : (*this)[last], step};
+  }
+
   // Part `index` of `count` consecutive parts, whose sizes differ by at most 1.
   Range part(int64_t index, int64_t count) const {
     const int64_t n = size();
-    const auto edge = [&](int64_t i) {
-      const int64_t at = (i * (n / count)) + std::min(i, n % count);
-      return at == n ? stop : (*this)[at];
-    };
-    return {edge(index), edge(index + 1), step};
+    const auto edge = [&](int64_t i) { return (i * (n / count)) + std::min(i, n % count); };
+    return index < n ? slice(edge(index), edge(index + 1)) : Range{stop, stop, step};
   }
 
  private:

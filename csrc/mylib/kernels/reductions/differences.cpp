@@ -18,13 +18,13 @@ struct OffsetDifference {
   static constexpr int kInputs = 2;
   using Types = TypeList<float, BFloat16, Float16>;
   static MYLIB_INLINE auto of(const auto& context, auto a, auto b) {
-    return a - b + context.offset;
+    return a - b + context.constant;
   }
 };
 
 // An offset needs an ord of 2, and inputs that fit float32.
 void write_distance(Group& group) {
-  if (group.options.offset == 0) return write_norm<Difference>(group);
+  if (group.options.constant == 0) return write_norm<Difference>(group);
   const double* sums = group.reduce(kReduce<SumOfSquares<OffsetDifference>>)[0];
   group.write(0, group.each([&](int64_t i) { return std::sqrt(sums[i]); }));
 }

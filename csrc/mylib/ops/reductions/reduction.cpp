@@ -103,7 +103,8 @@ void Reduction::check_norm_exists(const Call& call, const Shape& shape) const {
 }
 
 kernels::Options Reduction::options_of(const Call& call) {
-  return {.ord = call.ord, .eps = call.eps, .correction = call.correction, .offset = call.offset};
+  return {
+      .ord = call.ord, .eps = call.eps, .correction = call.correction, .constant = call.constant};
 }
 
 bool Reduction::has_kernels_for(const Call& call) const {
@@ -115,6 +116,12 @@ bool Reduction::has_kernels_for(const Call& call) const {
 }
 
 Results Reduction::run(const Call& call, bool compute) const {
+  const RecipeOf recipe = call.weight.defined() ? traits_.weighted : traits_.recipe;
+  return run_recipe(call, compute ? recipe() : nullptr);
+}
+
+Results Reduction::run_recipe(const Call& call, kernels::Recipe recipe) const {
+  const bool compute = recipe != nullptr;
   const Shape shape = shape_of(call);
   Results results;
   for (size_t i = 0; i < schema().returns().size(); ++i) {
@@ -127,7 +134,7 @@ Results Reduction::run(const Call& call, bool compute) const {
   for (const auto input : kInputs) arrays.add_input(call.*input);
   for (size_t i = 0; i < results.size(); ++i) arrays.set_result(i, results[i]);
   arrays.call.indexed = traits_.integers == Integers::kAlwaysInt64;
-  drivers::reduce(arrays.call, call.weight.defined() ? traits_.weighted() : traits_.recipe());
+  drivers::reduce(arrays.call, recipe);
   return results;
 }
 

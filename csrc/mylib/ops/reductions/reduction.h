@@ -79,6 +79,9 @@ class Reduction : public Operator {
   Results forward(const Call& call, const PerInput& tangents) const override;
   Results batched(const Call& call, Call stacked) const override;
 
+  // As `run`, with any recipe, or with null for the sizes alone.
+  Results run_recipe(const Call& call, kernels::Recipe recipe) const;
+
   // Checks the call.
   Shape shape_of(const Call& call) const;
 
