@@ -4,8 +4,9 @@ import torch
 from transformers import ResNetConfig, ResNetForImageClassification
 
 torch.manual_seed(0)
-sizes = {"depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512], "num_labels": 10}
-model = ResNetForImageClassification(ResNetConfig(layer_type="basic", **sizes))
+config = ResNetConfig(layer_type="basic", depths=[2, 2, 2, 2], hidden_sizes=[64, 128, 256, 512])
+config.num_labels = 10
+model = ResNetForImageClassification(config)
 optimizer = torch.optim.SGD(model.parameters(), lr=0)  # So that every step does the same.
 images, labels = torch.randn(16, 3, 64, 64), torch.arange(16) % 10
 

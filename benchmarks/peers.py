@@ -1,0 +1,130 @@
+"""Our operators beside OpenCV, NumPy, NumKong and torch.compile, each on one thread."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import metadata
+from statistics import geometric_mean, median
+from typing import Any
+
+import cv2
+import numkong
+import numpy as np
+import torch
+from rich.console import Console
+from torch._inductor import cpu_vec_isa
+
+import torch_ext as te
+from torch_ext._bench.cases import STANDARD
+from torch_ext._bench.operators import OPERATORS
+from torch_ext._bench.tables import new_table
+from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
+
+ops = torch.ops.mylib
+Match = tuple[str, Callable[[], Any], Callable[[], Any]]  # A title, ours and the peer's.
+
+
+def images() -> Iterator[tuple[str, torch.Tensor]]:
+    for shape in ((224, 224, 3), (481, 641, 3), (1080, 1920, 3), (720, 1280, 4), (1080, 1920)):
+        yield "u8 " + "x".join(map(str, shape)), torch.randint(0, 256, shape, dtype=torch.uint8)
+    yield "f32 512x512x3", torch.rand(512, 512, 3)
+
+
+def opencv() -> Iterator[Match]:
+    for name, x in images():
+        a = x.numpy()
+        yield f"mirror {name}", partial(ops.flip, x, [1]), partial(cv2.flip, a, 1)
+        yield f"upside down {name}", partial(ops.flip, x, [0]), partial(cv2.flip, a, 0)
+        if x.shape[-1] == 3:
+            yield (
+                f"RGB to BGR {name}",
+                partial(ops.flip, x, [2]),
+                partial(cv2.cvtColor, a, cv2.COLOR_RGB2BGR),
+            )
+        if x.shape[0] in (1080, 512):
+            yield f"norm {name}", partial(ops.vector_norm, x), partial(cv2.norm, a)
+            ours = partial(ops.std_mean, x, [0, 1], correction=0)
+            yield f"meanStdDev {name}", ours, partial(lambda a: cv2.meanStdDev(a)[::-1], a)
+
+
+def numpy() -> Iterator[Match]:
+    for name, x in list(images())[2::2]:
+        yield f"mirror {name}", partial(ops.flip, x, [1]), np.flip(x.numpy(), 1).copy
+    x, y = torch.randn(2, 2000, 1000)
+    a, b = x.numpy(), y.numpy()
+    yield "sum f32", partial(ops.sum, x), a.sum
+    yield (
+        "norm of rows f32",
+        partial(ops.vector_norm, x, 2, [1]),
+        partial(np.linalg.norm, a, axis=1),
+    )
+    yield "var of columns f32", partial(ops.var, x, [0], correction=0), partial(a.var, 0)
+    yield "dot of rows f32", partial(ops.dot, x, y), partial(np.vecdot, a, b)
+    yield "argmax of rows f32", partial(ops.argmax, x, 1), partial(a.argmax, 1)
+
+
+def kong() -> Iterator[Match]:
+    for rows, width in ((20000, 128), (4000, 768)):
+        for dtype in (torch.float32, torch.float16, torch.int8):
+            x, y = (torch.randn(2, rows, width) * (20 if dtype == torch.int8 else 1)).to(dtype)
+            name = f"{str(dtype)[6:]} {rows}x{width}"
+            a, b = x.numpy(), y.numpy()
+            yield f"dot {name}", partial(ops.dot, x, y), partial(numkong.dot, a, b)
+            yield (
+                f"squared distance {name}",
+                partial(ops.squared_distance, x, y),
+                partial(numkong.sqeuclidean, a, b),
+            )
+            angular = partial(lambda x, y: 1 - ops.cosine_similarity(x, y), x, y)
+            yield f"angular distance {name}", angular, partial(numkong.angular, a, b)
+
+
+def compiled() -> Iterator[Match]:
+    if not cpu_vec_isa.pick_vec_isa():
+        raise SystemExit("torch.compile found no vector instructions, so it would be no fair peer")
+    for case in STANDARD:
+        pair = OPERATORS[case.operator]
+        if pair.limit == "read":
+            arguments = (*case.inputs(), list(case.dims))
+            torch.compiler.reset()
+            peer = torch.compile(partial(lambda f, *args: f(*args), pair.stock), dynamic=False)
+            yield str(case), partial(pair.ours, *arguments), partial(peer, *arguments)
+
+
+def as_numbers(result: Any) -> torch.Tensor:
+    parts = result if isinstance(result, tuple) else [result]
+    return torch.cat(
+        [
+            (x if torch.is_tensor(x) else torch.tensor(np.asarray(x))).double().flatten()
+            for x in parts
+        ]
+    )
+
+
+def main() -> None:
+    torch.set_num_threads(1)  # NumPy's and NumKong's loops have no more.
+    cv2.setNumThreads(1)
+    peers = {
+        f"OpenCV {cv2.__version__}": opencv,
+        f"NumPy {np.__version__}": numpy,
+        f"NumKong {metadata.version('numkong')}": kong,
+        f"torch.compile, {cpu_vec_isa.pick_vec_isa()}": compiled,
+    }
+    for peer, matches in peers.items():
+        table = new_table(
+            f"{peer} against torch_ext on {te.get_isa()}", "case", "ours", "peer", "speed-up"
+        )
+        ratios = []
+        for title, ours, theirs in matches():
+            torch.testing.assert_close(
+                as_numbers(ours()), as_numbers(theirs()), rtol=0.02, atol=0.02
+            )
+            times = race({"ours": Contender(ours), "peer": Contender(theirs)})
+            ratios.append(Ratio.of(times["peer"], times["ours"]))
+            cells = [format_seconds(median(t)) for t in times.values()]
+            table.add_row(title.replace("[", r"\["), *cells, str(ratios[-1]))
+        table.caption = f"Geometric mean {geometric_mean(r.median for r in ratios):.2f}x"
+        Console(width=110).print(table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+// Bare parallel loops, for backends.py to time.
+#include <cmath>
+
+#include "mylib/parallel/parallel.h"
+
+extern "C" {
+
+void empty_regions(int repeats) {
+  for (int i = 0; i < repeats; ++i)
+    mylib::parallel_for(0, mylib::worker_count(), 1, [](int64_t, int64_t) {});
+}
+
+void add_one(float* data, int count, int repeats) {
+  for (int i = 0; i < repeats; ++i) {
+    mylib::parallel_for(0, count, count / mylib::worker_count(),
+                        [data](int64_t first, int64_t last) {
+                          for (int64_t j = first; j < last; ++j) data[j] += 1;
+                        });
+  }
+}
+
+// Item i costs i steps.
+void uneven(int count) {
+  mylib::parallel_for(0, count, 1, [](int64_t first, int64_t last) {
+    volatile double x = 2;
+    for (int64_t i = first; i < last; ++i) {
+      for (int64_t step = 0; step < i / 16; ++step) x = std::sqrt(x + 1);
+    }
+  });
+}
+}
