@@ -42,7 +42,7 @@ bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
 // while a kernel moves one row, it fetches a later one in address order.
 int64_t choose_lookahead(const loop::Dims<2>& dims, int64_t pixel_size) {
   constexpr int64_t kLongRow = int64_t{32} << 10;
-  constexpr int64_t kDistance = 4096;
+  constexpr int64_t kDistance = 1536;
 
   const int64_t row = dims[0].size * pixel_size;
   const bool reversed = dims[0].stride[1] < 0;

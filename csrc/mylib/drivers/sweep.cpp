@@ -122,13 +122,18 @@ void Sweep::reduce(States into, int64_t leaves, bool parallel) const {
   copy_states(into, states, kernels.slots, results);
 }
 
-void Sweep::map(size_t output, bool parallel) const {
+void Sweep::map(size_t output, bool parallel, const Sweep* next) const {
   if (plan.leaves == 0) return;
   Scratch scratch;
   const Sweep wide = with_wide_params(scratch);
+  const Sweep next_wide = (next == nullptr ? wide : next->with_wide_params(scratch));
+  const size_t next_output = output + 1;
   parallel_for(0, plan.leaves, parallel ? leaf_grain() : plan.leaves,
                [&](int64_t first, int64_t last) {
-                 for (int64_t leaf = first; leaf < last; ++leaf) wide.visit(leaf, {}, &output);
+                 for (int64_t leaf = first; leaf < last; ++leaf) {
+                   wide.visit(leaf, {}, &output);
+                   if (next != nullptr) next_wide.visit(leaf, {}, &next_output);
+                 }
                });
 }
 

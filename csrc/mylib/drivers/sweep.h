@@ -23,7 +23,8 @@ struct Sweep {
 
   // Reduces the first `leaves` leaves. `parallel` says who works, and never changes a bit.
   void reduce(kernels::States into, int64_t leaves, bool parallel) const;
-  void map(size_t output, bool parallel) const;
+  // `next` maps the next output of the same results, each leaf while it is in cache.
+  void map(size_t output, bool parallel, const Sweep* next = nullptr) const;
 
  private:
   int64_t columns() const { return results * plan.fold; }

@@ -36,6 +36,8 @@ class Group {
 
   // Fills an output that has one value for each element, unless it is absent.
   virtual void map(int output, const Table& table, const Params& params) = 0;
+  // Both outputs, in one read of the inputs.
+  virtual void map_both(const Table& table, const Params& first, const Params& second) = 0;
 
   // The array of f(0), f(1), ...
   template <class F>

@@ -44,6 +44,7 @@ class Mapper {
     int64_t at = 0;
     for (; at + kLine <= last; at += kLine) {
       prefetch<64>(out, (at * kItem) + 2048);
+      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA { prefetch<64>(in[k], (at * kItem) + 2048); });
       unroll<kLine / kWidth>([&](int64_t v) MYLIB_LAMBDA { put(at + (v * kWidth)); });
     }
     for (; at < last; at += kWidth) put(at);

@@ -1,5 +1,6 @@
 #include "mylib/kernels/standardize.h"
 
+#include "mylib/simd/prefetch.h"
 #include "mylib/simd/widen.h"
 
 namespace mylib::kernels {
@@ -25,6 +26,7 @@ void standardize_as(char* to, const char* from, int64_t count, Pattern pattern, 
   const int64_t last_phase = (phase + last) % pattern.period;
   const int64_t step = kWidth % pattern.period;
   for (int64_t i = 0; i < last; i += kWidth) {
+    prefetch<64>(to, (i * sizeof(Out)) + 2048);
     store(to + (i * sizeof(Out)), value(from + (i * sizeof(In)), phase));
     phase += phase + step < pattern.period ? step : step - pattern.period;
   }

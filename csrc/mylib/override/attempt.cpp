@@ -78,6 +78,11 @@ bool is_active(const Takeover& takeover) {
   return takeover.level != Level::kOff && !ops::StockScope::is_open();
 }
 
+bool leaves_pow_to_stock(const Takeover& takeover, double ord) {
+  const bool needs_pow = std::isfinite(ord) && (ord < 0 || ord > 16 || ord != std::floor(ord));
+  return needs_pow && takeover.level == Level::kWhereFaster;
+}
+
 void install_kernels() {
   QuietOverriding handler;
   const c10::WarningUtils::WarningHandlerGuard quiet(&handler);

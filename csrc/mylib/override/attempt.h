@@ -36,6 +36,9 @@ Attempt dispatch(const ops::Operator& op, const ops::Call& call);
 
 bool is_active(const Takeover& takeover);
 
+// Whether a norm needs pow, which stock computes in float32, and speed is what was asked for.
+bool leaves_pow_to_stock(const Takeover& takeover, double ord);
+
 template <class Ours, class Stock>
 auto take(Takeover& takeover, Ours ours, Stock stock) -> decltype(stock()) {
   if (!is_active(takeover)) return stock();

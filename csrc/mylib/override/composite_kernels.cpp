@@ -54,6 +54,7 @@ Tensor pairwise_distance(const Tensor& a, const Tensor& b, double p, double eps,
     const ops::Call call{
         .self = a, .other = b, .dims = {-1}, .keepdim = keepdim, .ord = p, .constant = eps};
     if (const Outcome outcome = screen_composite(call); outcome != Outcome::kTaken) return outcome;
+    if (leaves_pow_to_stock(pairwise_distances, p)) return Outcome::kStockIsAsFast;
     const bool has_tangent = a._fw_grad(0).defined() || b._fw_grad(0).defined();
     if (p == 2 && a.scalar_type() != at::kDouble && !records_graph(a, b) && !has_tangent) {
       return run(MYLIB_OPERATOR(distance), call);

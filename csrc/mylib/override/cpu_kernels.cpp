@@ -60,9 +60,11 @@ ops::Call over(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
   return over(self, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim, std::nullopt);
 }
 
-Attempt run_norm(const ops::Operator& op, ops::Call call, const Scalar& ord) {
+Attempt run_norm(const Takeover& takeover, const ops::Operator& op, ops::Call call,
+                 const Scalar& ord) {
   if (ord.isComplex() || ord.isBoolean()) return Outcome::kBadArgument;
   call.ord = ord.toDouble();
+  if (leaves_pow_to_stock(takeover, call.ord)) return Outcome::kStockIsAsFast;
   return run(op, call);
 }
 
@@ -105,7 +107,10 @@ Tensor flip(const Tensor& self, IntArrayRef dims) {
 Tensor vector_norm(const Tensor& self, const Scalar& ord, Dims dim, bool keepdim, Dtype dtype) {
   return take(
       vector_norms,
-      [&] { return run_norm(MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype), ord); },
+      [&] {
+        return run_norm(vector_norms, MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype),
+                        ord);
+      },
       [&] { return at::cpu::linalg_vector_norm(self, ord, dim, keepdim, dtype); });
 }
 
@@ -115,7 +120,7 @@ Tensor norm(const Tensor& self, OptionalScalar p, IntArrayRef dim, bool keepdim,
   return take(
       norms,
       [&] {
-        return run_norm(MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype...),
+        return run_norm(norms, MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype...),
                         p.value_or(2));
       },
       [&] { return at::cpu::norm(self, p, dim, keepdim, dtype...); });
@@ -123,7 +128,8 @@ Tensor norm(const Tensor& self, OptionalScalar p, IntArrayRef dim, bool keepdim,
 
 Tensor dist(const Tensor& self, const Tensor& other, const Scalar& p) {
   return take(
-      dists, [&] { return run_norm(MYLIB_OPERATOR(distance), {.self = self, .other = other}, p); },
+      dists,
+      [&] { return run_norm(dists, MYLIB_OPERATOR(distance), {.self = self, .other = other}, p); },
       [&] { return at::compositeexplicitautograd::dist(self, other, p); });
 }
 

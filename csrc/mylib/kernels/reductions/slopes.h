@@ -27,13 +27,11 @@ struct Scaled : Description<Source::kInputs> {
 
 // Maps output 0, and output 1 as its negative. The last of the params must be a factor of the map.
 template <class D>
-void map_both_signs(Group& group, Params params) {
-  group.map(0, kMap<D>, params);
-  if constexpr (D::kInputs > 1) {
-    const double* factor = params[D::kParams - 1];
-    params[D::kParams - 1] = group.each([&](int64_t i) { return -factor[i]; });
-    group.map(1, kMap<D>, params);
-  }
+void map_both_signs(Group& group, const Params& params) {
+  if (D::kInputs == 1) return group.map(0, kMap<D>, params);
+  Params negated = params;
+  negated[D::kParams - 1] = group.each([&](int64_t i) { return -params[D::kParams - 1][i]; });
+  group.map_both(kMap<D>, params, negated);
 }
 
 }  // namespace MYLIB_ISA
