@@ -22,6 +22,10 @@ if(_failed)
                       "installed, pass --no-build-isolation to pip.\n${_complaint}")
 endif()
 list(POP_FRONT _answer MYLIB_TORCH_ROOT MYLIB_TORCH_VERSION _cxx11_abi)
+if(MYLIB_TORCH_VERSION VERSION_LESS 2.13)
+  message(FATAL_ERROR "torch_ext needs torch 2.13 or later, but ${Python_EXECUTABLE} has "
+                      "${MYLIB_TORCH_VERSION}.")
+endif()
 
 add_library(mylib::torch INTERFACE IMPORTED)
 target_include_directories(mylib::torch INTERFACE "${MYLIB_TORCH_ROOT}/include"

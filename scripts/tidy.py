@@ -18,9 +18,7 @@ def commands(tree: Path) -> dict[str, dict[str, str]]:
         file = Path(entry["file"])
         ours = file.is_relative_to(ROOT) and not file.is_relative_to(tree)
         if ours and (entry["file"] not in chosen or "MYLIB_ISA_AVX2" in entry["command"]):
-            entry["command"] = re.sub(
-                r"-include \S*cmake_pch\S*|-fopenmp(?= )", "", entry["command"]
-            )
+            entry["command"] = re.sub(r"-include \S*cmake_pch\S*", "", entry["command"])
             chosen[entry["file"]] = entry
     return chosen
 

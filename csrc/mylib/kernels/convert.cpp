@@ -68,7 +68,9 @@ void convert(char* to, Type to_type, const char* from, Type from_type, int64_t c
 template <class T, int N, bool Split>
 void interleave(char* __restrict to, const char* __restrict from, int64_t pitch, int64_t count) {
   constexpr int64_t kSize = sizeof(T);
+#if !defined(__clang__)
 #pragma GCC ivdep
+#endif
   for (int64_t i = 0; i < count; ++i) {
     for (int64_t c = 0; c < N; ++c) {
       const int64_t in_pixel = ((i * N) + c) * kSize;

@@ -15,7 +15,7 @@ inline namespace MYLIB_ISA {
 
 template <class D, class In>
 class Reducer {
-  using Lane = typename D::template Lane<In>;
+  using Lane = D::template Lane<In>;
   using Wide = std::conditional_t<std::is_floating_point_v<Lane>, double,
                                   std::conditional_t<sizeof(Lane) == 4, int64_t, Lane>>;
   using V = Vec<Lane>;

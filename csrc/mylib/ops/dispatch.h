@@ -5,7 +5,7 @@
 
 namespace mylib::ops {
 
-using Stack = torch::jit::Stack;
+using torch::jit::Stack;
 
 void on_autograd(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
 void on_write(const Operator& op, c10::DispatchKeySet keys, Stack& stack);

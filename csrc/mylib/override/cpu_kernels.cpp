@@ -1,6 +1,7 @@
 // ATen's operators that have CPU kernels. These replace only that kernel, so autograd, vmap and the
 // rest stay ATen's own.
 #include <ATen/core/Reduction.h>
+#include <ATen/core/Tensor.h>
 #include <ATen/ops/amax_cpu_dispatch.h>
 #include <ATen/ops/amin_cpu_dispatch.h>
 #include <ATen/ops/aminmax_cpu_dispatch.h>

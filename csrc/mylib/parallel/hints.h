@@ -18,8 +18,10 @@
 // under -fopenmp-simd; neither flag shows in a macro, so MYLIB_OPENMP_SIMD stands for them.
 #if defined(MYLIB_OPENMP_SIMD) || (defined(_OPENMP) && _OPENMP >= 201307)
 #define MYLIB_SIMD_LOOP MYLIB_DETAIL_PRAGMA(omp simd)
+// NOLINTBEGIN(bugprone-macro-parentheses): OpenMP wants a bare name.
 #define MYLIB_SIMD_SUM(x) MYLIB_DETAIL_PRAGMA(omp simd reduction(+ : x))
 #define MYLIB_SIMD_MAX(x) MYLIB_DETAIL_PRAGMA(omp simd reduction(max : x))
+// NOLINTEND(bugprone-macro-parentheses)
 #else
 #define MYLIB_SIMD_LOOP
 #define MYLIB_SIMD_SUM(x)

@@ -66,7 +66,7 @@ MYLIB_INLINE Vec<double> real_power(Vec<double> x, double p) {
   const V infinity = highest<V>();
   const V in_range = n > 1100 ? infinity : (n < -1100 ? V{} : result);
   const V at_ends = p > 0 ? x : (x == 0 ? infinity : (x == infinity ? V{} : x));
-  return (x > 0) & (x < infinity) ? in_range : at_ends;
+  return ((x > 0) & (x < infinity)) ? in_range : at_ends;
 }
 
 }  // namespace MYLIB_ISA

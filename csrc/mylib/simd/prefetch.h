@@ -10,9 +10,9 @@ inline namespace MYLIB_ISA {
 template <int Bytes>
 MYLIB_INLINE void prefetch(const void* data, int64_t distance) {
   unroll<(Bytes + 63) / 64>([&](int64_t line) MYLIB_LAMBDA {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(data) + distance + (line * 64);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + distance + (line * 64)));
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
   });
 }
 

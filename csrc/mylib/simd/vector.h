@@ -45,7 +45,7 @@ struct VectorType {
 };
 
 template <class T, int N = kVectorBytes / sizeof(T)>
-using Vec = typename VectorType<T, N>::type;
+using Vec = VectorType<T, N>::type;
 
 template <class V>
 using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;

@@ -34,7 +34,7 @@ struct Difference {
 
 template <class Source>
 struct SumOfSquares : Sums<Source::kInputs> {
-  using Types = typename Source::Types;
+  using Types = Source::Types;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
     if constexpr (Source::kInputs == 1) {
       context.add_product(sum[0], x..., x...);
@@ -46,7 +46,7 @@ struct SumOfSquares : Sums<Source::kInputs> {
 
 template <class Source>
 struct SumOfSizes : Sums<Source::kInputs> {
-  using Types = typename Source::Real;
+  using Types = Source::Real;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
     context.add(sum[0], abs(Source::of(context, x...)));
   }
