@@ -46,6 +46,13 @@ add_library(mylib_engine STATIC ${engine_sources})
 target_include_directories(mylib_engine PUBLIC csrc)
 target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
 mylib_add_kernels(mylib_engine ${kernel_sources})
+if(MYLIB_SANITIZE)
+  # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
+  # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.
+  file(GLOB unrolled_sources ${src}/kernels/reductions/*.cpp)
+  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope
+               -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr,nonnull-attribute)
+endif()
 if(OpenMP_CXX_FOUND)
   target_compile_definitions(mylib_engine PRIVATE MYLIB_HAS_OPENMP)
   target_link_libraries(mylib_engine PRIVATE OpenMP::OpenMP_CXX)

@@ -44,4 +44,5 @@ install_checked_project() {
   apt_install "$googletest/CMakeLists.txt" googletest
   checked=(-DMYLIB_WERROR=ON -DMYLIB_TESTS=ON "-DMYLIB_GOOGLETEST=$googletest" -Wno-deprecated)
   CMAKE_ARGS="${checked[*]}" install_project test
+  checked+=("-D$(grep '^TBB_DIR:' "$root/build/release/CMakeCache.txt")")  # For further build trees.
 }
