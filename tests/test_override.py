@@ -32,16 +32,21 @@ MODEL = ("flip", "vector_norm", "cosine_similarity", "var", "l1_loss", "mse_loss
 
 
 def test_it_is_silent_and_leaves_torchs_one_notice_to_the_user():
-    done = run_code("""
-        import sys, torch, torch_ext
-        assert not torch_ext.is_enabled() and "mylib" not in torch._C._dispatch_dump("aten::flip")
-        torch_ext.enable("all")
-        print("enabled", file=sys.stderr, flush=True)
-        torch.library.Library("aten", "IMPL").impl("cos", torch.sin, "CPU")
-    """)
+    def around(switch):
+        return run_code(f"""
+            import sys, torch, torch_ext
+            assert not torch_ext.is_enabled()
+            assert "mylib" not in torch._C._dispatch_dump("aten::flip")
+            {switch}
+            print("enabled", file=sys.stderr, flush=True)
+            torch.library.Library("aten", "IMPL").impl("cos", torch.sin, "CPU")
+        """)
+
+    done = around("torch_ext.enable('all')")
     assert done.stdout == ""
     assert done.stderr.startswith("enabled\n")
-    assert "Overriding" in done.stderr
+    # Whether torch gives the notice depends on its release, and must not depend on us.
+    assert ("Overriding" in done.stderr) == ("Overriding" in around("pass").stderr)
 
 
 def test_it_nests_repeats_and_is_undone_after_an_exception():
