@@ -38,7 +38,7 @@ def test_the_thread_count_is_torchs(name):
 @pytest.mark.parametrize("early", ["import torch_ext; torch_ext.hflip(x)", "pass"])
 def test_a_forked_child_does_not_hang(early):
     run_code(f"""
-        import os, signal, sys, torch
+        import os, signal, torch
         torch.set_num_threads(3)
         x = torch.arange(1_000_000) + 1
         {early}
@@ -48,7 +48,7 @@ def test_a_forked_child_does_not_hang(early):
             for name in torch_ext.available_backends():
                 torch_ext.set_backend(name)
                 assert torch_ext.hflip(x)[0] == 1_000_000
-            sys.exit(0)
+            os._exit(0)  # As multiprocessing does. torch's own exit handlers crash in a child.
         assert os.wait()[1] == 0
     """)
 
