@@ -32,10 +32,12 @@ int64_t group_size(const ReduceCall& call, const ReducePlan& plan) {
 }  // namespace
 
 void reduce(const ReduceCall& call, kernels::Recipe recipe) {
+  for (size_t d = 0; d < call.sizes.size(); ++d) {
+    if (call.sizes[d] == 0 && !contains(call.reduced, d)) return;  // There are no results.
+  }
   const ReducePlan plan(call);
   const int64_t width = plan.kept[0].size;
   const int64_t results = loop::count(plan.kept);
-  if (results == 0) return;
 
   // Threads share out units of results if there are enough, and otherwise the leaves of each group.
   const int64_t unit = plan.along ? 1 : std::min<int64_t>(width, 64);

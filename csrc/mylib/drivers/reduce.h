@@ -18,7 +18,7 @@ struct Array {
 };
 
 struct ReduceCall {
-  std::span<const int64_t> sizes;
+  std::span<const int64_t> sizes;  // The product of those that are not 0 must fit int64.
   DimSet reduced = 0;
   std::array<Array, kernels::kMaxInputs> inputs;  // From the front, with no gaps.
   std::array<Array, 2> per_result;  // Their strides along reduced dimensions are ignored.

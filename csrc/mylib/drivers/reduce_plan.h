@@ -45,6 +45,7 @@ struct ReducePlan {
   int64_t cuts1 = 0;
   int64_t leaves = 0;
 
+  // The call must have at least one result.
   explicit ReducePlan(const ReduceCall& call);
 
   Leaf leaf(int64_t index) const;

@@ -30,14 +30,11 @@ struct Touched {
 };
 
 bool is_direct(const Array& array, int64_t stride, Type type) {
-  return (array.type == type || (array.type == Type::kBool && type == Type::kU8)) &&
-         stride == size_of(type);
+  return array.type == type && stride == size_of(type);
 }
 
-// Bools are staged as the bytes that they are.
 Strided2 view(const Array& array, int64_t offset, int64_t stride0, int64_t stride1) {
-  return {
-      array.data + offset, array.type == Type::kBool ? Type::kU8 : array.type, {stride0, stride1}};
+  return {array.data + offset, array.type, {stride0, stride1}};
 }
 
 void transfer(bool inward, const Staged& buffer, const Strided2& array, int64_t size0,

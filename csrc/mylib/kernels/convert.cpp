@@ -10,6 +10,16 @@ namespace {
 template <class T>
 constexpr bool kIsHalf = is_half(type_of<T>());
 
+// Any byte but 0 is a true bool, and counts as 1. Pillow's 1-bit images arrive with bytes of 255.
+template <class T>
+MYLIB_INLINE auto load_element(const char* from) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return std::min<uint8_t>(load<uint8_t>(from), 1);
+  } else {
+    return load<T>(from);
+  }
+}
+
 template <class To, class From>
 void convert_as(char* __restrict to, const char* __restrict from, int64_t count) {
   constexpr int64_t kTo = sizeof(To);
@@ -18,9 +28,8 @@ void convert_as(char* __restrict to, const char* __restrict from, int64_t count)
   if constexpr (std::is_same_v<To, From>) {
     std::memcpy(to, from, count * kTo);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
-    using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
     for (int64_t i = 0; i < count; ++i) {
-      store(to + (i * kTo), static_cast<To>(load<Stored>(from + (i * kFrom))));
+      store(to + (i * kTo), static_cast<To>(load_element<From>(from + (i * kFrom))));
     }
   } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
     const int64_t whole = count - (count % kLanes);
@@ -51,7 +60,9 @@ constexpr Convert converter() {
   constexpr auto kIsHub = [](Type t) {
     return t == Type::kF64 || t == Type::kF32 || t == Type::kI64;
   };
-  if constexpr (kIsHub(type_of<To>()) || kIsHub(type_of<From>()) || std::is_same_v<To, From>) {
+  constexpr bool kBoolToByte = std::is_same_v<From, bool> && std::is_same_v<To, uint8_t>;
+  if constexpr (kIsHub(type_of<To>()) || kIsHub(type_of<From>()) || std::is_same_v<To, From> ||
+                kBoolToByte) {
     return convert_as<To, From>;
   }
   return nullptr;
