@@ -54,6 +54,7 @@ struct Problem {
 
   static std::vector<char> stored(const std::vector<float>& floats, Type type) {
     std::vector<char> bytes(floats.size() * size_of(type));
+    if (bytes.empty()) return bytes;
     kernels::convert_kernels().convert(bytes.data(), type,
                                        reinterpret_cast<const char*>(floats.data()), Type::kF32,
                                        std::ssize(floats));
@@ -124,6 +125,55 @@ TEST_P(Reduce, MapsInPlaceAlongAndAcross) {
         const double norm = std::max(norms[reduced == 1 ? i % sizes[1] : i / sizes[1]], 1.0);
         ASSERT_FLOAT_EQ(reinterpret_cast<const float*>(problem.a.data())[i],
                         problem.values[i] / norm);
+      }
+    }
+  }
+}
+
+TEST_P(Reduce, EmptyDimensionsKeptOrReduced) {
+  for (const Sizes& sizes : {Sizes{0, 10, 64}, Sizes{10, 0, 64}, Sizes{100, 3, 0}}) {
+    for (DimSet reduced = 0; reduced < 8; ++reduced) {
+      Problem problem(sizes, reduced, Type::kF32);
+      std::ranges::fill(problem.results, 1);
+      EXPECT_EQ(problem.run(kernels::sum(), 1), std::vector<double>(problem.results.size()));
+    }
+  }
+}
+
+// Threads share out rows, columns and leaves, of passes and of maps. ThreadSanitizer looks on.
+TEST_P(Reduce, ThreadsChangeNoBitOfAResultOrAGradient) {
+  const auto on_threads = [](int threads, const Sizes& sizes, DimSet reduced, Type type) {
+    host_threads = threads;
+    Problem problem(sizes, reduced, type, 7);
+    std::vector<double> all = problem.run(kernels::deviation(), 1);
+    std::vector<double> gradient(problem.values.size());
+    problem.call.per_element[0] = {reinterpret_cast<char*>(gradient.data()), Type::kF64,
+                                   problem.strides, true};
+    problem.run(kernels::cosine_gradient(), 2);
+    all.insert(all.end(), gradient.begin(), gradient.end());
+    return all;
+  };
+  for (const Type type : {Type::kF64, Type::kBF16}) {
+    for (const Sizes& sizes : {Sizes{3, 70001}, Sizes{2001, 67}, Sizes{40001, 5}}) {
+      for (const DimSet reduced : {1, 2, 3})
+        ASSERT_EQ(on_threads(4, sizes, reduced, type), on_threads(1, sizes, reduced, type));
+    }
+  }
+}
+
+// Values that are scaled, and orders that need a power, go through passes of their own.
+TEST_P(Reduce, Float64NearTheEndsOfItsRange) {
+  for (const DimSet reduced : {1, 2}) {
+    for (const auto recipe : {kernels::deviation(), kernels::vector_norm()}) {
+      for (const double scale : {0x1p1000, 0x1p-1000}) {
+        Problem problem({70, 67}, reduced, Type::kF64);
+        problem.call.options.ord = 0.99;
+        const std::vector<double> plain = problem.run(recipe, 1);
+        for (double& x : std::span(reinterpret_cast<double*>(problem.a.data()), 70 * 67))
+          x *= scale;
+        problem.run(recipe, 1);
+        for (size_t i = 0; i < plain.size(); ++i)
+          ASSERT_NEAR(problem.results[i] / scale, plain[i], plain[i] * 0x1p-45);
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "mylib/kernels/map.h"
 #include "mylib/kernels/recipes.h"
+#include "mylib/kernels/reductions/range.h"
 #include "mylib/kernels/reductions/terms.h"
 
 namespace mylib::kernels {
@@ -59,6 +60,9 @@ struct Angle {
   double cosine(int64_t i) const {
     return products[0][i] / clamped_norm(0, i) / clamped_norm(1, i);
   }
+  Norms norms(Group& group, int k) const {
+    return {group.each([&](int64_t i) { return norm(k, i); }), scale[k]};
+  }
 };
 
 void write_cosine(Group& group) {
@@ -83,20 +87,22 @@ struct Blend : Description<2> {
 void map_cosine_gradient(Group& group) {
   const Angle angle(group);
   const double* gradient = group.read(0);
+  const std::array norms{angle.norms(group, 0), angle.norms(group, 1)};
+  const std::array inverse{Reciprocals(group, norms[0], angle.eps),
+                           Reciprocals(group, norms[1], angle.eps)};
+  const double* along = group.each([&](int64_t i) { return -angle.cosine(i) * gradient[i]; });
   for (const int own : {0, 1}) {
     const int other = 1 - own;
-    const auto over_clamped_norm = [&](int k) {
-      return group.each([&](int64_t i) { return angle.scale[k][i] / angle.clamped_norm(k, i); });
-    };
-    const double* inverse = over_clamped_norm(own);
+    const Reciprocals unclamped(group, norms[own], 0);
     Params params;
-    params[2 * own] = group.each([&](int64_t i) {
-      return angle.norm(own, i) == 0 ? 0 : angle.scale[own][i] / angle.norm(own, i);
+    params[2 * own] =
+        group.each([&](int64_t i) { return norms[own].scaled[i] == 0 ? 0 : unclamped.most[i]; });
+    params[(2 * own) + 1] = group.each([&](int64_t i) {
+      return inverse[own].times(along[i] * (norms[own].scaled[i] == 0 ? 1 : unclamped.rest[i]), i);
     });
-    params[(2 * own) + 1] =
-        group.each([&](int64_t i) { return -angle.cosine(i) * gradient[i] * inverse[i]; });
-    params[2 * other] = over_clamped_norm(other);
-    params[(2 * other) + 1] = group.each([&](int64_t i) { return gradient[i] * inverse[i]; });
+    params[2 * other] = inverse[other].most;
+    params[(2 * other) + 1] = group.each(
+        [&](int64_t i) { return inverse[own].times(gradient[i] * inverse[other].rest[i], i); });
     group.map(own, kMap<Blend>, params);
   }
 }
@@ -104,17 +110,15 @@ void map_cosine_gradient(Group& group) {
 // The gradient less its part along the input, over the norm. Below eps the norm is a constant.
 void map_normalize_gradient(Group& group) {
   const Angle angle(group);
-  const auto is_constant = [&](int64_t i) {
-    return angle.norm(0, i) == 0 || angle.norm(0, i) < angle.clamped_norm(0, i);
-  };
-  const double* inverse =
-      group.each([&](int64_t i) { return angle.scale[0][i] / angle.clamped_norm(0, i); });
+  const Norms norms = angle.norms(group, 0);
+  const Reciprocals inverse(group, norms, angle.eps);
   const double* along = group.each([&](int64_t i) {
-    return is_constant(i)
-               ? 0
-               : -angle.products[0][i] / angle.norm(0, i) / angle.scale[1][i] * inverse[i];
+    const double norm = norms.scaled[i];
+    const double part = -angle.products[0][i] / norm / angle.scale[1][i];
+    const bool is_constant = norm == 0 || norm < angle.eps * norms.scale[i];
+    return is_constant ? 0 : inverse.times(part * inverse.rest[i], i);
   });
-  group.map(0, kMap<Blend>, {inverse, along, group.filled(1), inverse});
+  group.map(0, kMap<Blend>, {inverse.most, along, inverse.most, inverse.rest});
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 // Variance from the sums of (x - shift) and of its square. Those cancel when the shift is far from
 // the mean, and they also show when it was. Only then is the shift moved and the result redone.
+#include <cmath>
+
 #include "mylib/kernels/map.h"
 #include "mylib/kernels/recipes.h"
 #include "mylib/kernels/reductions/terms.h"
@@ -25,23 +27,44 @@ struct Shifted : Sums<1, 2> {
   }
 };
 
+// The same bits as Shifted with a scale of 1.
+struct ScaledShifted : Sums<1, 2> {
+  static constexpr int kParams = 2;
+  using Types = TypeList<double>;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto x) {
+    Shifted::add(sums, context, x * context.param[1]);
+  }
+};
+
+// Of each result's elements times its scale, a power of two that keeps their squares in range.
 class Moments {
  public:
   explicit Moments(Group& group)
-      : group_(group), bytes_(size_of(group.input_type) == 1), shift_(group.filled(0)) {
+      : group_(group),
+        bytes_(size_of(group.input_type) == 1),
+        shift_(group.filled(0)),
+        scale_(group.filled(1)) {
     // Where a second pass would have to go back to memory, guess the shift from a sample.
     set_count(bytes_ ? 0 : group.sample(kReduce<Unshifted>, sums_));
     const bool guessed = count_ > 0 && move_shifts(false) != nullptr;
     sums_ = guessed ? group.reduce(kReduce<Shifted>, {shift_}) : group.reduce(kReduce<Unshifted>);
     set_count(group.count);
+    const bool rescaled = group.input_type == Type::kF64 && rescale();
     // Each round gains some 45 bits on the mean, so two reach the nearest number to it.
     for (int round = 0; round < 3; ++round) {
       const double* moved = move_shifts(round == 0 && guessed);
       if (moved == nullptr) break;
-      group.redo(moved, sums_, kReduce<Shifted>, {shift_});
+      group.redo(moved, sums_, rescaled ? kReduce<ScaledShifted> : kReduce<Shifted>,
+                 {shift_, scale_});
     }
   }
 
+  // Takes the scale out again, without dividing.
+  double unscaled(double value, int64_t i) const {
+    return value * (scale_[i] == 1 ? 1 : (scale_[i] > 1 ? 1 / kRescale : kRescale));
+  }
+
+  double scale(int64_t i) const { return scale_[i]; }
   double offset(int64_t i) const { return sums_[0][i] * share_; }
   double shift(int64_t i) const { return shift_[i]; }
   double mean(int64_t i) const { return shift_[i] + (sums_[0][i] / count_); }
@@ -58,6 +81,28 @@ class Moments {
   }
 
  private:
+  // Brings elements above kHuge or below kTiny to where their squares are normal numbers, and so
+  // are the squares of their differences, which may be 2^53 times smaller.
+  static constexpr double kRescale = 0x1p600;
+  static constexpr double kHuge = 0x1p450;
+  static constexpr double kTiny = 0x1p-300;
+
+  // Redoes the results whose elements are huge or tiny. Returns whether there were any.
+  bool rescale() {
+    const auto is_huge = [&](int64_t i) { return sums_[1][i] > kHuge * kHuge; };
+    const double* far = group_.where([&](int64_t i) {
+      return is_huge(i) | ((sums_[1][i] < kTiny * kTiny) & (std::abs(shift_[i]) < kTiny));
+    });
+    if (far == nullptr) return false;
+    for (int64_t i = 0; i < group_.size; ++i) {
+      if (far[i] == 0) continue;
+      scale_[i] = is_huge(i) ? 1 / kRescale : kRescale;
+      shift_[i] *= scale_[i];
+    }
+    group_.redo(far, sums_, kReduce<ScaledShifted>, {shift_, scale_});
+    return true;
+  }
+
   void set_count(int64_t count) {
     count_ = static_cast<double>(count);
     share_ = 1 / count_;
@@ -90,6 +135,7 @@ class Moments {
   Group& group_;
   bool bytes_;
   double* shift_;
+  double* scale_;
   States sums_;
   double count_ = 0;
   double share_ = 0;
@@ -101,17 +147,28 @@ void write_spread(Group& group) {
   const double freedom = moments.degrees_of_freedom();
   group.write(0, group.each([&](int64_t i) {
     const double variance = moments.scatter(i) / freedom;
-    return Root ? std::sqrt(variance) : variance;
+    return moments.unscaled(Root ? std::sqrt(variance) : moments.unscaled(variance, i), i);
   }));
-  if (group.has(1)) group.write(1, group.each([&](int64_t i) { return moments.mean(i); }));
+  if (!group.has(1)) return;
+  group.write(1, group.each([&](int64_t i) { return moments.unscaled(moments.mean(i), i); }));
 }
 
 // (x - shift - offset) * slope + constant. The mean comes in two parts to keep its digits.
 struct Centred : Description<1> {
   static constexpr int kParams = 4;
-  using Types = FloatTypes;
+  using Types = TypeList<float, BFloat16, Float16>;
   static MYLIB_INLINE auto apply(const auto& context, auto x) {
     return ((x - context.param[0] - context.param[1]) * context.param[2]) + context.param[3];
+  }
+};
+
+// The same for float64, which needs a parameter for its scale: (x * scale - shift) * slope +
+// constant, with the offset as a part of the constant.
+struct ScaledCentred : Description<1> {
+  static constexpr int kParams = 4;
+  using Types = TypeList<double>;
+  static MYLIB_INLINE auto apply(const auto& context, auto x) {
+    return (((x * context.param[1]) - context.param[0]) * context.param[2]) + context.param[3];
   }
 };
 
@@ -126,11 +183,18 @@ void map_spread_gradient(Group& group) {
   const double* slope = group.each([&](int64_t i) {
     const double variance = moments.scatter(i) / freedom;
     if (!spread_is_used || (Root && variance == 0)) return 0.0;
-    return of_spread[i] / freedom * (Root ? 1 / std::sqrt(variance) : 2);
+    return of_spread[i] / freedom * (Root ? 1 / std::sqrt(variance) : moments.unscaled(2, i));
   });
+  const double* shift = group.each([&](int64_t i) { return moments.shift(i); });
+  if (group.input_type == Type::kF64) {
+    const double* constant = group.each(
+        [&](int64_t i) { return (of_mean[i] / count) - (moments.offset(i) * slope[i]); });
+    return group.map(
+        0, kMap<ScaledCentred>,
+        {shift, group.each([&](int64_t i) { return moments.scale(i); }), slope, constant});
+  }
   group.map(0, kMap<Centred>,
-            {group.each([&](int64_t i) { return moments.shift(i); }),
-             group.each([&](int64_t i) { return moments.offset(i); }), slope,
+            {shift, group.each([&](int64_t i) { return moments.offset(i); }), slope,
              group.each([&](int64_t i) { return of_mean[i] / count; })});
 }
 

@@ -1,6 +1,9 @@
 // The p-norm of a Source, with no false overflow.
 #pragma once
 
+#include <limits>
+
+#include "mylib/kernels/reductions/range.h"
 #include "mylib/kernels/reductions/slopes.h"
 #include "mylib/simd/power.h"
 
@@ -45,14 +48,6 @@ struct SumOfPowers : Sums<Source::kInputs> {
   }
 };
 
-// Each norm times its scale, a power of two that keeps it in range.
-struct Norms {
-  double* scaled;
-  double* scale = nullptr;  // Null where all would be 1.
-
-  double* scales(Group& group) const { return scale == nullptr ? group.filled(1) : scale; }
-};
-
 template <class Source>
 double* extreme_sizes(Group& group, bool greatest) {
   const double* sizes = group.reduce(greatest ? kReduce<ExtremeSize<Source, true>>
@@ -60,33 +55,58 @@ double* extreme_sizes(Group& group, bool greatest) {
   return group.each([&](int64_t i) { return group.count == 0 ? 0 : std::abs(sizes[i]); });
 }
 
-// For any finite ord but 0, fills in the results that are `wanted`. It measures each element in
-// units of the one that dominates, so that no power leaves the range. Below an ord of 1, none
-// could.
+// For the results that are `wanted`, the sum of (size / unit)^ord. The unit is the size that
+// dominates the sum, so that no power leaves the range. If that size is 0, infinite or NaN, it is
+// the norm, and there is no sum.
+template <class Source>
+struct PowerSums {
+  double* unit;
+  States sums;
+
+  PowerSums(Group& group, const double* wanted) : unit(group.filled(1)), sums{group.array(), 0} {
+    const Table& table = kReduce<SumOfPowers<Source>>;
+    // Below an ord of 1, a size still counts when its ratio to the unit has underflowed. So those
+    // keep a unit of 1, unless their sum is out of range, which takes an ord near 1.
+    if (std::abs(group.options.ord) < 1) {
+      group.redo(wanted, sums, table, {unit});
+      if (group.input_type != Type::kF64) return;
+      wanted =
+          group.where([&](int64_t i) { return wanted[i] != 0 && is_out_of_range(sums[0][i]); });
+      if (wanted == nullptr) return;
+    }
+    const double* dominant = extreme_sizes<Source>(group, group.options.ord > 0);
+    for (int64_t i = 0; i < group.size; ++i) unit[i] = wanted[i] != 0 ? dominant[i] : 1;
+    const double* left = group.where([&](int64_t i) { return wanted[i] != 0 && has_sum(i); });
+    if (left != nullptr) group.redo(left, sums, table, {unit});
+  }
+
+  bool has_sum(int64_t i) const { return unit[i] > 0 && std::isfinite(unit[i]); }
+};
+
+// For any finite ord but 0, fills in the results that are `wanted`.
 template <class Source>
 Norms rescaled_norms(Group& group, const double* wanted, double* scaled) {
+  using Limits = std::numeric_limits<double>;
   const double ord = group.options.ord;
-
-  const double* unit = std::abs(ord) < 1 ? group.filled(1) : extreme_sizes<Source>(group, ord > 0);
-  const auto regular = [&](int64_t i) { return unit[i] > 0 && std::isfinite(unit[i]); };
-  const States sums{group.array(), 0};
-  if (const double* left = group.where([&](int64_t i) { return wanted[i] != 0 && regular(i); })) {
-    group.redo(left, sums, kReduce<SumOfPowers<Source>>, {unit});
-  }
+  const PowerSums<Source> powers(group, wanted);
   double* scale = group.filled(1);
   for (int64_t i = 0; i < group.size; ++i) {
     if (wanted[i] == 0) continue;
-    scaled[i] = unit[i];
-    if (!regular(i)) continue;
-    const double sum = sums[0][i];
-    scale[i] = scale_for(unit[i], 0);
-    // The rounding of 1 / ord is magnified by the logarithm of the root: too much for float64.
-    const bool precise = group.result_type == Type::kF64 && std::abs(ord) < 1;
-    const double root =
-        ord == 2  ? std::sqrt(sum)
-        : precise ? static_cast<double>(std::pow(static_cast<long double>(sum), 1.0L / ord))
-                  : std::pow(sum, 1 / ord);
-    scaled[i] = unit[i] * scale[i] * root;
+    const double unit = powers.unit[i];
+    scaled[i] = unit;
+    if (!powers.has_sum(i)) continue;
+    const double sum = powers.sums[0][i];
+    if (group.result_type == Type::kF64 && std::abs(ord) < 1) {
+      // Such a root may leave the range of float64, and its logarithm magnifies the rounding of
+      // 1 / ord.
+      const long double norm = unit * std::pow(static_cast<long double>(sum), 1.0L / ord);
+      scale[i] =
+          scale_for(std::clamp(static_cast<double>(norm), Limits::denorm_min(), Limits::max()), 0);
+      scaled[i] = static_cast<double>(norm * scale[i]);
+    } else {
+      scale[i] = scale_for(unit, 0);
+      scaled[i] = unit * scale[i] * (ord == 2 ? std::sqrt(sum) : std::pow(sum, 1 / ord));
+    }
   }
   return {scaled, scale};
 }

@@ -5,12 +5,8 @@ namespace mylib::kernels {
 namespace {
 
 void map_normalized(Group& group) {
-  const Norms norm = norms<Value>(group);
-  const double* scale = norm.scales(group);
-  const double eps = group.options.eps;
-  group.map(
-      0, kMap<Scaled<Value>>,
-      {scale, group.each([&](int64_t i) { return 1 / std::max(norm.scaled[i], eps * scale[i]); })});
+  const Reciprocals inverse(group, norms<Value>(group), group.options.eps);
+  group.map(0, kMap<Scaled<Value>>, {inverse.most, inverse.rest});
 }
 
 }  // namespace

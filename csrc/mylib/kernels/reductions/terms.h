@@ -1,8 +1,6 @@
 // Descriptions that several recipes share.
 #pragma once
 
-#include <cmath>
-
 #include "mylib/kernels/group.h"
 #include "mylib/kernels/reduce.h"
 
@@ -82,17 +80,6 @@ void write_mean(Group& group) {
   const auto count = static_cast<double>(group.count);
   group.write(
       0, group.each([&](int64_t i) { return sums[0][i] / (D::kSlots == 1 ? count : sums[1][i]); }));
-}
-
-// Whether a float64 sum of products may have overflowed, or lost terms to underflow.
-inline bool is_out_of_range(double sum) {
-  return std::abs(sum) < 0x1p-900 || std::abs(sum) > 0x1p900;
-}
-
-// The power of two that brings `size` near 2^target, as far as one can. Scaling by it is exact.
-inline double scale_for(double size, int target) {
-  if (size == 0 || !std::isfinite(size)) return 1;
-  return std::ldexp(1.0, std::clamp(target - std::ilogb(size), -1000, 1000));
 }
 
 }  // namespace MYLIB_ISA
