@@ -9,6 +9,10 @@ endblock()
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mylib_tests ${test_sources})
-target_link_libraries(mylib_tests PRIVATE mylib_engine gtest_main)
+target_link_libraries(mylib_tests PRIVATE mylib_engine TBB::tbb gtest_main)
 target_compile_options(mylib_tests PRIVATE -O1 -fopenmp-simd -DMYLIB_OPENMP_SIMD)
-add_test(NAME mylib_tests COMMAND mylib_tests)
+if(MYLIB_SANITIZE_THREADS)
+  # GCC 12's ThreadSanitizer does not start under the wider address randomisation of recent kernels.
+  set(launcher setarch ${CMAKE_SYSTEM_PROCESSOR} --addr-no-randomize)
+endif()
+add_test(NAME mylib_tests COMMAND ${launcher} $<TARGET_FILE:mylib_tests>)

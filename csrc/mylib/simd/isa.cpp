@@ -1,15 +1,27 @@
 #include "mylib/simd/isa.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "mylib/parallel/choice.h"
 
 namespace mylib {
 namespace {
 
+#if defined(__x86_64__)
+// A virtual machine may hide F16C and leave AVX2. Clang 16's __builtin_cpu_supports cannot ask.
+bool has_f16c() {
+  unsigned unused = 0;
+  unsigned features = 0;
+  return __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_F16C) != 0;
+}
+#endif
+
 std::vector<Choice<int>::Option> supported() {
 #if defined(__x86_64__)
   std::vector<Choice<int>::Option> sets;
-  // Every CPU with AVX2 and FMA has F16C too.
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     sets.emplace_back("avx512", 2);
