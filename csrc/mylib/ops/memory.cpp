@@ -3,6 +3,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
+#include <c10/core/GradMode.h>
 #include <sys/mman.h>
 
 namespace mylib::ops {
@@ -90,6 +91,15 @@ bool is_plain(const at::Tensor& tensor) {
   using enum c10::DispatchKey;
   constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
   return tensor.is_cpu() && (tensor.key_set() | kUsual) == kUsual;
+}
+
+bool has_tangent(const at::Tensor& tensor) {
+  return tensor.defined() && tensor._fw_grad(0).defined();
+}
+
+bool is_differentiated(const at::Tensor& tensor) {
+  return (tensor.defined() && tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+         has_tangent(tensor);
 }
 
 }  // namespace mylib::ops

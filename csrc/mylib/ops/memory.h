@@ -33,4 +33,9 @@ loop::Footprint footprint(const at::Tensor& tensor);
 // Whether this is a dense CPU tensor and nothing more: no subclass, wrapper or lazy sign.
 bool is_plain(const at::Tensor& tensor);
 
+// Whether it has a tangent, for forward-mode differentiation.
+bool has_tangent(const at::Tensor& tensor);
+// Whether an operator on it, called now, has a derivative to record in either mode.
+bool is_differentiated(const at::Tensor& tensor);
+
 }  // namespace mylib::ops

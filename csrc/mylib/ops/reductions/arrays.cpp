@@ -13,16 +13,22 @@ Arrays::Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Op
 }
 
 // Aligns the tensor's dimensions with the call's from the right, passing over those in `missing`.
+// The drivers trust what this returns, so it raises unless the tensor broadcasts to the call.
 drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data,
                                 drivers::DimSet missing) {
   at::DimVector& strides = strides_.at(described_++);
   strides.assign(call.sizes.size(), 0);
   const at::IntArrayRef own_sizes = tensor.sizes();
   const at::IntArrayRef own_strides = tensor.strides();
-  for (size_t d = strides.size(), own = own_sizes.size(); d-- > 0 && own > 0;) {
+  size_t own = own_sizes.size();
+  for (size_t d = strides.size(); d-- > 0 && own > 0;) {
     if (drivers::contains(missing, d)) continue;
+    if (own_sizes[own - 1] != 1 && own_sizes[own - 1] != call.sizes[d]) break;
     if (own_sizes[--own] != 1) strides[d] = own_strides[own];
   }
+  TORCH_CHECK(own == 0, "mylib: a tensor of shape ", own_sizes,
+              " does not fit a reduction of shape ",
+              at::IntArrayRef(call.sizes.data(), call.sizes.size()));
 
   // The drivers write only to results and outputs.
   return {const_cast<char*>(data), type_of(tensor), {strides.data(), strides.size()}, true};
