@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from oracles import FLOATS
-from support import bits, ops, random_bits, random_shape, random_view
+from support import assert_little_extra_memory, bits, ops, random_bits, random_shape, random_view
 
 import torch_ext
 
@@ -123,3 +123,29 @@ def test_random_flips_draw_for_each_sample_from_torchs_generator(kind, dim):
     assert torch.equal(kind(1)(x), x.flip(dim))
     with pytest.raises(ValueError, match="p must be"):
         kind(2)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.uint32, torch.int64], ids=str)
+@pytest.mark.parametrize("time_first", [False, True])
+def test_many_lengths_of_any_type_and_stride(backend, dtype, time_first):
+    x = torch.rand(6, 30_000).T if time_first else torch.rand(30_000, 6)
+    lengths, steps = torch.randint(7, (30_000, 2)), torch.arange(6)
+    source = torch.where(steps < lengths[:, 1:], lengths[:, 1:] - 1 - steps, steps)
+    assert torch.equal(ops.reverse_sequence(x, lengths.to(dtype)[:, 1]), x.gather(1, source))
+    lengths[-1] = 7
+    with pytest.raises(RuntimeError, match=r"lengths\[29999\] is 7"):
+        ops.reverse_sequence(x, lengths.to(dtype)[:, 1])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ops.reverse_sequence(a, b)",
+        "ops.reverse_sequence(a.view(2, -1), b, 0, 1)",
+        "ops.masked_flip(a, a[:, 0].view(torch.bool), [1])",
+        "ops.mirror_normalize(a.view(-1, 1, 1, 2), [0], [1], a[:, 0].view(torch.bool))",
+    ],
+)
+def test_lengths_and_masks_are_not_copied(call):
+    inputs = "(torch.ones(n, dtype=torch.uint8) for n in ((8_000_000, 2), 8_000_000))"
+    assert_little_extra_memory(inputs, call)

@@ -1,6 +1,7 @@
 // Buffers have their exact size, so that AddressSanitizer sees any byte too many.
 #include "mylib/drivers/flip.h"
 
+#include <numeric>
 #include <random>
 
 #include "mylib/drivers/mirror_normalize.h"
@@ -53,6 +54,12 @@ struct Array {
     return result;
   }
 };
+
+template <class Values>
+drivers::PerSample per_sample(const Values& values) {
+  return {reinterpret_cast<const char*>(values.data()), type_of<typename Values::value_type>(),
+          sizeof values[0], std::ssize(values)};
+}
 
 void check(const Sizes& sizes, int64_t item, DimSet flipped, int64_t gap) {
   const Array from(sizes, item, gap);
@@ -117,18 +124,55 @@ TEST_P(Flip, EachSampleByItself) {
     std::vector<char> to(expected.size());
     const drivers::FlipArrays arrays{from.sizes,        2,           to.data(), from.strides,
                                      from.bytes.data(), from.strides};
-    drivers::masked_flip(arrays, 2, mask.data());
+    drivers::masked_flip(arrays, 2, per_sample(mask));
     ASSERT_EQ(to, expected);
     std::ranges::fill(to, 0);
-    drivers::reverse_sequence(arrays, 1, 0, std::array{steps, steps % 2, steps}.data());
+    drivers::reverse_sequence(arrays, 1, 0, per_sample(std::array{steps, steps % 2, steps}));
     ASSERT_EQ(to, expected);
+  }
+}
+
+TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
+  constexpr int64_t kBatch = 9001;
+  constexpr int64_t kSteps = 7;
+  std::vector<uint8_t> lengths(kBatch);
+  for (int64_t b = 0; b < kBatch; ++b) lengths[b] = b % 11 % (kSteps + 1);
+  std::vector<int32_t> from(kBatch * kSteps);
+  std::iota(from.begin(), from.end(), 0);
+  const Sizes sizes{kBatch, kSteps};
+  for (const Sizes& strides : {Sizes{kSteps, 1}, Sizes{1, kBatch}}) {
+    std::vector<int32_t> to(from.size());
+    drivers::reverse_sequence({sizes, 4, reinterpret_cast<char*>(to.data()), strides,
+                               reinterpret_cast<const char*>(from.data()), strides},
+                              1, 0, per_sample(lengths));
+    for (int64_t b = 0; b < kBatch; ++b) {
+      for (int64_t t = 0; t < kSteps; ++t) {
+        const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
+        ASSERT_EQ(to[(b * strides[0]) + (t * strides[1])],
+                  (b * strides[0]) + (source * strides[1]));
+      }
+    }
+  }
+}
+
+TEST_P(Flip, MirrorNormalizeAcrossTasks) {
+  const Array from({5, 1, 200, 300}, 1, 0);
+  const std::array<uint8_t, 5> mirrored{1, 0, 0, 255, 1};
+  std::vector<float> to(from.count);
+  drivers::mirror_normalize({from.sizes, 1, reinterpret_cast<char*>(to.data()), from.strides,
+                             from.bytes.data(), from.strides},
+                            Type::kF32, Type::kU8, std::array{0.0}, std::array{1.0},
+                            per_sample(mirrored));
+  for (int64_t i = 0; i < from.count; ++i) {
+    const DimSet flipped = mirrored[i / from.strides[0]] != 0 ? 8 : 0;
+    ASSERT_EQ(to[i], static_cast<uint8_t>(from.bytes[from.offset(i, flipped)]));
   }
 }
 
 TEST_P(Flip, MirrorNormalizeOfEveryWidth) {
   const std::array<double, 3> mean{1, 2, 3};
   const std::array<double, 1> deviation{2};
-  const uint8_t mirrored = 1;
+  const std::array<uint8_t, 1> mirrored{1};
   for (int64_t width = 1; width < 70; ++width) {
     const Array from({1, 2, width, 3}, 1, 0);
     const Sizes sizes{1, 3, 2, width};
@@ -137,7 +181,7 @@ TEST_P(Flip, MirrorNormalizeOfEveryWidth) {
       std::vector<float> to(from.count);
       drivers::mirror_normalize(
           {sizes, 1, reinterpret_cast<char*>(to.data()), strides, from.bytes.data(), interleaved},
-          Type::kF32, Type::kU8, mean, deviation, &mirrored);
+          Type::kF32, Type::kU8, mean, deviation, per_sample(mirrored));
       for (int64_t i = 0; i < from.count; ++i) {
         const int64_t at =
             (i % 3 * strides[1]) + (i / 3 / width * strides[2]) + (i / 3 % width * strides[3]);

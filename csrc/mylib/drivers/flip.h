@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mylib/drivers/mover.h"
+#include "mylib/drivers/per_sample.h"
 
 namespace mylib::drivers {
 
@@ -12,10 +13,10 @@ void flip(const FlipArrays& arrays, DimSet flipped);
 void flip_in_place(const FlipArrays& arrays, DimSet flipped);
 
 // Flips the samples along dimension 0 whose entry in `mask` is not 0, and copies the others.
-void masked_flip(const FlipArrays& arrays, DimSet flipped, const uint8_t* mask);
+void masked_flip(const FlipArrays& arrays, DimSet flipped, const PerSample& mask);
 
 // Reverses the first lengths[i] steps of sequence i. No length may exceed the number of steps.
 void reverse_sequence(const FlipArrays& arrays, size_t seq_dim, size_t batch_dim,
-                      const int64_t* lengths);
+                      const PerSample& lengths);
 
 }  // namespace mylib::drivers

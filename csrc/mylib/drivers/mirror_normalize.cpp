@@ -50,7 +50,7 @@ const char* in_order(const Mover& mover, const char* sample, int64_t item, int64
 
 void mirror_normalize(const FlipArrays& arrays, Type to_type, Type from_type,
                       std::span<const double> mean, std::span<const double> std,
-                      const uint8_t* mask) {
+                      const PerSample& mask) {
   const int64_t channels = arrays.sizes[1];
   const int64_t plane = arrays.sizes[2] * arrays.sizes[3];
   const int64_t sample_size = channels * plane;
@@ -85,6 +85,7 @@ void mirror_normalize(const FlipArrays& arrays, Type to_type, Type from_type,
   const int64_t grain = std::max<int64_t>(kGrainSize / std::min(chunk, sample_size), 1);
 
   parallel_for(0, arrays.sizes[0] * chunks, grain, [&](int64_t first, int64_t last) {
+    SampleReader mirrored(mask);
     Scratch scratch;
     char* ordered = scratch.take(chunk * item);
     char* widened = scratch.take(chunk * size_of(lanes));
@@ -94,7 +95,7 @@ void mirror_normalize(const FlipArrays& arrays, Type to_type, Type from_type,
       const int64_t begin = i % chunks * chunk;
       const int64_t end = std::min(begin + chunk, sample_size);
       const char* from =
-          in_order(movers[mask != nullptr && mask[n] != 0 ? 1 : 0],
+          in_order(movers[mirrored[n] != 0 ? 1 : 0],
                    arrays.from + (n * arrays.from_strides[0] * item), item, begin, end, ordered);
       if (from_type != read_as)
         convert(widened, read_as, std::exchange(from, widened), from_type, end - begin);

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "mylib/drivers/mover.h"
-#include "mylib/simd/type.h"
+#include "mylib/drivers/per_sample.h"
 
 namespace mylib::drivers {
 
 // Writes (x - mean[c]) / std[c] for an N x C x H x W batch that is not empty, mirroring the samples
-// whose entry in `mask` is not 0. `mask` may be null. The result must be contiguous or
+// whose entry in `mask` is not 0. The result must be contiguous or
 // channels-last; `arrays.item_size` is the source's. `mean` and `std` have C entries or one.
 void mirror_normalize(const FlipArrays& arrays, Type to_type, Type from_type,
                       std::span<const double> mean, std::span<const double> std,
-                      const uint8_t* mask);
+                      const PerSample& mask);
 
 }  // namespace mylib::drivers

@@ -32,6 +32,10 @@ class Operator {
   // The argument that the operator writes to and returns, if there is one.
   at::Tensor Call::* written() const { return written_; }
 
+  // Raises if the operator refuses these inputs, dims or options. It allocates no tensor and reads
+  // no element, so an error from here can only be the caller's.
+  virtual void validate(const Call& call) const = 0;
+
   // Checks the call and returns its results. With `compute` they are filled in, and the tensors are
   // on the CPU. Without it no data is touched, and sizes may be symbolic.
   virtual Results run(const Call& call, bool compute) const = 0;

@@ -25,9 +25,9 @@ void check_mask(const Operator& op, const Call& call) {
   check_per_sample(op, call, "mask", 0);
 }
 
-at::Tensor dense(const at::Tensor& vector, at::ScalarType dtype) {
-  readable(vector);
-  return (vector.scalar_type() == dtype ? vector : vector.to(dtype)).contiguous();
+drivers::PerSample per_sample_values(const at::Tensor& vector) {
+  return {readable(vector), type_of(vector), vector.stride(0) * vector.element_size(),
+          vector.size(0)};
 }
 
 at::Tensor along(const at::Tensor& vector, const at::Tensor& like, int64_t dim) {

@@ -1,6 +1,7 @@
 // For operators that take one value for each sample of a batch: `Call::per_sample`.
 #pragma once
 
+#include "mylib/drivers/per_sample.h"
 #include "mylib/ops/operator.h"
 
 namespace mylib::ops {
@@ -9,8 +10,8 @@ void check_per_sample(const Operator& op, const Call& call, const char* argument
                       int64_t batch_dim);
 void check_mask(const Operator& op, const Call& call);
 
-// A CPU vector as a contiguous one of this type, once its storage is known to be whole.
-at::Tensor dense(const at::Tensor& vector, at::ScalarType dtype);
+// A CPU vector as the drivers take it.
+drivers::PerSample per_sample_values(const at::Tensor& vector);
 
 // A vector that broadcasts against `like` along one dimension, on its device.
 at::Tensor along(const at::Tensor& vector, const at::Tensor& like, int64_t dim);

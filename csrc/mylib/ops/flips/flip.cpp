@@ -16,10 +16,10 @@ class Flip : public Permutation {
   explicit Flip(const char* schema, std::optional<int64_t> fixed = std::nullopt)
       : Permutation(schema), fixed_(fixed) {}
 
+  void validate(const Call& call) const override { check(call); }
+
   Results run(const Call& call, bool compute) const override {
-    check_movable(call.self);
-    const DimSet flipped =
-        parse_dims(dims_of(call), call.self.dim(), fixed_ ? "dimension" : "dims");
+    const DimSet flipped = check(call);
     if (written() == &Call::self) {
       if (!compute || call.self.numel() == 0) return {call.self};
       check_distinct_elements(footprint(call.self), "self");
@@ -48,6 +48,11 @@ class Flip : public Permutation {
   }
 
  private:
+  DimSet check(const Call& call) const {
+    check_movable(call.self);
+    return parse_dims(dims_of(call), call.self.dim(), fixed_ ? "dimension" : "dims");
+  }
+
   at::Tensor permute(const Call& call, const at::Tensor& tensor) const override {
     static const Operator& flip = find_operator("mylib::flip");
     return flip({.self = tensor, .dims = dims_of(call)})[0];
@@ -67,6 +72,7 @@ class Flip : public Permutation {
                 ", but self is on ", self.device());
     TORCH_CHECK(!self.is_quantized(), name(), ": out is not supported for dtype ", self.dtype());
     if (compute) {
+      out.storage().mutable_data();  // Gives a copy-on-write tensor the memory that it will have.
       loop::Footprint target = footprint(out);
       const at::DimVector dense = c10::contiguous_strides(self.sizes());
       if (out.sizes() != self.sizes()) {  // Judge `out` as it will be once resized.

@@ -44,16 +44,19 @@ struct MirrorNormalize : Operator {
     return interleaved ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
   }
 
+  void validate(const Call& call) const override { check(call); }
+
   static at::ScalarType dtype(const Call& call) { return call.dtype.value_or(at::kFloat); }
 
   Results run(const Call& call, bool compute) const override {
     const at::Tensor result = result_like(call.self, dtype(call), compute, check(call));
     if (!compute || result.numel() == 0) return {result};
-    const at::Tensor mask =
-        call.per_sample.defined() ? dense(call.per_sample, at::kBool) : at::Tensor();
-    drivers::mirror_normalize(
-        flip_arrays(result, call.self), type_of(result), type_of(call.self), call.mean, call.std,
-        mask.defined() ? reinterpret_cast<const uint8_t*>(readable(mask)) : nullptr);
+    static constexpr char kFalse = 0;
+    const drivers::PerSample mask =
+        call.per_sample.defined() ? per_sample_values(call.per_sample)
+                                  : drivers::PerSample{&kFalse, Type::kBool, 0, result.size(0)};
+    drivers::mirror_normalize(flip_arrays(result, call.self), type_of(result), type_of(call.self),
+                              call.mean, call.std, mask);
     return {result};
   }
 

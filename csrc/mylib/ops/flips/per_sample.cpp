@@ -25,13 +25,14 @@ struct MaskedFlip : Permutation {
     return flipped;
   }
 
+  void validate(const Call& call) const override { check(call); }
+
   Results run(const Call& call, bool compute) const override {
     const DimSet flipped = check(call);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
-      const at::Tensor mask = dense(call.per_sample, at::kBool);
       drivers::masked_flip(flip_arrays(result, call.self), flipped,
-                           reinterpret_cast<const uint8_t*>(readable(mask)));
+                           per_sample_values(call.per_sample));
     }
     return {result};
   }
@@ -65,24 +66,26 @@ struct ReverseSequence : Permutation {
     return {time, batch};
   }
 
-  at::Tensor checked_lengths(const Call& call, int64_t time) const {
-    const at::Tensor lengths = dense(call.per_sample.cpu(), at::kLong);
-    const auto* values = reinterpret_cast<const int64_t*>(readable(lengths));
+  void validate(const Call& call) const override { check(call); }
+
+  void check_lengths(const Call& call, int64_t time) const {
+    const at::Tensor on_cpu = call.per_sample.cpu();
+    drivers::SampleReader lengths(per_sample_values(on_cpu));
     const int64_t steps = call.self.size(time);
-    for (int64_t i = 0; i < lengths.numel(); ++i) {
-      TORCH_CHECK(0 <= values[i] && values[i] <= steps, name(), ": lengths[", i, "] is ", values[i],
+    for (int64_t i = 0, count = on_cpu.numel(); i < count; ++i) {
+      const int64_t length = lengths[i];
+      TORCH_CHECK(0 <= length && length <= steps, name(), ": lengths[", i, "] is ", length,
                   ", but must be from 0 to ", steps, ", the size of dimension ", time);
     }
-    return lengths;
   }
 
   Results run(const Call& call, bool compute) const override {
     const auto [time, batch] = check(call);
-    const at::Tensor lengths = compute ? checked_lengths(call, time) : at::Tensor();
+    if (compute) check_lengths(call, time);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
       drivers::reverse_sequence(flip_arrays(result, call.self), time, batch,
-                                lengths.const_data_ptr<int64_t>());
+                                per_sample_values(call.per_sample));
     }
     return {result};
   }
@@ -90,7 +93,7 @@ struct ReverseSequence : Permutation {
   Results decompose(const Call& call) const override {
     const auto [time, batch] = check(call);
     const at::Tensor& self = call.self;
-    if (!at::isTensorSubclassLike(call.per_sample)) checked_lengths(call, time);
+    if (!at::isTensorSubclassLike(call.per_sample)) check_lengths(call, time);
     const at::Tensor step =
         along(at::arange(self.sym_size(time), self.options().dtype(at::kLong)), self, time);
     const at::Tensor length = along(call.per_sample.to(at::kLong), self, batch);

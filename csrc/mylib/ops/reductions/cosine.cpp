@@ -31,17 +31,20 @@ struct Cosine : Reduction {
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
     const at::Tensor cosine = kept(at.evaluate(*this)[0], at.shape, false);
     std::array<at::Tensor, 2> input;
+    std::array<at::Tensor, 2> scale;
     std::array<at::Tensor, 2> norm;
     for (const int k : {0, 1}) {
-      input[k] = Point::wide(at.call.*kInputs[k]);
-      norm[k] = at.evaluate("mylib::vector_norm", at.call.*kInputs[k]);
+      const Point::Rescaled x = at.rescaled(at.call.*kInputs[k]);
+      input[k] = Point::wide(x.value);
+      scale[k] = x.scale;
+      norm[k] = at.evaluate("mylib::vector_norm", x.value);
     }
-    const auto clamped = [&](int k) { return norm[k].clamp_min(at.call.eps); };
+    const auto clamped = [&](int k) { return norm[k].clamp_min(scale[k] * at.call.eps); };
     PerInput slopes;
     for (const int k : {0, 1}) {
       if (!needed[k]) continue;
       const at::Tensor direction = norm_slope(input[k], norm[k], 2, at.call.dims);
-      slopes[k] = ((input[1 - k] / clamped(1 - k)) - (cosine * direction)) / clamped(k);
+      slopes[k] = ((input[1 - k] / clamped(1 - k)) - (cosine * direction)) * scale[k] / clamped(k);
     }
     return slopes;
   }

@@ -2,7 +2,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
-#include <c10/core/GradMode.h>
+#include <ATen/ops/ones_like.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "mylib/ops/memory.h"
@@ -29,8 +29,7 @@ at::Tensor fit_to(const at::Tensor& gradient, const at::Tensor& input, const Sha
 
 // Whether nobody is watching: no higher derivative, transform or tracer needs to see the steps.
 bool is_unobserved(const at::Tensor& tensor) {
-  return !tensor.defined() || (is_plain(tensor) && !tensor._fw_grad(0).defined() &&
-                               !(tensor.requires_grad() && c10::GradMode::is_enabled()));
+  return !tensor.defined() || (is_plain(tensor) && !is_differentiated(tensor));
 }
 
 }  // namespace
@@ -53,6 +52,19 @@ at::Tensor Point::difference() const {
 
 at::Tensor Point::count() const {
   return call.self.new_ones({}, at::kDouble) * at::Scalar(shape.count());
+}
+
+Point::Rescaled Point::rescaled(const at::Tensor& input, double ord) const {
+  const auto is_double = [](const at::Tensor& x) {
+    return x.defined() && x.scalar_type() == at::kDouble;
+  };
+  if (!is_double(call.self) && !is_double(call.other))
+    return {input, input.new_ones({}, at::kDouble)};
+  const at::Tensor norm = evaluate("mylib::vector_norm", input.detach(), ord);
+  const at::Tensor scale = at::ones_like(norm)
+                               .masked_fill(norm > 0x1p1000, 0x1p-600)
+                               .masked_fill((norm > 0) & (norm < 0x1p-900), 0x1p600);
+  return {wide(input) * scale, scale};
 }
 
 at::Tensor Point::by_term() const {

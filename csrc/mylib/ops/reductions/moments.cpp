@@ -40,12 +40,13 @@ class Spread : public Reduction {
 
   PerInput partials(const Point& at, size_t result, Needed /*needed*/) const override {
     if (result == 1) return {at.by_term()};
-    at::Tensor centred = Point::wide(at.call.self) - at.evaluate("mylib::mean", at.call.self);
+    const auto [x, scale] = at.rescaled(at.call.self);
+    at::Tensor centred = Point::wide(x) - at.evaluate("mylib::mean", x);
     // Far from zero, float64 has no digits to spare for the rounding of the mean.
     if (at.call.self.scalar_type() != at::kFloat)
       centred = centred - at.evaluate("mylib::mean", centred);
     const at::Tensor freedom = (at.count() - at.call.correction).clamp_min(0);
-    if (!root_) return {centred * (2 / freedom)};
+    if (!root_) return {centred * (2 / freedom / scale)};
     return {norm_slope(centred, at.evaluate("mylib::vector_norm", centred), 2, at.call.dims) /
             freedom.sqrt()};
   }

@@ -51,14 +51,17 @@ struct Normalize : Reduction {
   at::Tensor derivative(const Call& call, const at::Tensor& given, bool transposed) const {
     const Shape shape = shape_of(call);
     const Point at(call, shape);
-    const at::Tensor x = Point::wide(call.self);
-    const at::Tensor norm = at.evaluate("mylib::vector_norm", call.self, call.ord);
-    const at::Tensor clamped = norm.clamp_min(call.eps);
+    const auto [scaled, scale] = at.rescaled(call.self, call.ord);
+    const at::Tensor x = Point::wide(scaled);
+    const at::Tensor norm = at.evaluate("mylib::vector_norm", scaled, call.ord);
+    const at::Tensor least = scale * call.eps;
+    const at::Tensor clamped = norm.clamp_min(least);
     const at::Tensor y = x / clamped;
-    const at::Tensor slope = norm_slope(x, norm, call.ord, at.call.dims) * (norm >= call.eps);
+    const at::Tensor slope = norm_slope(x, norm, call.ord, at.call.dims) * (norm >= least);
     const at::Tensor along =
         (Point::wide(given) * (transposed ? y : slope)).sum(at.call.dims, true);
-    return ((Point::wide(given) - ((transposed ? slope : y) * along)) / clamped).to(shape.dtype);
+    const at::Tensor across = Point::wide(given) - ((transposed ? slope : y) * along);
+    return (across * scale / clamped).to(shape.dtype);
   }
 
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {

@@ -24,7 +24,11 @@ struct Norm : Reduction {
   }
 
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
-    return opposed(norm_slope(at.difference(), at.evaluate(*this)[0], at.call.ord, at.call.dims),
+    const double ord = at.call.ord;
+    // The other orders only look at signs and compare sizes.
+    const bool divides = std::isfinite(ord) && ord != 0 && ord != 1;
+    const at::Tensor x = divides ? at.rescaled(at.difference(), ord).value : at.difference();
+    return opposed(norm_slope(x, at.evaluate("mylib::vector_norm", x, ord), ord, at.call.dims),
                    needed);
   }
 };

@@ -3,6 +3,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
+#include <c10/util/safe_numerics.h>
 
 #include "mylib/ops/memory.h"
 #include "mylib/ops/reductions/arrays.h"
@@ -10,6 +11,18 @@
 namespace mylib::ops {
 
 using drivers::contains;
+
+namespace {
+
+// Sizes of 0 are left out, so that no part of the product overflows either.
+bool count_overflows(c10::SymIntArrayRef sizes) {
+  int64_t count = 1;
+  return std::ranges::any_of(sizes, [&](const c10::SymInt& size) {
+    return c10::mul_overflows(count, std::max<int64_t>(size.maybe_as_int().value_or(1), 1), &count);
+  });
+}
+
+}  // namespace
 
 at::DimVector Shape::dims() const {
   at::DimVector list;
@@ -61,6 +74,8 @@ Shape Reduction::shape_of(const Call& call) const {
                   ", which does not broadcast with ", c10::SymIntArrayRef(before));
     }
   }
+  TORCH_CHECK(!count_overflows(shape.sizes), name(), ": the inputs broadcast to shape ",
+              c10::SymIntArrayRef(shape.sizes), ", whose number of elements overflows 64 bits");
   const DimSet named = parse_dims(call.dims, std::ssize(shape.sizes), "dim");
   shape.reduced = call.dims.empty() ? ~DimSet{0} : named;
   shape.dtype = result_type(call);

@@ -44,6 +44,14 @@ class Point {
   at::Tensor difference() const;  // Of self and other, or self if there is no other.
   at::Tensor count() const;       // As a 0-dim tensor.
 
+  // `input` times a power of two for each result, such that its `ord`-norm is far from overflow and
+  // underflow. Only a call with a float64 input needs a scale other than 1.
+  struct Rescaled {
+    at::Tensor value;
+    at::Tensor scale;
+  };
+  Rescaled rescaled(const at::Tensor& input, double ord = 2) const;
+
   // For a mean with `value` over `terms`: its derivative by each term, and by each weight.
   at::Tensor by_term() const;
   at::Tensor by_weight(const at::Tensor& terms, const at::Tensor& value) const;
@@ -72,6 +80,7 @@ class Reduction : public Operator {
 
   Reduction(const std::string& schema, Traits traits) : Operator(schema), traits_(traits) {}
 
+  void validate(const Call& call) const override { shape_of(call); }
   Results run(const Call& call, bool compute) const override;
   Results decompose(const Call& call) const override;
   bool has_kernels_for(const Call& call) const override;
