@@ -13,7 +13,7 @@ class Scratch {
   Scratch();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { buffer_.used = mark_; }
+  ~Scratch();
 
   // Unset, and aligned to a cache line.
   template <class T = char>

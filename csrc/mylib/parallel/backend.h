@@ -12,6 +12,7 @@ using Backend = void (*)(int64_t count, int threads, Task task);
 
 void run_on_openmp(int64_t count, int threads, Task task);
 void run_on_tbb(int64_t count, int threads, Task task);
+void run_on_threads(int64_t count, int threads, Task task);
 void run_serially(int64_t count, int threads, Task task);
 
 struct Host {

@@ -36,10 +36,14 @@ bool forked = loaded_after_fork();
 Choice<Backend>& backends() {
   static auto& choice = *new Choice<Backend>("backend", "TORCH_EXT_BACKEND",
                                              {
+#ifdef MYLIB_SANITIZE_THREADS
+                                                 {"threads", detail::run_on_threads},
+#else
 #ifdef MYLIB_HAS_OPENMP
                                                  {"openmp", detail::run_on_openmp},
 #endif
                                                  {"tbb", detail::run_on_tbb},
+#endif
                                                  {"serial", detail::run_serially},
                                              });
   return choice;

@@ -1,0 +1,42 @@
+// Deliberate faults, which show that each sanitizer can see what it is there for.
+#include "mylib/drivers/scratch.h"
+#include "mylib/parallel/parallel.h"
+#include "support.h"
+
+namespace mylib::testing {
+namespace {
+
+#ifdef MYLIB_SANITIZE
+void touch(volatile char* byte) { *byte = 1; }
+
+TEST(AddressSanitizerDeathTest, SeesAByteTooManyInScratchMemory) {
+  drivers::Scratch scratch;
+  for (const int64_t size : {1, 64, 100}) {
+    char* piece = scratch.take(size);
+    touch(scratch.take(size));
+    touch(piece + size - 1);
+    EXPECT_DEATH(touch(piece + size), "use-after-poison");
+  }
+}
+
+TEST(AddressSanitizerDeathTest, SeesScratchMemoryThatWasGivenBack) {
+  char* stale = drivers::Scratch().take(64);
+  EXPECT_DEATH(touch(stale), "use-after-poison");
+}
+#endif
+
+#ifdef MYLIB_SANITIZE_THREADS
+TEST(ThreadSanitizerDeathTest, SeesARaceBetweenTasks) {
+  const auto race = [] {
+    detail::set_host({[] { return 2; }, [] { return false; }});
+    volatile int shared = 0;
+    parallel_do([&](int worker, int /*workers*/) { shared = worker; });
+    std::abort();
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A child that is only forked runs serially.
+  EXPECT_DEATH(race(), "data race");
+}
+#endif
+
+}  // namespace
+}  // namespace mylib::testing
