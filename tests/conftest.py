@@ -14,6 +14,7 @@ def seeded_and_restored():
     before = torch.get_num_threads(), torch_ext.get_backend(), torch_ext.get_isa()
     torch.manual_seed(0)
     yield
+    torch_ext.disable()
     torch.set_num_threads(before[0])
     torch_ext.set_backend(before[1])
     torch_ext.set_isa(before[2])

@@ -2,11 +2,13 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 
 import torch_ext
+from torch_ext._override import TAKEN, tally
 
 ROOT = Path(__file__).resolve().parent.parent
 ops = torch.ops.mylib
@@ -30,12 +32,39 @@ def run_code(code, **options):
     return python("-c", textwrap.dedent(code), **options)
 
 
-def torchrun(script):
+@contextmanager
+def takes(*names):
+    """The override takes calls of just these names in the block."""
+    before = tally()
+    yield
+    assert {name for name, outcome in tally() - before if outcome == TAKEN} == set(names)
+
+
+@contextmanager
+def operators_run():
+    """Gives a set, which after the block has the operators that ran in it, at any depth."""
+    names = set()
+    with torch.profiler.profile() as profile:
+        yield names
+    names.update(event.name for event in profile.events())
+
+
+def torchrun(*program):
     """Two ranks, on loopback."""
     where = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     return python(
-        "-m", "torch.distributed.run", *where, "--nproc-per-node=2", script, GLOO_SOCKET_IFNAME="lo"
+        "-m",
+        "torch.distributed.run",
+        *where,
+        "--nproc-per-node=2",
+        *program,
+        GLOO_SOCKET_IFNAME="lo",
     )
+
+
+def gloo_threads():
+    names = (path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+    return sum("gloo_runloop" in name for name in names)
 
 
 def cmake_build(source, tree):

@@ -1,27 +1,13 @@
 import threading
-from contextlib import contextmanager
 
 import pytest
 import torch
 import torch.nn.functional as F
-from support import ops, python, run_code
+from support import ops, run_code, takes
 from torch.testing import assert_close
 
 import torch_ext
-from torch_ext._override import TAKEN, tally
-
-
-@pytest.fixture(autouse=True)
-def left_off():
-    yield
-    torch_ext.disable()
-
-
-@contextmanager
-def takes(*names):
-    before = tally()
-    yield
-    assert {name for name, outcome in tally() - before if outcome == TAKEN} == set(names)
+from torch_ext._override import tally
 
 
 def model(x, y):
@@ -101,21 +87,6 @@ def test_what_is_not_covered_goes_to_stock_with_a_reason():
     }
 
 
-@pytest.mark.parametrize("loss", [F.l1_loss, F.pairwise_distance, torch.linalg.vecdot])
-def test_an_input_that_stock_does_not_keep_may_change_before_backward(loss):
-    def gradient():
-        torch.manual_seed(1)
-        leaf = torch.rand(3, 4, requires_grad=True)
-        x = leaf * 1
-        y = loss(x, torch.rand(3, 4)).sum()
-        x += 1
-        return torch.autograd.grad(y, leaf)
-
-    stock = gradient()
-    with torch_ext.override():
-        assert_close(gradient(), stock)
-
-
 def test_pairwise_distance_adds_eps_to_each_difference():
     x = torch.rand(3, 100)
     with torch_ext.override(), takes("pairwise_distance"):
@@ -171,31 +142,102 @@ def test_switching_while_other_threads_compute():
     assert_close(torch.stack(results), expected.expand(900))
 
 
-PROGRAM = """
-import sys, torch
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+def test_switches_and_settings_act_on_every_call_of_compiled_code(compiler):
+    @torch.compile(backend=compiler)
+    def blocks(x):
+        with torch_ext.override(), torch_ext.backend("serial"):
+            return x.flip(0) + 1, torch_ext.is_enabled(), torch_ext.get_backend()
 
-def mirror(x):
-    return x.flip(-1)
+    @torch.compile(backend=compiler)
+    def switches(x):
+        y = x.sin()
+        torch_ext.set_backend("serial")
+        torch_ext.set_isa(isas[-1])
+        torch_ext.enable()
+        return y.cos()
 
-if __name__ == "__main__":
-    data = torch.arange(6).view(3, 2)
-    for context in ("fork", "spawn", "forkserver"):
-        loader = torch.utils.data.DataLoader(
-            data, None, num_workers=1, collate_fn=mirror, multiprocessing_context=context)
-        assert torch.stack(list(loader)).tolist() == [[1, 0], [3, 2], [5, 4]]
-    data.cfloat().norm()
-    print(sys.argv[1:])
-    sys.exit(7)
-"""
+    x, isas = torch.rand(4), torch_ext.available_isas()
+    for _ in range(3):
+        torch_ext.set_backend("tbb")
+        torch_ext.set_isa(isas[0])
+        torch_ext.disable()
+        with takes("flip"):
+            assert blocks(x)[1:] == (True, "serial")
+        assert (torch_ext.is_enabled(), torch_ext.get_backend()) == (False, "tbb")
+        assert_close(switches(x), x.sin().cos())
+        assert torch_ext.is_enabled()
+        assert (torch_ext.get_backend(), torch_ext.get_isa()) == ("serial", isas[-1])
 
 
-@pytest.mark.parametrize("target", [["program.py"], ["-m", "program"]])
-def test_run_covers_workers_and_reports(tmp_path, target):
-    (tmp_path / "program.py").write_text(PROGRAM)
-    done = python(
-        "-m", "torch_ext", "run", "--report", *target, "--report", "-m", cwd=tmp_path, check=False
-    )
-    assert (done.returncode, done.stdout) == (7, "['--report', '-m']\n"), done.stderr
-    rows = [line.split() for line in done.stderr.splitlines()]
-    assert ["flip", "9", "0"] in rows
-    assert ["vector_norm", "0", "1", "unsupported", "dtype:", "1"] in rows
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_block_leaves_no_trace_in_a_graph():
+    class Mirror(torch.nn.Module):
+        def forward(self, x):
+            with torch_ext.override():
+                return x.flip(0)
+
+    x = torch.rand(4)
+    for graph in (torch.export.export(Mirror(), (x,)).graph, torch.jit.trace(Mirror(), x).graph):
+        assert "flip" in str(graph)
+        assert "mylib" not in str(graph)
+    assert not torch_ext.is_enabled()
+
+
+@pytest.mark.parametrize(
+    "call", [lambda x: x.flip(0), torch.var, lambda x: F.cosine_similarity(x, x)]
+)
+def test_only_a_bad_argument_is_declined_and_other_errors_reach_the_caller(call):
+    freed, before = torch.ones(4, 100), tally()
+    freed.untyped_storage().resize_(0)
+    with torch_ext.override(), pytest.raises(RuntimeError, match=r"mylib: .* storage holds 0"):
+        call(freed)
+    assert tally() == before
+
+
+def test_running_out_of_memory_is_no_bad_argument():
+    before = tally()
+    with torch_ext.override():
+        with pytest.raises(RuntimeError, match="allocate"):
+            torch.ones(1, 2).expand(2**58, 2).flip(1)
+        with pytest.raises(IndexError, match="Dimension out of range"):
+            torch.ones(2).flip(1)
+    assert tally() - before == {("flip", "bad argument"): 1}
+
+
+def test_calls_are_handed_on_to_another_librarys_kernel():
+    run_code("""
+        import torch, torch.nn.functional as F, torch_ext
+        def mark(value):
+            return lambda *args, **kwargs: torch.tensor(value)
+        def results(x):
+            values = x.flip(0), torch.var_mean(x)[1], torch.dist(x, x), F.l1_loss(x, x), x.sum([0])
+            return [y.abs().max().item() for y in values]
+        real, complex = torch.ones(2), torch.ones(2, dtype=torch.complex32)
+        theirs = torch.library.Library("aten", "IMPL")
+        theirs.impl("flip", lambda x, dims: torch.tensor(10 + dims[0]), "CPU")
+        theirs.impl("var_mean.correction", lambda *a, **k: (a[0], torch.tensor(20)), "CPU")
+        theirs.impl("dist", mark(30), "CompositeExplicitAutograd")
+        theirs.impl("l1_loss", mark(40), "CompositeImplicitAutograd")
+        theirs.impl("sum.dim_IntList", mark(50), "CPU")
+        theirs.impl("amin", lambda *a: 1 / 0, "CPU")
+        torch_ext.enable()
+        assert results(real) == [1, 1, 0, 0, 50]
+        assert results(complex) == [10, 20, 30, 40, 50]
+        torch_ext.disable()
+        assert results(real) == [10, 20, 30, 40, 50]
+        try:
+            real.amin()
+            raise AssertionError("its error was lost")
+        except ZeroDivisionError:
+            pass
+
+        theirs._destroy()
+        assert results(real) == results(real) == [1, 1, 0, 0, 2]
+
+        later = torch.library.Library("aten", "IMPL")
+        later.impl("flip", mark(60), "CPU")
+        later.impl("dist", mark(70), "CompositeExplicitAutograd")
+        torch_ext.enable()
+        assert results(real) == [60, 1, 70, 0, 2]
+    """)

@@ -1,21 +1,22 @@
 """PyTorch's own samples and error inputs agree with stock under the override."""
 
-import warnings
-
 import pytest
 import torch
+from differential import assert_same_program
+from oracles import FLOATS
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves
 
 import torch_ext
-from torch_ext._override import TAKEN, tally
+from torch_ext._override import TAKEN
 
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
-    **{f"linalg.{name}": {name} for name in ("vector_norm", "vecdot")},
+    "linalg.vector_norm": {"vector_norm"},
+    "linalg.vecdot": {"vecdot", "dot"},
     **{
         f"nn.functional.{name}": {name}
         for name in ("mse_loss", "l1_loss", "cosine_similarity", "pairwise_distance")
@@ -23,65 +24,47 @@ TAKEOVERS = {
     "norm": {"norm", "vector_norm"},
     "nn.functional.normalize": {"vector_norm"},
 }
+TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax"}
 INFOS = [info for info in op_db if info.name in TAKEOVERS and info.variant_test_name != "nuc"]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
 )
 
 
-def outcome(info, sample, widen=False):
-    """The results and gradients, or the error, and the warnings."""
-
-    def fresh(x):
-        wide = x.detach().double() if widen and x.is_floating_point() else x.detach()
-        return wide.requires_grad_(x.requires_grad)
-
-    args, kwargs = tree_map_only(torch.Tensor, fresh, ((sample.input, *sample.args), sample.kwargs))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            values = tree_leaves(info.op(*args, **kwargs))
-            inputs = [x for x in tree_leaves(args) if torch.is_tensor(x) and x.requires_grad]
-            if values[0].requires_grad:
-                values += torch.autograd.grad(values, inputs, [torch.ones_like(y) for y in values])
-        except Exception as error:
-            values = (type(error), str(error))
-    return values, [str(w.message) for w in caught]
-
-
 def assert_agrees(info, sample):
-    outcome(info, sample)  # Uses up the warnings that come only once.
-    stock, stock_warnings = outcome(info, sample)
-    with torch_ext.override("all"):
-        ours, our_warnings = outcome(info, sample)
-    assert our_warnings == stock_warnings
-    if isinstance(stock, tuple):
-        assert ours == stock
-        return
-    exact = outcome(info, sample, widen=True)[0]
-    for i, (a, b) in enumerate(zip(ours, stock, strict=True)):
-        assert (a.shape, a.dtype) == (b.shape, b.dtype)
-        assert a.stride() == b.stride() or a.numel() <= 1 or i >= 1 + ("mean" in info.name)
-        close = torch.isclose(a, b, equal_nan=True) if a.dtype != torch.complex32 else a == b
-        if a.is_floating_point() and not close.all():
-            # Then we must be as near to the float64 result as stock is, give or take the rounding
-            # of a backward formula.
-            truth = exact[i].double()
-            slack = 8 * torch.finfo(a.dtype).eps * truth.nan_to_num(0, 0, 0).abs().max()
-            close |= (a - truth).abs() <= (b - truth).abs().nan_to_num(torch.inf) + slack
-        assert close.all(), (sample, a, b)
+    return assert_same_program(info.op, (sample.input, *sample.args), sample.kwargs, "all")
+
+
+def is_promised(info, sample, stock):
+    """Whether docs/override.md has the call taken."""
+    tensors = [x for x in tree_leaves((sample.input, sample.args)) if torch.is_tensor(x)]
+    dtype, names = tensors[0].dtype, TAKEOVERS[info.name]
+    if names == {"flip"}:
+        turns = (*sample.args, 1)[0] if info.name == "rot90" else 1
+        return tensors[0].numel() > 0 and turns % 4 != 0
+    if stock.error or stock.warnings or any(x.numel() == 0 or x.dtype != dtype for x in tensors):
+        return False
+    if not dtype.is_floating_point:
+        return not dtype.is_complex and names <= TAKE_INTEGERS and "dtype" not in sample.kwargs
+    if info.name.endswith("_loss"):
+        return (
+            tensors[0].shape == tensors[1].shape and stock.values[0].dim() == 0 < tensors[0].dim()
+        )
+    return sample.kwargs.get("dtype") in (None, dtype)
 
 
 @each_info
 def test_samples_in_every_dtype(info):
-    before = tally()
+    promised = 0
     for dtype in sorted(info.supported_dtypes("cpu") - {torch.complex32}, key=str):
         differentiable = dtype in info.supported_backward_dtypes("cpu") and info.supports_autograd
         for requires_grad in {False, differentiable}:
             for sample in info.sample_inputs("cpu", dtype, requires_grad=requires_grad):
-                assert_agrees(info, sample)
-    seen = tally() - before
-    assert sum(seen[name, TAKEN] for name in TAKEOVERS[info.name]) >= 4
+                stock, calls = assert_agrees(info, sample)
+                if is_promised(info, sample, stock):
+                    promised += 1
+                    assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
+    assert promised >= 2 * len(FLOATS)
 
 
 @pytest.mark.parametrize(

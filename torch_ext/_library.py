@@ -3,10 +3,12 @@
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 
 _LIBRARY = Path("lib", "libmylib.so")
+_CPU = torch.DispatchKeySet(torch.DispatchKey.CPU)
 _REBUILD = (
     "Rebuild it from a checkout of torch_ext with: "
     "python -m pip install --force-reinstall --no-deps --no-cache-dir ."
@@ -48,7 +50,23 @@ if str(torch.__version__) != BUILT_AGAINST:
 torch.ops.load_library(library_path())
 
 ops = torch.ops.mylib
-private_ops = torch.ops._mylib
+
+
+def _call_private(name: str, *arguments: object) -> Any:
+    # Straight to the kernel, past any tracer.
+    return getattr(torch.ops._mylib, name).default.redispatch(_CPU, *arguments)
+
+
+def call_private(name: str, *arguments: object) -> Any:
+    """Reads or changes the library's state, now and each time that this line runs.
+
+    In a graph, an operator without tensors counts as a constant, and runs once or never.
+    """
+    # Only then, since `disable` takes a second to import the compiler.
+    if torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(_call_private)(name, *arguments)
+    return _call_private(name, *arguments)
+
 
 # Level 3 is the caller of torch.ops.mylib.NAME.
 _python_kernels = torch.library.Library("_mylib", "IMPL")

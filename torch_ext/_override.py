@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from ._library import private_ops
+from ._library import call_private
 
 Only = str | Iterable[str] | None
 # Calls by operator and outcome. An outcome is TAKEN, or the reason why a call was declined.
@@ -24,7 +24,7 @@ def enable(only: Only = None) -> None:
     By default it takes the operators that are never slower than stock. `only` names others instead,
     or is "all". An unknown name raises ValueError, which lists the known ones.
     """
-    private_ops.enable_override(_names(only))
+    call_private("enable_override", _names(only))
 
 
 def disable() -> None:
@@ -34,20 +34,20 @@ def disable() -> None:
 
 def is_enabled() -> bool:
     """Whether any operator is taken over."""
-    return private_ops.is_override_enabled()
+    return call_private("is_override_enabled")
 
 
 @contextmanager
 def override(only: Only = None) -> Iterator[None]:
     """As enable(only), for all threads, until the block ends."""
-    scope = private_ops.open_override_scope(_names(only))
+    scope = call_private("open_override_scope", _names(only))
     try:
         yield
     finally:
-        private_ops.close_override_scope(scope)
+        call_private("close_override_scope", scope)
 
 
 def tally() -> Tally:
     """All the calls so far. Subtract two tallies to see what happened between them."""
-    names, outcomes, calls = private_ops.override_counts()
+    names, outcomes, calls = call_private("override_counts")
     return Counter(dict(zip(zip(names, outcomes, strict=True), calls, strict=True)))

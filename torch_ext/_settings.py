@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ._library import private_ops
+from ._library import call_private
 
 
 def set_backend(name: str) -> None:
     """Runs parallel work on "openmp", "tbb" or "serial". TORCH_EXT_BACKEND sets the first value."""
-    private_ops.set_backend(name)
+    call_private("set_backend", name)
 
 
 def get_backend() -> str:
     """The name of the parallel backend."""
-    return private_ops.get_backend()
+    return call_private("get_backend")
 
 
 def available_backends() -> list[str]:
     """The backends of this build, the default first."""
-    return private_ops.available_backends()
+    return call_private("available_backends")
 
 
 @contextmanager
@@ -34,17 +34,17 @@ def backend(name: str) -> Iterator[None]:
 
 def set_isa(name: str) -> None:
     """Forces one of available_isas(). TORCH_EXT_ISA sets the first value."""
-    private_ops.set_isa(name)
+    call_private("set_isa", name)
 
 
 def get_isa() -> str:
     """The name of the instruction set in use."""
-    return private_ops.get_isa()
+    return call_private("get_isa")
 
 
 def available_isas() -> list[str]:
     """The instruction sets that this CPU runs, the best first."""
-    return private_ops.available_isas()
+    return call_private("available_isas")
 
 
 # Reading the settings reports a bad environment variable now, and not in the middle of a job.

@@ -1,7 +1,5 @@
 #include "mylib/override/attempt.h"
 
-#include <c10/core/impl/TorchDispatchModeTLS.h>
-
 #include "mylib/ops/memory.h"
 
 namespace mylib::override {
@@ -23,30 +21,17 @@ bool is_harmless(at::ScalarType input, at::ScalarType dtype) {
   return dtype == input || dtype == (input == at::kFloat ? at::kDouble : at::kFloat);
 }
 
-template <class F>
-Attempt unless_refused(F compute) {
-  try {
-    return compute();
-  } catch (const c10::Error&) {
-    return Outcome::kBadArgument;
-  }
+// Stock has ways of its own with a NaN, and raises for a number that the inputs' dtype cannot hold.
+bool has_odd_number(const ops::Call& call) {
+  constexpr double kGreatestFloat16 = 65504;
+  const double ord = std::isinf(call.ord) ? 0 : call.ord;
+  return !std::ranges::all_of(std::array{ord, call.eps, call.correction, call.constant},
+                              [](double x) { return std::abs(x) <= kGreatestFloat16; });
 }
-
-// Drops the notice that a kernel was overridden, and passes on any other.
-class QuietOverriding final : public c10::WarningHandler {
- public:
-  void process(const c10::Warning& warning) override {
-    if (warning.msg().find("Overriding a previously registered") == std::string::npos)
-      outer_->process(warning);
-  }
-
- private:
-  c10::WarningHandler* outer_ = c10::WarningUtils::get_warning_handler();
-};
 
 }  // namespace
 
-Outcome screen(const ops::Call& call, Dtypes dtypes) {
+Outcome screen(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
   const at::ScalarType dtype = call.self.scalar_type();
   for (const Tensor* input : {&call.self, &call.other}) {
     if (!input->defined()) continue;
@@ -55,44 +40,29 @@ Outcome screen(const ops::Call& call, Dtypes dtypes) {
     if (input->scalar_type() != dtype) return Outcome::kMixedDtypes;
     if (input->numel() == 0) return Outcome::kEmpty;
   }
-  return call.dtype && !is_harmless(dtype, *call.dtype) ? Outcome::kConversion : Outcome::kTaken;
+  if (call.dtype && !is_harmless(dtype, *call.dtype)) return Outcome::kConversion;
+  if (has_odd_number(call)) return Outcome::kBadArgument;
+  try {
+    op.validate(call);
+  } catch (const c10::Error&) {
+    return Outcome::kBadArgument;
+  }
+  return Outcome::kTaken;
 }
 
 Attempt run(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
-  const Outcome outcome = screen(call, dtypes);
-  return outcome == Outcome::kTaken ? unless_refused([&] { return op.run(call, true); }) : outcome;
+  const Outcome outcome = screen(op, call, dtypes);
+  if (outcome != Outcome::kTaken) return outcome;
+  return op.run(call, true);
 }
 
-Outcome screen_composite(const ops::Call& call) {
-  // A tracer must record ATen's operators, or its graph would need this library.
-  if (c10::impl::TorchDispatchModeTLS::any_modes_set()) return Outcome::kTraced;
-  return screen(call, Dtypes::kFloating);
+bool is_differentiated(const ops::Call& call) {
+  return ops::is_differentiated(call.self) || ops::is_differentiated(call.other);
 }
 
-Attempt dispatch(const ops::Operator& op, const ops::Call& call) {
-  const Outcome outcome = screen_composite(call);
-  return outcome == Outcome::kTaken ? unless_refused([&] { return op(call); }) : outcome;
-}
-
-bool is_active(const Takeover& takeover) {
-  return takeover.level != Level::kOff && !ops::StockScope::is_open();
-}
-
-bool leaves_pow_to_stock(const Takeover& takeover, double ord) {
+bool leaves_pow_to_stock(Level level, double ord) {
   const bool needs_pow = std::isfinite(ord) && (ord < 0 || ord > 16 || ord != std::floor(ord));
-  return needs_pow && takeover.level == Level::kWhereFaster;
-}
-
-void install_kernels() {
-  QuietOverriding handler;
-  const c10::WarningUtils::WarningHandlerGuard quiet(&handler);
-  // torch gives that notice once a process. This leaves the one time for the user's own overrides.
-  const c10::WarningUtils::WarnAlways always(true);
-  const auto library = [](c10::DispatchKey key) -> torch::Library& {
-    return *new torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__);
-  };
-  register_cpu_kernels(library(c10::DispatchKey::CPU));
-  register_composite_kernels(library(c10::DispatchKey::CompositeImplicitAutograd));
+  return needs_pow && level == Level::kWhereFaster;
 }
 
 }  // namespace mylib::override

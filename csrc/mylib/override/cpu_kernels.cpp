@@ -20,7 +20,8 @@
 #include <ATen/ops/var_cpu_dispatch.h>
 #include <ATen/ops/var_mean_cpu_dispatch.h>
 
-#include "mylib/override/attempt.h"
+#include "mylib/override/stand_in.h"
+#include "mylib/override/underflow.h"
 
 namespace mylib::override {
 namespace {
@@ -61,195 +62,157 @@ ops::Call over(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
   return over(self, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim, std::nullopt);
 }
 
-Attempt run_norm(const Takeover& takeover, const ops::Operator& op, ops::Call call,
-                 const Scalar& ord) {
+Attempt run_norm(Level level, const ops::Operator& op, ops::Call call, const Scalar& ord) {
   if (ord.isComplex() || ord.isBoolean()) return Outcome::kBadArgument;
   call.ord = ord.toDouble();
-  if (leaves_pow_to_stock(takeover, call.ord)) return Outcome::kStockIsAsFast;
-  return run(op, call);
+  if (leaves_pow_to_stock(level, call.ord)) return Outcome::kStockIsAsFast;
+  Attempt attempt = run(op, call);
+  // The gradients of the other orders divide by no power of the norm.
+  const bool fragile = call.ord > 1 && call.ord != 2 && std::isfinite(call.ord);
+  if (fragile && gradient_may_underflow(level, call, attempt, call.ord)) return Outcome::kUnderflow;
+  return attempt;
 }
 
-Attempt run_spread(const ops::Operator& op, const Tensor& self, Dims dim, OptionalScalar correction,
-                   bool keepdim) {
+Attempt run_spread(Level level, const ops::Operator& op, bool root, const Tensor& self, Dims dim,
+                   OptionalScalar correction, bool keepdim) {
   if (correction && correction->isComplex()) return Outcome::kBadArgument;
   ops::Call call = over(self, dim, keepdim);
   call.correction = correction ? correction->toDouble() : 1;
+  const Outcome outcome = screen(op, call);
+  if (outcome != Outcome::kTaken) return outcome;
   // Stock has its own words for the warning.
   int64_t count = call.dims.empty() ? self.numel() : 1;
-  for (const int64_t d : call.dims) count *= -self.dim() <= d && d < self.dim() ? self.size(d) : 1;
+  for (const int64_t d : call.dims) count *= self.dim() > 0 ? self.size(d) : 1;
   if (static_cast<double>(count) <= call.correction) return Outcome::kNoFreedom;
-  return run(op, call);
+  Attempt attempt = op.run(call, true);
+  // Stock squares the narrower types in float64, which has the range for it.
+  const bool fragile = root && self.dtype() == at::kDouble;
+  if (fragile && gradient_may_underflow(level, call, attempt, 2)) return Outcome::kUnderflow;
+  return attempt;
 }
 
 // Along long dense rows, stock's amin and amax already run at the speed of a read.
-// Its aminmax does so only over a whole tensor.
-Attempt run_extremes(const Takeover& takeover, const ops::Operator& op, const ops::Call& call) {
+Attempt run_extreme(Level level, const ops::Operator& op, const ops::Call& call) {
   const Tensor& self = call.self;
   const auto is_last = [&](int64_t dim) { return dim == -1 || dim == self.dim() - 1; };
-  const bool long_rows = &takeover != &aminmaxes && std::ranges::any_of(call.dims, is_last) &&
-                         self.dim() > 0 && self.size(-1) >= 256;
-  if (takeover.level == Level::kWhereFaster && self.is_contiguous() &&
-      (call.dims.empty() || long_rows)) {
+  const bool long_rows =
+      std::ranges::any_of(call.dims, is_last) && self.dim() > 0 && self.size(-1) >= 256;
+  if (level == Level::kWhereFaster && self.is_contiguous() && (call.dims.empty() || long_rows))
     return Outcome::kStockIsAsFast;
-  }
   return run(op, call, Dtypes::kNumbersAndBool);
 }
 
-Tensor flip(const Tensor& self, IntArrayRef dims) {
-  return take(
-      flips,
-      [&] {
-        return run(MYLIB_OPERATOR(flip), {.self = self, .dims = at::DimVector(dims)},
-                   Dtypes::kAnyStandard);
-      },
-      [&] { return at::cpu::flip(self, dims); });
+Attempt flip(Level /*level*/, const Tensor& self, IntArrayRef dims) {
+  return run(MYLIB_OPERATOR(flip), {.self = self, .dims = at::DimVector(dims)},
+             Dtypes::kAnyStandard);
 }
 
-Tensor vector_norm(const Tensor& self, const Scalar& ord, Dims dim, bool keepdim, Dtype dtype) {
-  return take(
-      vector_norms,
-      [&] {
-        return run_norm(vector_norms, MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype),
-                        ord);
-      },
-      [&] { return at::cpu::linalg_vector_norm(self, ord, dim, keepdim, dtype); });
+Attempt vector_norm(Level level, const Tensor& self, const Scalar& ord, Dims dim, bool keepdim,
+                    Dtype dtype) {
+  return run_norm(level, MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype), ord);
 }
 
-template <class... MaybeDtype>
-Tensor norm(const Tensor& self, OptionalScalar p, IntArrayRef dim, bool keepdim,
-            MaybeDtype... dtype) {
-  return take(
-      norms,
-      [&] {
-        return run_norm(norms, MYLIB_OPERATOR(vector_norm), over(self, dim, keepdim, dtype...),
-                        p.value_or(2));
-      },
-      [&] { return at::cpu::norm(self, p, dim, keepdim, dtype...); });
+Attempt norm(Level level, const Tensor& self, OptionalScalar p, IntArrayRef dim, bool keepdim) {
+  return vector_norm(level, self, p.value_or(2), dim, keepdim, std::nullopt);
 }
 
-Tensor dist(const Tensor& self, const Tensor& other, const Scalar& p) {
-  return take(
-      dists,
-      [&] { return run_norm(dists, MYLIB_OPERATOR(distance), {.self = self, .other = other}, p); },
-      [&] { return at::compositeexplicitautograd::dist(self, other, p); });
+Attempt norm_as(Level level, const Tensor& self, OptionalScalar p, IntArrayRef dim, bool keepdim,
+                at::ScalarType dtype) {
+  return vector_norm(level, self, p.value_or(2), dim, keepdim, dtype);
 }
 
-Tensor var(const Tensor& self, Dims dim, OptionalScalar correction, bool keepdim) {
-  return take(
-      vars, [&] { return run_spread(MYLIB_OPERATOR(var), self, dim, correction, keepdim); },
-      [&] { return at::cpu::var(self, dim, correction, keepdim); });
+Attempt dist(Level level, const Tensor& self, const Tensor& other, const Scalar& p) {
+  return run_norm(level, MYLIB_OPERATOR(distance), {.self = self, .other = other}, p);
 }
 
-Tensor deviation(const Tensor& self, Dims dim, OptionalScalar correction, bool keepdim) {
-  return take(
-      stds, [&] { return run_spread(MYLIB_OPERATOR(std), self, dim, correction, keepdim); },
-      [&] { return at::cpu::std(self, dim, correction, keepdim); });
+Attempt var(Level level, const Tensor& self, Dims dim, OptionalScalar correction, bool keepdim) {
+  return run_spread(level, MYLIB_OPERATOR(var), /*root=*/false, self, dim, correction, keepdim);
 }
 
-std::tuple<Tensor, Tensor> var_mean(const Tensor& self, Dims dim, OptionalScalar correction,
-                                    bool keepdim) {
-  return take(
-      var_means,
-      [&] { return run_spread(MYLIB_OPERATOR(var_mean), self, dim, correction, keepdim); },
-      [&] { return at::cpu::var_mean(self, dim, correction, keepdim); });
+Attempt deviation(Level level, const Tensor& self, Dims dim, OptionalScalar correction,
+                  bool keepdim) {
+  return run_spread(level, MYLIB_OPERATOR(std), /*root=*/true, self, dim, correction, keepdim);
 }
 
-std::tuple<Tensor, Tensor> std_mean(const Tensor& self, Dims dim, OptionalScalar correction,
-                                    bool keepdim) {
-  return take(
-      std_means,
-      [&] { return run_spread(MYLIB_OPERATOR(std_mean), self, dim, correction, keepdim); },
-      [&] { return at::cpu::std_mean(self, dim, correction, keepdim); });
+Attempt var_mean(Level level, const Tensor& self, Dims dim, OptionalScalar correction,
+                 bool keepdim) {
+  return run_spread(level, MYLIB_OPERATOR(var_mean), /*root=*/false, self, dim, correction,
+                    keepdim);
 }
 
-std::tuple<Tensor, Tensor> aminmax(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
-  return take(
-      aminmaxes,
-      [&] { return run_extremes(aminmaxes, MYLIB_OPERATOR(aminmax), over(self, dim, keepdim)); },
-      [&] { return at::cpu::aminmax(self, dim, keepdim); });
+Attempt std_mean(Level level, const Tensor& self, Dims dim, OptionalScalar correction,
+                 bool keepdim) {
+  return run_spread(level, MYLIB_OPERATOR(std_mean), /*root=*/true, self, dim, correction, keepdim);
 }
 
-Tensor amin(const Tensor& self, IntArrayRef dim, bool keepdim) {
-  return take(
-      amins, [&] { return run_extremes(amins, MYLIB_OPERATOR(amin), over(self, dim, keepdim)); },
-      [&] { return at::cpu::amin(self, dim, keepdim); });
+// Stock's runs at the speed of a read only over a whole dense tensor.
+Attempt aminmax(Level level, const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  if (level == Level::kWhereFaster && self.is_contiguous() && !dim) return Outcome::kStockIsAsFast;
+  return run(MYLIB_OPERATOR(aminmax), over(self, dim, keepdim), Dtypes::kNumbersAndBool);
 }
 
-Tensor amax(const Tensor& self, IntArrayRef dim, bool keepdim) {
-  return take(
-      amaxes, [&] { return run_extremes(amaxes, MYLIB_OPERATOR(amax), over(self, dim, keepdim)); },
-      [&] { return at::cpu::amax(self, dim, keepdim); });
+Attempt amin(Level level, const Tensor& self, IntArrayRef dim, bool keepdim) {
+  return run_extreme(level, MYLIB_OPERATOR(amin), over(self, dim, keepdim));
 }
 
-Tensor argmin(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
-  return take(
-      argmins,
-      [&] { return run(MYLIB_OPERATOR(argmin), over(self, dim, keepdim), Dtypes::kNumbers); },
-      [&] { return at::cpu::argmin(self, dim, keepdim); });
+Attempt amax(Level level, const Tensor& self, IntArrayRef dim, bool keepdim) {
+  return run_extreme(level, MYLIB_OPERATOR(amax), over(self, dim, keepdim));
 }
 
-Tensor argmax(const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
-  return take(
-      argmaxes,
-      [&] { return run(MYLIB_OPERATOR(argmax), over(self, dim, keepdim), Dtypes::kNumbers); },
-      [&] { return at::cpu::argmax(self, dim, keepdim); });
+Attempt argmin(Level /*level*/, const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  return run(MYLIB_OPERATOR(argmin), over(self, dim, keepdim), Dtypes::kNumbers);
 }
 
-Tensor sum(const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
-  return take(
-      sums,
-      [&] {
-        return run(MYLIB_OPERATOR(sum), over(self, dim, keepdim, dtype), Dtypes::kNumbersAndBool);
-      },
-      [&] { return at::cpu::sum(self, dim, keepdim, dtype); });
+Attempt argmax(Level /*level*/, const Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  return run(MYLIB_OPERATOR(argmax), over(self, dim, keepdim), Dtypes::kNumbers);
 }
 
-Tensor mean(const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
-  return take(
-      means, [&] { return run(MYLIB_OPERATOR(mean), over(self, dim, keepdim, dtype)); },
-      [&] { return at::cpu::mean(self, dim, keepdim, dtype); });
+Attempt sum(Level /*level*/, const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
+  return run(MYLIB_OPERATOR(sum), over(self, dim, keepdim, dtype), Dtypes::kNumbersAndBool);
 }
 
-Tensor dot(const Tensor& self, const Tensor& other) {
-  const auto ours = [&]() -> Attempt {
-    if (self.dim() != 1 || self.sizes() != other.sizes()) return Outcome::kBadArgument;
-    return run(MYLIB_OPERATOR(dot), {.self = self, .other = other});
-  };
-  return take(dots, ours, [&] { return at::cpu::dot(self, other); });
+Attempt mean(Level /*level*/, const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
+  return run(MYLIB_OPERATOR(mean), over(self, dim, keepdim, dtype));
 }
 
-Tensor mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
-  const auto ours = [&]() -> Attempt {
-    const bool mean = reduction == at::Reduction::Mean;
-    if (!mean && reduction != at::Reduction::Sum) return Outcome::kNoReduction;
-    if (self.sizes() != target.sizes()) return Outcome::kBroadcast;
-    return run(mean ? MYLIB_OPERATOR(mse) : MYLIB_OPERATOR(squared_distance),
-               {.self = self, .other = target});
-  };
-  return take(mse_losses, ours, [&] { return at::cpu::mse_loss(self, target, reduction); });
+Attempt dot(Level /*level*/, const Tensor& self, const Tensor& other) {
+  if (self.dim() != 1 || self.sizes() != other.sizes()) return Outcome::kBadArgument;
+  return run(MYLIB_OPERATOR(dot), {.self = self, .other = other});
+}
+
+Attempt mse_loss(Level /*level*/, const Tensor& self, const Tensor& target, int64_t reduction) {
+  const bool mean = reduction == at::Reduction::Mean;
+  if (!mean && reduction != at::Reduction::Sum) return Outcome::kNoReduction;
+  if (self.sizes() != target.sizes()) return Outcome::kBroadcast;
+  return run(mean ? MYLIB_OPERATOR(mse) : MYLIB_OPERATOR(squared_distance),
+             {.self = self, .other = target});
 }
 
 }  // namespace
 
 void register_cpu_kernels(torch::Library& aten) {
-  aten.impl("flip", TORCH_FN(flip));
-  aten.impl("linalg_vector_norm", TORCH_FN(vector_norm));
-  aten.impl("norm.ScalarOpt_dim", TORCH_FN(norm<>));
-  aten.impl("norm.ScalarOpt_dim_dtype", TORCH_FN(norm<at::ScalarType>));
-  aten.impl("dist", TORCH_FN(dist));
-  aten.impl("var.correction", TORCH_FN(var));
-  aten.impl("std.correction", TORCH_FN(deviation));
-  aten.impl("var_mean.correction", TORCH_FN(var_mean));
-  aten.impl("std_mean.correction", TORCH_FN(std_mean));
-  aten.impl("aminmax", TORCH_FN(aminmax));
-  aten.impl("amin", TORCH_FN(amin));
-  aten.impl("amax", TORCH_FN(amax));
-  aten.impl("argmin", TORCH_FN(argmin));
-  aten.impl("argmax", TORCH_FN(argmax));
-  aten.impl("sum.dim_IntList", TORCH_FN(sum));
-  aten.impl("mean.dim", TORCH_FN(mean));
-  aten.impl("dot", TORCH_FN(dot));
-  aten.impl("mse_loss", TORCH_FN(mse_loss));
+  using Pair = std::tuple<Tensor, Tensor>;
+  namespace cpu = at::cpu;
+  constexpr auto kKey = c10::DispatchKey::CPU;
+  stand_in(aten, kKey, "flip", flips, flip, cpu::flip);
+  stand_in(aten, kKey, "linalg_vector_norm", vector_norms, vector_norm, cpu::linalg_vector_norm);
+  stand_in(aten, kKey, "norm.ScalarOpt_dim", norms, norm, cpu::norm);
+  stand_in(aten, kKey, "norm.ScalarOpt_dim_dtype", norms, norm_as, cpu::norm);
+  stand_in(aten, c10::DispatchKey::CompositeExplicitAutograd, "dist", dists, dist,
+           at::compositeexplicitautograd::dist);
+  stand_in(aten, kKey, "var.correction", vars, var, cpu::var);
+  stand_in(aten, kKey, "std.correction", stds, deviation, cpu::std);
+  stand_in<Pair>(aten, kKey, "var_mean.correction", var_means, var_mean, cpu::var_mean);
+  stand_in<Pair>(aten, kKey, "std_mean.correction", std_means, std_mean, cpu::std_mean);
+  stand_in<Pair>(aten, kKey, "aminmax", aminmaxes, aminmax, cpu::aminmax);
+  stand_in(aten, kKey, "amin", amins, amin, cpu::amin);
+  stand_in(aten, kKey, "amax", amaxes, amax, cpu::amax);
+  stand_in(aten, kKey, "argmin", argmins, argmin, cpu::argmin);
+  stand_in(aten, kKey, "argmax", argmaxes, argmax, cpu::argmax);
+  stand_in(aten, kKey, "sum.dim_IntList", sums, sum, cpu::sum);
+  stand_in(aten, kKey, "mean.dim", means, mean, cpu::mean);
+  stand_in(aten, kKey, "dot", dots, dot, cpu::dot);
+  stand_in(aten, kKey, "mse_loss", mse_losses, mse_loss, cpu::mse_loss);
 }
 
 }  // namespace mylib::override

@@ -8,7 +8,7 @@
 
 namespace mylib::override {
 
-// What became of a call. All but the first are reasons to hand it back to the stock kernel.
+// What became of a call. All but the first are reasons to hand it on to the kernel that was there.
 enum class Outcome : uint8_t {
   kTaken,
   kNotPlain,
@@ -22,17 +22,24 @@ enum class Outcome : uint8_t {
   kNoFreedom,
   kBadArgument,
   kLeftToDot,
-  kStockIsAsFast
+  kStockIsAsFast,
+  kDifferentiated,
+  kUnderflow
 };
 
 inline constexpr auto kOutcomeNames = std::to_array<std::string_view>(
     {"taken", "not a plain CPU tensor", "under a dispatch mode", "unsupported dtype",
      "mixed dtypes", "dtype= converts the input", "empty input", "reduction='none'",
      "shapes differ", "no degrees of freedom", "bad argument", "passed on to dot",
-     "stock is as fast"});
+     "stock is as fast", "gradient is recorded", "stock's gradient would underflow"});
 
-// The default set leaves to stock the calls that it runs as fast. Asking by name or for "all" does
-// not.
+// Whether the override may still take the operators that the declined one is composed of.
+inline bool leaves_parts_open(Outcome outcome) {
+  return outcome == Outcome::kLeftToDot || outcome == Outcome::kDifferentiated;
+}
+
+// The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
+// name or for "all" does not.
 enum class Level : uint8_t { kOff, kWhereFaster, kAlways };
 
 // One name that the override can take over. Each static instance adds itself to all().
@@ -55,7 +62,7 @@ struct Takeover {
   }
 };
 
-// Registers the kernels, which stay for good and call stock while they are off.
+// Registers the kernels, which stay for good and hand every call on while they are off.
 void install_kernels();
 
 }  // namespace mylib::override

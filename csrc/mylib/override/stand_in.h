@@ -1,0 +1,68 @@
+// The kernel that stands in for one of ATen's: it makes an attempt, counts the outcome, and hands
+// what it does not take to the kernel that was there before.
+#pragma once
+
+#include <torch/library.h>
+
+#include <memory>
+
+#include "mylib/ops/stock.h"
+#include "mylib/override/attempt.h"
+
+namespace mylib::override {
+
+// Another library's kernel for an ATen operator, which ours displaces.
+class ForeignKernel {
+ public:
+  // Null if ATen's own kernel is the one in place.
+  static std::shared_ptr<ForeignKernel> find(const char* name, c10::DispatchKey key);
+
+  explicit ForeignKernel(c10::SafeKernelFunction kernel) : kernel_(std::move(kernel)) {}
+
+  // Returns false, and calls nothing, once that library has withdrawn the kernel.
+  bool call(c10::DispatchKeySet keys, torch::jit::Stack& stack);
+
+ private:
+  c10::SafeKernelFunction kernel_;
+  std::atomic<bool> withdrawn_ = false;
+};
+
+template <class Result>
+Result unpack(ops::Results&& results) {
+  if constexpr (std::is_same_v<Result, Tensor>) {
+    return std::move(results[0]);
+  } else {
+    return {std::move(results[0]), std::move(results[1])};
+  }
+}
+
+// Registers a kernel for good at `key`, which must be the key of ATen's own, `stock`. That way a
+// library that comes later displaces ours as it would have displaced that.
+template <class Result = Tensor, class... Args>
+void stand_in(torch::Library& aten, c10::DispatchKey key, const char* name, Takeover& takeover,
+              Attempt (*ours)(Level, Args...), std::type_identity_t<Result (*)(Args...)> stock) {
+  const auto hand_on = [stock, foreign = ForeignKernel::find(name, key)](c10::DispatchKeySet keys,
+                                                                         Args... args) -> Result {
+    if (foreign != nullptr) {
+      torch::jit::Stack stack{c10::IValue(args)...};
+      if (foreign->call(keys, stack)) return unpack<Result>(ops::to_results(stack));
+    }
+    return stock(args...);
+  };
+  auto kernel = [&takeover, ours, hand_on](c10::DispatchKeySet keys, Args... args) -> Result {
+    const Level level = takeover.level;
+    if (level == Level::kOff || ops::StockScope::is_open()) return hand_on(keys, args...);
+    Attempt attempt = ours(level, args...);
+    takeover.counts[static_cast<size_t>(attempt.outcome)].fetch_add(1, std::memory_order_relaxed);
+    if (attempt.outcome == Outcome::kTaken) return unpack<Result>(std::move(attempt.results));
+    if (leaves_parts_open(attempt.outcome)) return hand_on(keys, args...);
+    const ops::StockScope all_the_way_down;
+    return hand_on(keys, args...);
+  };
+  aten.impl(name, torch::dispatch(key, std::move(kernel)));
+}
+
+void register_cpu_kernels(torch::Library& aten);
+void register_composite_kernels(torch::Library& aten);
+
+}  // namespace mylib::override

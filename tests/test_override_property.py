@@ -1,0 +1,145 @@
+"""Random calls are the same program with the default override as without it."""
+
+import math
+import random
+from collections import Counter
+from math import inf, nan
+
+import pytest
+import torch
+import torch.nn.functional as F
+from differential import assert_same_program
+from oracles import FLOATS
+from support import random_dims, random_shape, random_view
+
+from torch_ext._override import TAKEN
+
+ROUNDS = 250
+ORDERS = [2, 2, 2, 1, 0, 3, 4, 8, 16, inf, -inf, 2.5, -1]
+
+
+class Draw:
+    """The arguments of one call. Now and then one of them is wrong."""
+
+    def __init__(self, rng):
+        self.shape = random_shape(rng, 4000)
+        odd = rng.random() < 0.1
+        if odd:
+            self.shape = rng.choice([[], [1], [*self.shape[:-1], 0], self.shape, self.shape])
+        rank = len(self.shape)
+        self.dtype = rng.choice(FLOATS * 4 + [torch.uint8, torch.int64, torch.bool, torch.cfloat])
+        self.dim = rng.randrange(-rank - odd, rank + odd)
+        self.dims = random_dims(rng, rank) + [self.dim] * odd
+        self.keepdim = rng.random() < 0.3
+        self.p = rng.choice(ORDERS + [nan, 1e300] * 4 * odd)
+        self.eps = rng.choice([1e-8, 1e-3] + [0, -1, 1e5, 1e300, nan] * odd)
+        self.correction = rng.choice([0, 1, 1, 2, 0.5] + [-1, nan, inf] * odd)
+        self.reduction = rng.choice(["mean", "mean", "sum", "none"])
+        self.result_type = rng.choice([None] * 8 + FLOATS)
+        self.autocast = rng.random() < 0.1
+        # Of the values: ordinary, or anywhere from subnormal to nearly the greatest.
+        self.scale = 1.0
+        if self.dtype in FLOATS and rng.random() < 0.4:
+            info = torch.finfo(self.dtype)
+            least, most = math.log2(info.tiny * info.eps) + 3, math.log2(info.max) - 4
+            exponent = rng.choice([rng.uniform(least, most), rng.uniform(-20, 0), least, most])
+            self.scale = 2.0 ** max(exponent, least)
+        other = [n if rng.random() < 0.9 else 1 + odd for n in self.shape]
+        self.inputs = [random_view(rng, shape, self.maker(rng)) for shape in (self.shape, other)]
+        if rng.random() < 0.05:
+            self.inputs[1] = self.inputs[1].double() if self.dtype in FLOATS else self.inputs[0]
+        for x in self.inputs:
+            x.requires_grad_(x.is_floating_point() and rng.random() < 0.5)
+
+    def maker(self, rng):
+        kind = rng.choice(["normal"] * 5 + ["ties", "zeros", "special"])
+
+        def make(shape):
+            x = torch.randn(shape, dtype=torch.float64)
+            if kind == "ties" or self.dtype not in FLOATS:
+                x = x.mul(2).round().abs()
+            elif kind == "zeros":
+                x = x * 0
+            elif kind == "special":
+                x = x.masked_fill(x > 2.5, rng.choice([inf, -inf, nan]))
+            return (x * self.scale).to(self.dtype)
+
+        return make
+
+    @property
+    def power(self):
+        return self.p if 0 < self.p < 100 else 0
+
+    def float64_can_judge(self):
+        return abs(math.log2(self.scale)) * max(self.power, 4) < 900
+
+    def terms_of_a_direction(self, p):
+        """The gradient of x / norm(x) is a difference of sums of about this size."""
+        try:
+            inputs = torch.broadcast_tensors(*(x.detach().abs().double() for x in self.inputs))
+            norms = torch.stack([torch.linalg.vector_norm(x, p, self.dim) for x in inputs])
+            return max(self.shape, default=1) / norms[norms > 0].min().item()
+        except (RuntimeError, IndexError):
+            return 0
+
+
+# The name in the override, and a call that reaches it.
+CALLS = {
+    "flip": lambda c, x, y: x.flip(c.dims),
+    "vector_norm": lambda c, x, y: torch.linalg.vector_norm(
+        x, c.p, c.dims, c.keepdim, dtype=c.result_type if x.dtype == c.dtype else None
+    ),
+    "vector_norm of normalize": lambda c, x, y: F.normalize(x, c.p, c.dim),
+    "norm": lambda c, x, y: torch.ops.aten.norm(x, c.p, c.dims, c.keepdim),
+    "dist": lambda c, x, y: torch.dist(x, y, c.p),
+    **{
+        name: lambda c, x, y, name=name: getattr(torch, name)(
+            x, c.dims, correction=c.correction, keepdim=c.keepdim
+        )
+        for name in ("var", "std", "var_mean", "std_mean")
+    },
+    **{
+        name: lambda c, x, y, name=name: getattr(torch, name)(x, c.dims, c.keepdim)
+        for name in ("amin", "amax")
+    },
+    **{
+        name: lambda c, x, y, name=name: getattr(torch, name)(
+            x, dim=c.dim if c.dims else None, keepdim=c.keepdim
+        )
+        for name in ("aminmax", "argmin", "argmax")
+    },
+    "mse_loss": lambda c, x, y: F.mse_loss(x, y, reduction=c.reduction),
+    "l1_loss": lambda c, x, y: F.l1_loss(x, y, reduction=c.reduction),
+    "cosine_similarity": lambda c, x, y: F.cosine_similarity(x, y, c.dim, c.eps),
+    "pairwise_distance": lambda c, x, y: F.pairwise_distance(x, y, c.p, c.eps, c.keepdim),
+    "vecdot": lambda c, x, y: torch.linalg.vecdot(x, y, dim=c.dim),
+}
+
+
+def check(name, draw):
+    def function(x, y):
+        with torch.autocast("cpu", enabled=draw.autocast):
+            return CALLS[name](draw, x, y)
+
+    # Under autocast, the float64 call is of other numbers.
+    judge = draw.float64_can_judge() and not draw.autocast
+    p = {"cosine_similarity": 2, "vector_norm of normalize": draw.p}.get(name)
+    terms = 0 if p is None else draw.terms_of_a_direction(p)
+    return assert_same_program(function, draw.inputs, {}, None, judge, draw.power, terms)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_random_calls(name):
+    rng, takeover, seen = random.Random(name), name.split()[0], Counter()
+    for _ in range(ROUNDS):
+        draw = Draw(rng)
+        try:
+            stock, calls = check(name, draw)
+        except AssertionError as failure:
+            raise AssertionError(vars(draw)) from failure
+        seen["taken"] += calls[takeover, TAKEN] > 0
+        seen["errors"] += bool(stock.error)
+        seen["gradients"] += bool(stock.gradients)
+    assert seen["taken"] >= ROUNDS / 10, seen
+    assert seen["errors"] > 0, seen
+    assert seen["gradients"] >= ROUNDS / 10 or name.startswith("arg"), seen
