@@ -6,9 +6,7 @@ import multiprocessing.spawn
 import multiprocessing.util
 import os
 import pickle
-import runpy
 import shutil
-import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from typing import Any
 
 from rich.console import Console
 
+from ._as_main import run_as_main
 from ._bench.tables import tally_table
 from ._override import Tally, enable, tally
 
@@ -75,11 +74,11 @@ def _report(folder: Path, owner: int) -> None:
 
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
-    if not arguments.program:
+    program = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
+    if not program:
         parser.error("name a script, or a module after -m")
-    target = arguments.program[0]
-    if not arguments.module and not Path(target).exists():
-        parser.error(f"there is no file {target}")
+    if not arguments.module and not Path(program[0]).exists():
+        parser.error(f"there is no file {program[0]}")
     try:
         enable(arguments.only)
     except ValueError as error:
@@ -88,12 +87,7 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None
     _Session(arguments.only, folder).start()
     if folder:
         atexit.register(_report, folder, os.getpid())
-    sys.argv = arguments.program
-    if arguments.module:
-        runpy.run_module(target, run_name="__main__", alter_sys=True)
-    else:
-        sys.path[0] = str(Path(target).resolve().parent)
-        runpy.run_path(target, run_name="__main__")
+    run_as_main(program, arguments.module)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
