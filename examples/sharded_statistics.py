@@ -5,6 +5,7 @@ torchrun --nproc-per-node=2 examples/sharded_statistics.py
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Early, or its default arguments would hold on to the process group.
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Replicate, Shard
 
@@ -36,6 +37,9 @@ def main() -> None:
         assert isinstance(values, DTensor)
         if dist.get_rank() == 0:
             print(name, *(f"{value:.4f}" for value in values.to_local().tolist()))
+    # Gloo's threads end only with the last reference to their group, and DTensor caches the mesh.
+    # A thread that still has a tensor to free when Python shuts down aborts the process.
+    mesh._pg_registry.clear()
     dist.destroy_process_group()
 
 

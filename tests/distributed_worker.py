@@ -4,9 +4,10 @@ import itertools
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # See examples/sharded_statistics.py, also for the last lines here.
 from samples import SAMPLES, as_tuple
-from support import ops
-from torch.distributed.device_mesh import init_device_mesh
+from support import gloo_threads, ops
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.testing import assert_close
@@ -74,4 +75,28 @@ assert_close(ops.var(x, [0]).full_tensor(), plain.var(0))
 assert_close(ops.flip(x, [2], out=shard(torch.empty_like(plain), -3)).full_tensor(), plain.flip(2))
 # One rank has nothing.
 assert_close(ops.amax(distribute_tensor(plain[:1], mesh, [Shard(0)])).full_tensor(), plain[0].max())
+one_row = plain[:1].transpose(0, 1)
+for op, stock in ((ops.mean, torch.mean), (ops.std, torch.std), (ops.argmax, torch.argmax)):
+    result = op(distribute_tensor(one_row, mesh, [Shard(1)]), 0)
+    assert result.placements == (Shard(0),)
+    assert_close(result.full_tensor(), stock(one_row, 0))
+
+# Rank 1 is outside this mesh, and gets what torch's operators give it.
+lone = DeviceMesh("cpu", [0])
+for sample in SAMPLES:
+    inputs = sample.inputs(requires_grad=True)
+    placed = [distribute_tensor(x.detach(), lone, [Replicate()]).requires_grad_() for x in inputs]
+    results, expected = as_tuple(sample.ours(*placed)), as_tuple(sample.stock(*inputs))
+    if results[0].requires_grad:
+        results += torch.autograd.grad(results[0].sum(), placed)
+        expected += torch.autograd.grad(expected[0].sum(), inputs)
+    for got, whole in zip(results, expected, strict=True):
+        assert (got.shape, got.dtype) == (whole.shape, whole.dtype), sample.name
+        nothing = whole.new_zeros([0] if whole.dim() else [])
+        assert_close(got.to_local(), whole if dist.get_rank() == 0 else nothing)
+
+assert gloo_threads() > 0
+for each in (mesh, lone):
+    each._pg_registry.clear()
 dist.destroy_process_group()
+assert gloo_threads() == 0

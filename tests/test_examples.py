@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 import torch
@@ -23,8 +24,16 @@ def test_training_follows_stocks_loss_curve():
     assert ours[-1] < ours[0] / 10
 
 
-def test_sharded_statistics_are_those_of_all_rows():
-    lines = torchrun(EXAMPLES / "sharded_statistics.py").stdout.splitlines()
+def test_sharded_statistics_are_those_of_all_rows_and_no_thread_is_left():
+    """A thread of Gloo's that outlives the program aborts it, though only now and then."""
+    code = f"""
+import runpy, sys
+sys.path.append({str(ROOT / "tests")!r})
+from support import gloo_threads
+runpy.run_path({str(EXAMPLES / "sharded_statistics.py")!r}, run_name="__main__")
+assert gloo_threads() == 0
+"""
+    lines = torchrun("--no-python", sys.executable, "-c", code).stdout.splitlines()
     shown = {name: values for name, *values in map(str.split, lines)}
     rows = torch.cat(
         [torch.randn(100_000, 3, generator=torch.Generator().manual_seed(r)) for r in (0, 1)]

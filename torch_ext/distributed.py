@@ -96,6 +96,15 @@ def _choose(rule: _Rule, arguments: _Arguments, mesh: DeviceMesh) -> list[_Way]:
     return [next(along(axis), replicated) for axis in range(mesh.ndim)]
 
 
+def _from_part(
+    part: Tensor, whole: Tensor, mesh: DeviceMesh, placements: list[Placement]
+) -> DTensor:
+    result = DTensor.from_local(part, mesh, placements, shape=whole.shape, stride=whole.stride())
+    if mesh.get_coordinate() is None:
+        result._local_tensor = part  # There, from_local empties even a scalar.
+    return result
+
+
 @torch.no_grad()  # Autograd has already seen the call.
 def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any:
     schema = op._schema
@@ -117,12 +126,15 @@ def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any
     )
     defaults = {a.name: a.default_value for a in schema.arguments}
     ways = _choose(rule, defaults | given | tensors, mesh)
-    placed = {k: x.redistribute(mesh, [way[1][k] for way in ways]) for k, x in tensors.items()}
-    parts = call({name: x._local_tensor for name, x in placed.items()})
+    if mesh.get_coordinate() is None:
+        # As in torch's operators, a rank outside the mesh holds nothing, or a 0 for a scalar.
+        device = mesh.device_type
+        parts = tuple(y.new_zeros([0] if y.ndim else [], device=device) for y in wholes)
+    else:
+        placed = {k: x.redistribute(mesh, [way[1][k] for way in ways]) for k, x in tensors.items()}
+        parts = call({name: x._local_tensor for name, x in placed.items()})
     results = [
-        DTensor.from_local(
-            part, mesh, [way[0] for way in ways], shape=whole.shape, stride=whole.stride()
-        )
+        _from_part(part, whole, mesh, [way[0] for way in ways])
         for part, whole in zip(parts, wholes, strict=True)
     ]
     for argument in schema.arguments:
