@@ -1,13 +1,14 @@
 """Subgradients, range and bookkeeping of the derivatives."""
 
+import re
 from math import inf
 
 import pytest
 import torch
 import torch.nn.functional as F
 from oracles import FLOATS
-from samples import each_sample, loss_of, norm
-from support import ops
+from samples import SAMPLES, as_tuple, each_sample, loss_of, norm
+from support import operators_run, ops
 from torch.testing import assert_close
 
 # Without create_graph the fused kernels run, and with it the differentiable formulas.
@@ -17,6 +18,34 @@ each_path = pytest.mark.parametrize("create_graph", [False, True], ids=["fused",
 def gradients(function, inputs, create_graph=False):
     inputs = [x.detach().requires_grad_() for x in inputs]
     return torch.autograd.grad(loss_of(function(*inputs)), inputs, create_graph=create_graph)
+
+
+def has_fused_backward(sample):
+    if sample.name.startswith("normalize"):
+        return sample.args[1:2] != (1.0,)  # Only the 2-norm.
+    if sample.name == "mean":
+        return "weight" in sample.kwargs
+    # The gradient of the others is a broadcast, one product, or the operator itself.
+    return not re.search("flip|reverse|mirror|arg|sum|dot", sample.name)
+
+
+FUSED = [sample for sample in SAMPLES if has_fused_backward(sample)]
+
+
+@each_path
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("sample", FUSED, ids=lambda sample: sample.name)
+def test_a_first_derivative_is_fused_unless_it_is_differentiated(sample, dtype, create_graph):
+    inputs = sample.inputs(dtype)
+    wanted = inputs[:-1] if "weight" in sample.kwargs else inputs  # That one is always a formula.
+    for x in wanted:
+        x.requires_grad_()
+    results = as_tuple(sample.ours(*inputs))
+    given = [torch.ones_like(y) for y in results]
+    with operators_run() as names:
+        torch.autograd.grad(results, wanted, given, create_graph=create_graph)
+    # Every formula multiplies tensors, and no fused pass does.
+    assert ("aten::mul" in names) == create_graph, names
 
 
 KINKS = {

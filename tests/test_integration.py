@@ -1,15 +1,18 @@
 """Every operator, through everything that PyTorch does with an operator."""
 
 import io
+import re
 import warnings
+from functools import partial
 
 import pytest
 import torch
 from samples import SAMPLES, as_tuple, each_sample, layouts, loss_of, with_gradients
-from support import ops
+from support import operators_run, ops
 from torch import func
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
@@ -159,6 +162,48 @@ def test_inductor_compiles_every_operator_once_for_all_sizes():
         assert_close(*results)
 
 
+def test_compiled_autograd_runs_every_operator_for_all_sizes():
+    graphs = []
+
+    def compile_graph(graph):
+        graphs.append(graph)
+        return torch.compile(graph, backend="eager", fullgraph=True)
+
+    torch._dynamo.reset()
+    for grow in (2, 6):
+        inputs = [s.inputs(torch.float32, grow, requires_grad=True) for s in SAMPLES]
+        flat = [x for group in inputs for x in group]
+        differentiate = partial(torch.autograd.grad, inputs=flat, materialize_grads=True)
+        loss, expected = loss_of(Everything()(inputs)), differentiate(loss_of(Everything()(inputs)))
+        with torch._dynamo.compiled_autograd._enable(compile_graph):
+            assert_close(differentiate(loss), expected)
+    assert "MylibCosineSimilarityBackward" in graphs[0].code
+
+
+def test_compiled_autograd_tells_calls_apart_and_follows_views_and_hooks():
+    def in_a_view(x):
+        y = x * 1
+        ops.hflip_(y[1:])
+        return y
+
+    x = torch.randn(4, 4, dtype=torch.float64, requires_grad=True)
+    calls = [
+        lambda x: ops.var(x, 0),
+        lambda x: ops.var(x, 1),
+        lambda x: ops.var(x, 1, correction=0),
+        lambda x: ops.std(x, 1),
+        lambda x: ops.vector_norm(x, 2, 1),
+        lambda x: ops.vector_norm(x, 3, 1),
+        lambda x: checkpoint(ops.normalize, x, use_reentrant=False),
+        in_a_view,
+    ]
+    torch._dynamo.reset()
+    for call in calls:
+        loss, expected = loss_of(call(x)), torch.autograd.grad(loss_of(call(x)), x)
+        with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
+            assert_close(torch.autograd.grad(loss, x), expected)
+
+
 def test_export_with_a_dynamic_size_survives_saving():
     inputs = [s.inputs(grow=2) for s in SAMPLES]
     dynamic = [
@@ -195,13 +240,24 @@ def test_autocast_follows_the_twin(sample, dtype):
     assert all(g.dtype == dtype for g in gradients)
 
 
+# Each decomposition calls one of these, and no kernel of ours does.
+ATEN_WORK = re.compile("aten::(flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm)")
+
+
+def on_the_kernel_of(device, sample, *tensors):
+    """Calls the kernel that the dispatcher has for that device, with CPU tensors."""
+    kernel = torch.library.get_kernel(sample.op, device)
+    with operators_run() as names:
+        keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
+        result = sample.ours(*tensors, op=partial(kernel.call_boxed, keys))
+    assert any(map(ATEN_WORK.fullmatch, names)) == (device != "CPU"), names
+    return result
+
+
 @each_sample
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.uint8], ids=str)
 def test_the_decomposition_for_other_devices_agrees(sample, dtype):
-    def decomposed(*tensors):
-        key = torch._C.DispatchKey.CompositeExplicitAutograd
-        return sample.ours(*tensors, op=lambda *a, **k: sample.op._op_dk(key, *a, **k))
-
+    decomposed = partial(on_the_kernel_of, "CUDA", sample)
     if dtype.is_floating_point:
         inputs = sample.inputs(dtype, requires_grad=True)
         assert_close(with_gradients(decomposed, inputs), with_gradients(sample.ours, inputs))
@@ -212,8 +268,13 @@ def test_the_decomposition_for_other_devices_agrees(sample, dtype):
 
 @each_sample
 def test_other_devices_reach_the_decomposition(sample):
-    for key in ("CUDA", "MPS", "XPU"):
-        assert torch._C._dispatch_has_computed_kernel_for_dispatch_key(sample.op.name(), key)
+    inputs = sample.inputs()
+    for device in ("CPU", "CUDA", "MPS", "XPU"):
+        assert_close(on_the_kernel_of(device, sample, *inputs), sample.stock(*inputs))
+
+
+@each_sample
+def test_meta_tensors_get_their_shapes_in_silence(sample):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         results = as_tuple(sample.ours(*(x.to("meta") for x in sample.inputs())))

@@ -1,35 +1,53 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from samples import SAMPLES, with_gradients
 from support import ops, run_code
+from torch.testing import assert_close
 
 import torch_ext
 
 
 def test_many_python_threads_may_call_at_once(backend):
-    def work(seed):
-        torch.set_num_threads(1 + seed % 3)
-        x = torch.arange(seed, seed + 200_000)
-        return all(torch.equal(ops.hflip(x), 2 * seed + 199_999 - x) for _ in range(10))
+    """Each operator, forward and backward, on enough elements to be shared out."""
+    calls = [(sample, sample.inputs(grow=3000, requires_grad=True)) for sample in SAMPLES]
+    torch.set_num_threads(1)
+    expected = [with_gradients(sample.stock, inputs) for sample, inputs in calls]
+    together = threading.Barrier(4, timeout=300)
 
-    with ThreadPoolExecutor(6) as pool:
-        assert all(pool.map(work, range(12)))
+    def work(thread):
+        torch.set_num_threads(1 + thread)
+        results = []
+        for sample, inputs in calls:
+            together.wait()
+            results.append(with_gradients(sample.ours, inputs))
+        return results
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        for results in pool.map(work, range(together.parties)):
+            assert_close(results, expected)
 
 
 @pytest.mark.parametrize("name", sorted(set(torch_ext.available_backends()) - {"serial"}))
-def test_the_thread_count_is_torchs(name):
-    code = """
+@pytest.mark.parametrize(
+    "call",
+    ["hflip(x)", "sum(x)", "var(x.view(-1, 100), 1)", "normalize(x.view(2, -1))"],
+    ids=["flip", "leaves", "results", "map"],
+)
+def test_the_thread_count_is_torchs(name, call):
+    code = f"""
         import os, time, torch, torch_ext
-        x = torch.empty(20_000_000, dtype=torch.uint8)
+        x = torch.empty(8_000_000, dtype=torch.uint8)
         start = len(os.listdir("/proc/self/task"))
         torch.set_num_threads(1)
-        torch_ext.hflip(x)
+        torch_ext.{call}
         print(len(os.listdir("/proc/self/task")) - start)
         torch.set_num_threads(5)
         start = len(os.listdir("/proc/self/task"))
         for _ in range(100):
-            torch_ext.hflip(x)
+            torch_ext.{call}
         print(len(os.listdir("/proc/self/task")) - start)
     """
     assert run_code(code, TORCH_EXT_BACKEND=name).stdout.split() == ["0", "4"]
