@@ -13,6 +13,8 @@ namespace mylib::drivers {
 
 // The one type that holds every input exactly, or as float64 does.
 inline Type common_type(const ReduceCall& call, Type result) {
+  const auto is_bool = [](const Array& in) { return !in.present || in.type == Type::kBool; };
+  if (std::ranges::all_of(call.inputs, is_bool)) return Type::kBool;
   const auto plain = [](Type type) { return type == Type::kBool ? Type::kU8 : type; };
   const auto all = [&](auto holds) {
     return std::ranges::all_of(
@@ -132,6 +134,7 @@ class Results final : public kernels::Group {
 
   // Over results [first, last), with the kernels for `type`, or those of a type that holds it.
   Sweep sweep(const Table& table, Type type, Params params, int64_t first, int64_t last) const {
+    if (type == Type::kBool && table[index_of(type)].inputs == 0) type = Type::kU8;
     if (table[index_of(type)].inputs == 0) {
       type = !is_floating(type) && !is_floating(result_type) ? Type::kI64 : Type::kF32;
     }

@@ -13,8 +13,8 @@ class Group {
   int64_t size = 0;
   int64_t count = 0;  // Of elements behind each result.
   Options options;
-  Type input_type =
-      Type::kF64;  // The narrowest floating type for all inputs, or their integer type.
+  // The narrowest floating type for all inputs, or the integer or bool type that they share.
+  Type input_type = Type::kF64;
   Type result_type = Type::kF64;
 
   // An array whose contents are unset.

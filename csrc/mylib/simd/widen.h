@@ -70,7 +70,9 @@ MYLIB_INLINE Floats load_float16(const char* from) {
 // As many elements of type In as V has lanes, exactly.
 template <class V, class In>
 MYLIB_INLINE V load_as(const char* from) {
-  if constexpr (sizeof(In) == sizeof(LaneOf<V>)) {
+  if constexpr (std::is_same_v<In, bool>) {  // Any byte but 0 is true.
+    return minimum(load_as<V, uint8_t>(from), splat<V>(1));
+  } else if constexpr (sizeof(In) == sizeof(LaneOf<V>)) {
     return load<V>(from);
   } else if constexpr (std::is_same_v<In, BFloat16>) {
     return as<V>(extend<Words, uint16_t>(from) << 16);

@@ -8,7 +8,7 @@ namespace {
 // One slot for each of `Greatest`: the least value, or the greatest one mirrored.
 template <bool... Greatest>
 struct Extremes : Minima<1, sizeof...(Greatest)> {
-  using Types = OrderedTypes;
+  using Types = AndBool<OrderedTypes>;
   template <class In>
   using Lane = ExactLane<In>;
   static MYLIB_INLINE void add(auto& state, const auto& /*context*/, auto x) {

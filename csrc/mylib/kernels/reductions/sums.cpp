@@ -5,7 +5,7 @@ namespace mylib::kernels {
 namespace {
 
 struct Sum : Sums<1> {
-  using Types = AllSumTypes;
+  using Types = AndBool<AllSumTypes>;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto x) { context.add(sum[0], x); }
 };
 

@@ -13,6 +13,12 @@ using AllSumTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, 
 using OrderedTypes =
     TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int32_t, int64_t, uint64_t>;
 
+// For what is often asked of a mask. Elsewhere bools are converted to uint8 first.
+template <class... T>
+TypeList<T..., bool> append_bool(TypeList<T...>);
+template <class Types>
+using AndBool = decltype(append_bool(Types()));
+
 // What a norm is taken of. `Types` are for its sums of squares, and `Real` for those that no
 // integer result needs.
 struct Value {
