@@ -49,22 +49,23 @@ class Moments {
     const bool guessed = count_ > 0 && move_shifts(false) != nullptr;
     sums_ = guessed ? group.reduce(kReduce<Shifted>, {shift_}) : group.reduce(kReduce<Unshifted>);
     set_count(group.count);
-    const bool rescaled = group.input_type == Type::kF64 && rescale();
+    rescaled_ = group.input_type == Type::kF64 && rescale();
     // Each round gains some 45 bits on the mean, so two reach the nearest number to it.
     for (int round = 0; round < 3; ++round) {
       const double* moved = move_shifts(round == 0 && guessed);
       if (moved == nullptr) break;
-      group.redo(moved, sums_, rescaled ? kReduce<ScaledShifted> : kReduce<Shifted>,
+      group.redo(moved, sums_, rescaled_ ? kReduce<ScaledShifted> : kReduce<Shifted>,
                  {shift_, scale_});
     }
   }
 
-  // Takes the scale out again, without dividing.
-  double unscaled(double value, int64_t i) const {
-    return value * (scale_[i] == 1 ? 1 : (scale_[i] > 1 ? 1 / kRescale : kRescale));
+  // Divides each result's value by its scale, in place.
+  double* unscale(double* values) const {
+    for (int64_t i = 0, n = rescaled_ ? group_.size : 0; i < n; ++i) values[i] /= scale_[i];
+    return values;
   }
 
-  double scale(int64_t i) const { return scale_[i]; }
+  const double* scales() const { return scale_; }
   double offset(int64_t i) const { return sums_[0][i] * share_; }
   double shift(int64_t i) const { return shift_[i]; }
   double mean(int64_t i) const { return shift_[i] + (sums_[0][i] / count_); }
@@ -91,7 +92,7 @@ class Moments {
   bool rescale() {
     const auto is_huge = [&](int64_t i) { return sums_[1][i] > kHuge * kHuge; };
     const double* far = group_.where([&](int64_t i) {
-      return is_huge(i) | ((sums_[1][i] < kTiny * kTiny) & (std::abs(shift_[i]) < kTiny));
+      return is_huge(i) || sums_[1][i] + (shift_[i] * shift_[i]) < kTiny * kTiny;
     });
     if (far == nullptr) return false;
     for (int64_t i = 0; i < group_.size; ++i) {
@@ -136,6 +137,7 @@ class Moments {
   bool bytes_;
   double* shift_;
   double* scale_;
+  bool rescaled_ = false;  // Whether any scale is not 1.
   States sums_;
   double count_ = 0;
   double share_ = 0;
@@ -145,12 +147,13 @@ template <bool Root>
 void write_spread(Group& group) {
   const Moments moments(group);
   const double freedom = moments.degrees_of_freedom();
-  group.write(0, group.each([&](int64_t i) {
+  double* spread = moments.unscale(group.each([&](int64_t i) {
     const double variance = moments.scatter(i) / freedom;
-    return moments.unscaled(Root ? std::sqrt(variance) : moments.unscaled(variance, i), i);
+    return Root ? std::sqrt(variance) : variance;
   }));
+  group.write(0, Root ? spread : moments.unscale(spread));
   if (!group.has(1)) return;
-  group.write(1, group.each([&](int64_t i) { return moments.unscaled(moments.mean(i), i); }));
+  group.write(1, moments.unscale(group.each([&](int64_t i) { return moments.mean(i); })));
 }
 
 // (x - shift - offset) * slope + constant. The mean comes in two parts to keep its digits.
@@ -180,18 +183,17 @@ void map_spread_gradient(Group& group) {
   const double* of_spread = group.read(0);
   const double* of_mean = group.read(1);
   const bool spread_is_used = group.has(0);
-  const double* slope = group.each([&](int64_t i) {
+  double* slope = group.each([&](int64_t i) {
     const double variance = moments.scatter(i) / freedom;
     if (!spread_is_used || (Root && variance == 0)) return 0.0;
-    return of_spread[i] / freedom * (Root ? 1 / std::sqrt(variance) : moments.unscaled(2, i));
+    return of_spread[i] / freedom * (Root ? 1 / std::sqrt(variance) : 2);
   });
+  if (!Root) moments.unscale(slope);
   const double* shift = group.each([&](int64_t i) { return moments.shift(i); });
   if (group.input_type == Type::kF64) {
     const double* constant = group.each(
         [&](int64_t i) { return (of_mean[i] / count) - (moments.offset(i) * slope[i]); });
-    return group.map(
-        0, kMap<ScaledCentred>,
-        {shift, group.each([&](int64_t i) { return moments.scale(i); }), slope, constant});
+    return group.map(0, kMap<ScaledCentred>, {shift, moments.scales(), slope, constant});
   }
   group.map(0, kMap<Centred>,
             {shift, group.each([&](int64_t i) { return moments.offset(i); }), slope,
