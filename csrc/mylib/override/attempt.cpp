@@ -31,7 +31,7 @@ bool has_odd_number(const ops::Call& call) {
 
 }  // namespace
 
-Outcome screen(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
+Outcome screen(const ops::Call& call, Dtypes dtypes) {
   const at::ScalarType dtype = call.self.scalar_type();
   for (const Tensor* input : {&call.self, &call.other}) {
     if (!input->defined()) continue;
@@ -41,19 +41,22 @@ Outcome screen(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
     if (input->numel() == 0) return Outcome::kEmpty;
   }
   if (call.dtype && !is_harmless(dtype, *call.dtype)) return Outcome::kConversion;
-  if (has_odd_number(call)) return Outcome::kBadArgument;
+  return has_odd_number(call) ? Outcome::kBadArgument : Outcome::kTaken;
+}
+
+bool refuses(const ops::Operator& op, const ops::Call& call) {
   try {
     op.validate(call);
+    return false;
   } catch (const c10::Error&) {
-    return Outcome::kBadArgument;
+    return true;
   }
-  return Outcome::kTaken;
 }
 
 Attempt run(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
-  const Outcome outcome = screen(op, call, dtypes);
+  const Outcome outcome = screen(call, dtypes);
   if (outcome != Outcome::kTaken) return outcome;
-  return op.run(call, true);
+  return unless_refused(op, call, [&] { return op.run(call, true); });
 }
 
 bool is_differentiated(const ops::Call& call) {

@@ -19,9 +19,24 @@ struct Attempt {
 // The dtypes for which stock works, and gives what we give.
 enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAnyStandard };
 
-// kTaken if `op` may take the call. One whose arguments it refuses is declined, so that the error
-// is stock's own. Nothing else declines by raising: what goes wrong later reaches the caller.
-Outcome screen(const ops::Operator& op, const ops::Call& call, Dtypes dtypes = Dtypes::kFloating);
+// kTaken if the call's tensors, numbers and `dtype` are such that we may take it.
+Outcome screen(const ops::Call& call, Dtypes dtypes = Dtypes::kFloating);
+
+// Whether `op` refuses the call's arguments.
+bool refuses(const ops::Operator& op, const ops::Call& call);
+
+// Returns compute(), which runs `op` on `call`. If its arguments are wrong the call is declined, so
+// that the error is stock's own. Any other error reaches the caller. Asking only after a failure
+// spares a good call a second check.
+template <class Compute>
+Attempt unless_refused(const ops::Operator& op, const ops::Call& call, Compute compute) {
+  try {
+    return compute();
+  } catch (const c10::Error&) {
+    if (!refuses(op, call)) throw;
+    return Outcome::kBadArgument;
+  }
+}
 
 // Screens the call and runs it on our kernels, below autograd.
 Attempt run(const ops::Operator& op, const ops::Call& call, Dtypes dtypes = Dtypes::kFloating);

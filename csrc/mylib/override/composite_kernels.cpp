@@ -21,10 +21,10 @@ Takeover cosines("cosine_similarity");
 Takeover pairwise_distances("pairwise_distance");
 Takeover vecdots("vecdot");
 
-Outcome screen_composite(Level level, const ops::Operator& op, const ops::Call& call) {
+Outcome screen_composite(Level level, const ops::Call& call) {
   // A tracer must record ATen's operators, or its graph would need this library.
   if (c10::impl::TorchDispatchModeTLS::any_modes_set()) return Outcome::kTraced;
-  const Outcome outcome = screen(op, call);
+  const Outcome outcome = screen(call);
   if (outcome != Outcome::kTaken || !is_differentiated(call)) return outcome;
   // Our graph would save an inference tensor, which autograd forbids, where stock's may not.
   const bool cannot_save = call.self.is_inference() || call.other.is_inference();
@@ -33,11 +33,12 @@ Outcome screen_composite(Level level, const ops::Operator& op, const ops::Call& 
 
 // Runs a screened call, with our derivative if one is being recorded.
 Attempt compute(const ops::Operator& op, const ops::Call& call) {
-  return is_differentiated(call) ? op(call) : op.run(call, true);
+  return unless_refused(op, call,
+                        [&] { return is_differentiated(call) ? op(call) : op.run(call, true); });
 }
 
 Attempt run_composite(Level level, const ops::Operator& op, const ops::Call& call) {
-  const Outcome outcome = screen_composite(level, op, call);
+  const Outcome outcome = screen_composite(level, call);
   return outcome == Outcome::kTaken ? compute(op, call) : outcome;
 }
 
@@ -46,7 +47,7 @@ Attempt l1_loss(Level level, const Tensor& self, const Tensor& target, int64_t r
   if (!mean && reduction != at::Reduction::Sum) return Outcome::kNoReduction;
   const ops::Operator& op = mean ? MYLIB_OPERATOR(mae) : MYLIB_OPERATOR(distance);
   const ops::Call call{.self = self, .other = target, .ord = 1};
-  const Outcome outcome = screen_composite(level, op, call);
+  const Outcome outcome = screen_composite(level, call);
   if (outcome != Outcome::kTaken) return outcome;
   if (self.sizes() != target.sizes()) return Outcome::kBroadcast;
   if (!is_differentiated(call)) return compute(op, call);
@@ -63,14 +64,13 @@ Attempt cosine_similarity(Level level, const Tensor& a, const Tensor& b, int64_t
 // Stock adds `eps` to each difference.
 Attempt pairwise_distance(Level level, const Tensor& a, const Tensor& b, double p, double eps,
                           bool keepdim) {
-  const ops::Operator& distance = MYLIB_OPERATOR(distance);
   const ops::Call call{
       .self = a, .other = b, .dims = {-1}, .keepdim = keepdim, .ord = p, .constant = eps};
-  const Outcome outcome = screen_composite(level, distance, call);
+  const Outcome outcome = screen_composite(level, call);
   if (outcome != Outcome::kTaken) return outcome;
   if (leaves_pow_to_stock(level, p)) return Outcome::kStockIsAsFast;
   if (p == 2 && a.scalar_type() != at::kDouble && !is_differentiated(call))
-    return compute(distance, call);
+    return compute(MYLIB_OPERATOR(distance), call);
   return compute(MYLIB_OPERATOR(vector_norm),
                  {.self = a - b + eps, .dims = {-1}, .keepdim = keepdim, .ord = p});
 }

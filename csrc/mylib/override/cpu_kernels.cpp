@@ -78,13 +78,11 @@ Attempt run_spread(Level level, const ops::Operator& op, bool root, const Tensor
   if (correction && correction->isComplex()) return Outcome::kBadArgument;
   ops::Call call = over(self, dim, keepdim);
   call.correction = correction ? correction->toDouble() : 1;
-  const Outcome outcome = screen(op, call);
-  if (outcome != Outcome::kTaken) return outcome;
   // Stock has its own words for the warning.
   int64_t count = call.dims.empty() ? self.numel() : 1;
-  for (const int64_t d : call.dims) count *= self.dim() > 0 ? self.size(d) : 1;
+  for (const int64_t d : call.dims) count *= -self.dim() <= d && d < self.dim() ? self.size(d) : 1;
   if (static_cast<double>(count) <= call.correction) return Outcome::kNoFreedom;
-  Attempt attempt = op.run(call, true);
+  Attempt attempt = run(op, call);
   // Stock squares the narrower types in float64, which has the range for it.
   const bool fragile = root && self.dtype() == at::kDouble;
   if (fragile && gradient_may_underflow(level, call, attempt, 2)) return Outcome::kUnderflow;
