@@ -32,7 +32,9 @@ each_info = pytest.mark.parametrize(
 
 
 def assert_agrees(info, sample):
-    return assert_same_program(info.op, (sample.input, *sample.args), sample.kwargs, "all")
+    # The samples are near 1. Where the terms of a gradient cancel, their float64 roundings remain.
+    args = (sample.input, *sample.args)
+    return assert_same_program(info.op, args, sample.kwargs, "all", terms=2**-24)
 
 
 def is_promised(info, sample, stock):
