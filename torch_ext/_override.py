@@ -21,8 +21,9 @@ def _names(only: Only) -> list[str]:
 def enable(only: Only = None) -> None:
     """Takes over torch.flip, torch.norm and the rest, for the whole process.
 
-    By default it takes the operators that are never slower than stock. `only` names others instead,
-    or is "all". An unknown name raises ValueError, which lists the known ones.
+    By default it takes the calls that it runs faster, and leaves the autograd graph as it is.
+    `only` names operators to take regardless, or is "all". An unknown name raises ValueError, which
+    lists the known ones.
     """
     call_private("enable_override", _names(only))
 
