@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -63,8 +63,13 @@ def torchrun(*program):
 
 
 def gloo_threads():
-    names = (path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
-    return sum("gloo_runloop" in name for name in names)
+    """How many run. Linux still lists a thread for a moment after it was joined, as exiting."""
+    count, exiting = 0, 0x4
+    for task in os.listdir("/proc/self/task"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            name, _, fields = Path("/proc/self/task", task, "stat").read_text().rpartition(")")
+            count += "gloo_runloop" in name and not int(fields.split()[6]) & exiting
+    return count
 
 
 def cmake_build(source, tree):

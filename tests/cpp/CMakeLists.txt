@@ -13,6 +13,11 @@ target_link_libraries(mylib_tests PRIVATE mylib_engine TBB::tbb gtest_main)
 target_compile_options(mylib_tests PRIVATE -O1 -fopenmp-simd -DMYLIB_OPENMP_SIMD)
 if(MYLIB_SANITIZE_THREADS)
   # GCC 12's ThreadSanitizer does not start under the wider address randomisation of recent kernels.
+  # Docker does not let a process turn that off, so there the tests have to start as they are.
   set(launcher setarch ${CMAKE_SYSTEM_PROCESSOR} --addr-no-randomize)
+  execute_process(COMMAND ${launcher} true RESULT_VARIABLE refused ERROR_QUIET)
+  if(refused)
+    unset(launcher)
+  endif()
 endif()
 add_test(NAME mylib_tests COMMAND ${launcher} $<TARGET_FILE:mylib_tests>)
