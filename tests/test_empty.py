@@ -166,9 +166,10 @@ def test_results_and_gradients_are_stocks(case):
             results = as_tuple(ours(*inputs, argument))
             where = f"{shape}, {argument}: {{}}".format
             assert_close(results, expected, equal_nan=True, msg=where)
+            stocks = gradients(expected, inputs)
             for create_graph in (False, True):
                 got = gradients(results, inputs, create_graph)
-                assert_close(got, gradients(expected, inputs), equal_nan=True, msg=where)
+                assert_close(got, stocks, equal_nan=True, msg=where)
             empty_results += results[0].numel() == 0
     assert empty_results > 0
 

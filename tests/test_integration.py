@@ -222,9 +222,9 @@ def test_export_with_a_dynamic_size_survives_saving():
 @each_sample
 def test_inference_mode_and_profiler(sample):
     inputs = sample.inputs(requires_grad=True)
-    with torch.inference_mode(), torch.profiler.profile() as profile:
+    with torch.inference_mode(), operators_run() as names:
         assert_close(sample.ours(*inputs), sample.stock(*inputs))
-    assert f"mylib::{sample.name}" in {event.name for event in profile.events()}
+    assert f"mylib::{sample.name}" in names
 
 
 @each_sample
