@@ -44,11 +44,14 @@ if(MYLIB_TORCH)
   include(cmake/MylibTorch.cmake)
 endif()
 
-# The layers that know nothing of tensors.
+# The layers that know nothing of tensors. A family's own folder is compiled once, and the folders
+# inside it once for each instruction set.
 set(src csrc/mylib)
-file(GLOB engine_sources CONFIGURE_DEPENDS ${src}/parallel/*.cpp ${src}/simd/*.cpp ${src}/loop/*.cpp
-     ${src}/drivers/*.cpp)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${src}/kernels/*.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS ${src}/*/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${src}/*/*/*.cpp)
+foreach(sources engine_sources kernel_sources)
+  list(FILTER ${sources} EXCLUDE REGEX "/${src}/(ops|override)/")
+endforeach()
 add_library(mylib_engine STATIC ${engine_sources})
 target_include_directories(mylib_engine PUBLIC csrc)
 target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
@@ -56,7 +59,7 @@ mylib_add_kernels(mylib_engine ${kernel_sources})
 if(MYLIB_SANITIZE)
   # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
   # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.
-  file(GLOB unrolled_sources ${src}/kernels/reductions/*.cpp)
+  file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp)
   set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope
                -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr,nonnull-attribute)
 endif()
@@ -83,11 +86,11 @@ if(MYLIB_TORCH)
   file(REAL_PATH "${tbb_library}" tbb_library)
   install(FILES "${tbb_library}" DESTINATION lib RENAME libtbb.so.12)
   # docs/extending.md says which of these are public. The others are included by those.
-  foreach(header export.h override/override.h ops/map_reduce.h kernels/define_reduction.h
-          parallel/function_ref.h parallel/hints.h
-          parallel/parallel.h parallel/range.h parallel/runtime.h simd/isa.h
-          simd/math.h simd/prefetch.h simd/type.h simd/vector.h simd/widen.h kernels/block.h
-          kernels/group.h kernels/lanes.h kernels/reduce.h)
+  foreach(header kernels/define_reduction.h ops/map_reduce.h override/override.h
+          parallel/hints.h parallel/parallel.h parallel/range.h parallel/runtime.h
+          base/export.h base/function_ref.h base/type.h
+          simd/isa.h simd/math.h simd/prefetch.h simd/vector.h simd/widen.h reduce/passes.h
+          reduce/kernels/boundary.h reduce/kernels/description.h reduce/kernels/reducer.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${src}/${header} DESTINATION include/mylib/${folder})
   endforeach()

@@ -32,7 +32,7 @@ def main() -> None:
         *ROOT.glob("benchmarks/*/*.cpp"),
         *ROOT.glob("tests/extension/*.cpp"),
     ]:
-        like = "kernels/move.cpp" if "kernel" in file.name else "ops/warn.cpp"
+        like = "copy/kernels/tile.cpp" if "kernel" in file.name else "ops/warn.cpp"
         model = chosen[str(ROOT / "csrc/mylib" / like)]
         chosen[str(file)] = {
             key: text.replace(model["file"], str(file)) for key, text in model.items()

@@ -1,10 +1,10 @@
 // Buffers have their exact size, so that AddressSanitizer sees any byte too many.
-#include "mylib/drivers/flip.h"
+#include "mylib/copy/copy.h"
 
 #include <numeric>
 #include <random>
 
-#include "mylib/drivers/mirror_normalize.h"
+#include "mylib/copy/mirror_normalize.h"
 #include "support.h"
 
 namespace mylib::testing {

@@ -1,12 +1,12 @@
 // Buffers have their exact size, so that AddressSanitizer sees any byte too many.
-#include "mylib/drivers/reduce.h"
+#include "mylib/reduce/problem.h"
 
 #include <bit>
 #include <random>
 
-#include "mylib/drivers/reduce_plan.h"
-#include "mylib/kernels/convert.h"
-#include "mylib/kernels/recipes.h"
+#include "mylib/copy/kernels/convert.h"
+#include "mylib/reduce/plan.h"
+#include "mylib/reduce/reduce.h"
 #include "support.h"
 
 namespace mylib::testing {

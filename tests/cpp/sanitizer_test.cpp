@@ -1,5 +1,5 @@
 // Deliberate faults, which show that each sanitizer can see what it is there for.
-#include "mylib/drivers/scratch.h"
+#include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
 #include "support.h"
 

@@ -13,8 +13,8 @@
 // do mylib::abs, square, sign, minimum and maximum. Keep the definition in an anonymous namespace.
 #pragma once
 
-#include "mylib/kernels/group.h"
-#include "mylib/kernels/reduce.h"
+#include "mylib/reduce/kernels/reducer.h"
+#include "mylib/reduce/passes.h"
 
 namespace mylib::kernels {
 inline namespace MYLIB_ISA {

@@ -5,7 +5,7 @@
 
 #include "mylib/ops/backward_node.h"
 #include "mylib/ops/dispatch.h"
-#include "mylib/ops/memory.h"
+#include "mylib/ops/tensors.h"
 
 namespace mylib::ops {
 namespace {

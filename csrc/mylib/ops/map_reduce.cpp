@@ -1,6 +1,6 @@
 #include "mylib/ops/map_reduce.h"
 
-#include "mylib/ops/reductions/reduction.h"
+#include "mylib/ops/reduce/reduction.h"
 
 namespace mylib {
 namespace {

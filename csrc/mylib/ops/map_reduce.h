@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "mylib/kernels/group.h"
+#include "mylib/reduce/passes.h"
 
 // Declares `name()`, in the namespace where MYLIB_DEFINE_REDUCTION defined it.
 #define MYLIB_DECLARE_REDUCTION(name) \

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "mylib/drivers/dim_set.h"
+#include "mylib/base/dim_set.h"
 #include "mylib/loop/overlap.h"
 #include "mylib/ops/call.h"
 #include "mylib/ops/signature.h"

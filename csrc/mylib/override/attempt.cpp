@@ -1,6 +1,6 @@
 #include "mylib/override/attempt.h"
 
-#include "mylib/ops/memory.h"
+#include "mylib/ops/tensors.h"
 
 namespace mylib::override {
 namespace {

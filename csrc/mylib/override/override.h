@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "mylib/export.h"
+#include "mylib/base/export.h"
 
 namespace mylib {
 

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "mylib/base/choice.h"
 #include "mylib/parallel/backend.h"
-#include "mylib/parallel/choice.h"
 
 namespace mylib {
 namespace {

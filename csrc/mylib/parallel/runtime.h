@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "mylib/export.h"
-#include "mylib/parallel/function_ref.h"
+#include "mylib/base/export.h"
+#include "mylib/base/function_ref.h"
 
 namespace mylib {
 

@@ -4,7 +4,7 @@
 #include <cpuid.h>
 #endif
 
-#include "mylib/parallel/choice.h"
+#include "mylib/base/choice.h"
 
 namespace mylib {
 namespace {

@@ -1,8 +1,8 @@
 // Loads that widen narrow elements into lanes, and stores that round lanes back.
 #pragma once
 
+#include "mylib/base/type.h"
 #include "mylib/simd/math.h"
-#include "mylib/simd/type.h"
 
 // The widest form of an x86 intrinsic.
 #if defined(MYLIB_ISA_AVX512)

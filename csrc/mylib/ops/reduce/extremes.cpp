@@ -1,0 +1,91 @@
+#include <ATen/TensorOperators.h>
+
+#include "mylib/ops/reduce/reduction.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::ops {
+namespace {
+
+std::string nothing_to_choose(const Operator& op, const Call& call) {
+  return c10::str(op.name(), ": cannot reduce an empty dimension, and self has shape ",
+                  call.self.sym_sizes());
+}
+
+class Extremes : public Reduction {
+ public:
+  // One result for each entry of `greatest`.
+  Extremes(const std::string& name, const std::string& results, RecipeOf recipe, RecipeOf gradient,
+           std::vector<bool> greatest)
+      : Reduction(name + "(Tensor self, " + kAll + ") -> " + results,
+                  {.recipe = recipe, .integers = Integers::kKept, .gradient = gradient}),
+        greatest_(std::move(greatest)) {}
+
+  void check(const Call& call, const Shape& shape) const override {
+    if (!TORCH_GUARD_OR_FALSE(shape.count().sym_eq(0))) return;
+    TORCH_CHECK_INDEX(call.dims.empty(), nothing_to_choose(*this, call));
+    TORCH_CHECK(false, nothing_to_choose(*this, call));
+  }
+
+  Results formula(const Call& call) const override {
+    Results results;
+    for (const bool greatest : greatest_) {
+      results.push_back(greatest ? call.self.amax(call.dims, call.keepdim)
+                                 : call.self.amin(call.dims, call.keepdim));
+    }
+    return results;
+  }
+
+  PerInput partials(const Point& at, size_t result, Needed /*needed*/) const override {
+    const at::Tensor ties = at.call.self == at.evaluate(*this)[result];
+    return {ties / at.evaluate("mylib::sum", ties)};
+  }
+
+ private:
+  std::vector<bool> greatest_;
+};
+
+// The place of the first extreme. With no dim, it counts through the whole tensor in row-major
+// order.
+class Position : public Reduction {
+ public:
+  Position(const std::string& name, bool greatest)
+      : Reduction(name + "(Tensor self, int? dim=None, bool keepdim=False) -> Tensor",
+                  {.recipe = greatest ? kernels::argmax : kernels::argmin,
+                   .integers = Integers::kAlwaysInt64}),
+        greatest_(greatest) {}
+
+  void check(const Call& call, const Shape& shape) const override {
+    TORCH_CHECK_INDEX(!TORCH_GUARD_OR_FALSE(shape.count().sym_eq(0)),
+                      nothing_to_choose(*this, call));
+  }
+
+  Results formula(const Call& call) const override {
+    const at::Tensor x = call.self.scalar_type() == at::kBool ? call.self.to(at::kByte) : call.self;
+    const auto dim = call.dims.size() == 1 ? std::optional(call.dims[0]) : std::nullopt;
+    return {greatest_ ? x.argmax(dim, call.keepdim) : x.argmin(dim, call.keepdim)};
+  }
+
+  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kNothing; }
+
+  Results batched(const Call& call, Call stacked) const override {
+    if (!call.dims.empty() || call.self.dim() < 2) return Reduction::batched(call, stacked);
+    at::SymDimVector sizes = shape_of(call).result_sizes(call.keepdim);
+    sizes.insert(sizes.begin(), stacked.self.sym_size(0));
+    return {(*this)({.self = stacked.self.flatten(1), .dims = {1}})[0].view_symint(sizes)};
+  }
+
+ private:
+  bool greatest_;
+};
+
+const Published<Position> argmin("mylib::argmin", false);
+const Published<Position> argmax("mylib::argmax", true);
+const Published<Extremes> amin("mylib::amin", "Tensor", kernels::amin, kernels::amin_gradient,
+                               std::vector{false});
+const Published<Extremes> amax("mylib::amax", "Tensor", kernels::amax, kernels::amax_gradient,
+                               std::vector{true});
+const Published<Extremes> aminmax("mylib::aminmax", "(Tensor min, Tensor max)", kernels::aminmax,
+                                  kernels::aminmax_gradient, std::vector{false, true});
+
+}  // namespace
+}  // namespace mylib::ops

@@ -1,0 +1,94 @@
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/linalg_vector_norm.h>
+
+#include "mylib/ops/reduce/arrays.h"
+#include "mylib/ops/reduce/reduction.h"
+#include "mylib/ops/tensors.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::ops {
+namespace {
+
+// A reduction whose result has the full size again.
+struct Normalize : Reduction {
+  Normalize(const std::string& name, const std::string& tensor)
+      : Reduction(
+            name + "(" + tensor + " self, float p=2, int dim=1, float eps=1e-12) -> " + tensor,
+            {kernels::normalize}) {}
+
+  void check(const Call& call, const Shape& shape) const override {
+    check_norm_exists(call, shape);
+    TORCH_CHECK(written() == nullptr || shape.dtype == call.self.scalar_type(), name(),
+                ": self must have a floating dtype, got ", call.self.scalar_type());
+  }
+
+  Results run(const Call& call, bool compute) const override {
+    const Shape shape = shape_of(call);
+    const at::Tensor result =
+        written() == nullptr ? result_like(call.self, shape.dtype, compute) : call.self;
+    if (!compute) return {result};
+    if (written() != nullptr) check_distinct_elements(footprint(result), "self");
+    Arrays arrays(call.self.sizes(), shape.reduced, options_of(call));
+    arrays.set_output(0,
+                      result);  // First, since writing may give a copy-on-write tensor new memory.
+    arrays.add_input(call.self);
+    drivers::reduce(arrays.call, traits_.recipe());
+    return {result};
+  }
+
+  Results formula(const Call& call) const override {
+    return {call.self /
+            at::linalg_vector_norm(call.self, call.ord, call.dims, true).clamp_min(call.eps)};
+  }
+
+  Results decompose(const Call& call) const override {
+    Call apart = call;
+    if (written() != nullptr) apart.self = call.self.clone();  // Autograd keeps the input.
+    return {run(call, false)[0].copy_(Reduction::decompose(apart)[0])};
+  }
+
+  // With y = x / c, where c is the clamped norm: dy = (dx - y dc) / c.
+  at::Tensor derivative(const Call& call, const at::Tensor& given, bool transposed) const {
+    const Shape shape = shape_of(call);
+    const Point at(call, shape);
+    const auto [scaled, scale] = at.rescaled(call.self, call.ord);
+    const at::Tensor x = Point::wide(scaled);
+    const at::Tensor norm = at.evaluate("mylib::vector_norm", scaled, call.ord);
+    const at::Tensor least = scale * call.eps;
+    const at::Tensor clamped = norm.clamp_min(least);
+    const at::Tensor y = x / clamped;
+    const at::Tensor slope = norm_slope(x, norm, call.ord, at.call.dims) * (norm >= least);
+    const at::Tensor along =
+        (Point::wide(given) * (transposed ? y : slope)).sum(at.call.dims, true);
+    const at::Tensor across = Point::wide(given) - ((transposed ? slope : y) * along);
+    return (across * scale / clamped).to(shape.dtype);
+  }
+
+  PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {
+    Call both = call;
+    both.other = gradients[0];
+    PerInput fused;
+    if (call.ord == 2 &&
+        fuse_backward(both, shape_of(call), kernels::normalize_gradient, {}, {true}, fused))
+      return fused;
+    return {derivative(call, gradients[0], true)};
+  }
+
+  Results forward(const Call& call, const PerInput& tangents) const override {
+    return {derivative(call, tangents[0], false)};
+  }
+
+  Results batched(const Call& call, Call stacked) const override {
+    const int64_t rank = call.self.dim();
+    stacked.dims = {parse_dim(call.dims[0], rank, "dim") + 1};
+    if (rank == 0) stacked.self = stacked.self.unsqueeze(1);
+    const at::Tensor result = (*this)(stacked)[0];
+    return {rank == 0 ? result.squeeze(1) : result};
+  }
+};
+
+const Published<Normalize> normalize("mylib::normalize", "Tensor");
+const Published<Normalize> normalize_in_place("mylib::normalize_", "Tensor(a!)");
+
+}  // namespace
+}  // namespace mylib::ops

@@ -1,0 +1,78 @@
+#include <ATen/TensorOperators.h>
+
+#include "mylib/ops/reduce/reduction.h"
+#include "mylib/reduce/reduce.h"
+
+// ATen/autocast_mode.h would bring in every operator of ATen for this one function.
+namespace at::autocast {
+TORCH_API at::ScalarType get_autocast_dtype(at::DeviceType device_type);
+}
+
+namespace mylib::ops {
+namespace {
+
+struct Sum : Reduction {
+  Sum()
+      : Reduction("mylib::sum(Tensor self, " + kAll + ", *, " + kDtype + ") -> Tensor",
+                  {.recipe = kernels::sum, .integers = Integers::kToInt64}) {}
+
+  Results formula(const Call& call) const override {
+    return {call.self.sum(call.dims, call.keepdim)};
+  }
+
+  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kSizes; }
+  PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {
+    return {at.call.self.new_ones({})};
+  }
+};
+
+struct Mean : Reduction {
+  Mean()
+      : Reduction("mylib::mean(Tensor self, " + kAll + ", *, Tensor? weight=None, " + kDtype +
+                      ") -> Tensor",
+                  {.recipe = kernels::mean,
+                   .weighted = kernels::weighted_mean,
+                   .weighted_gradient = kernels::weighted_mean_gradient}) {}
+
+  Results formula(const Call& call) const override { return {mean_of(call.self, call)}; }
+
+  Keeps keeps(const Call& call, size_t /*input*/) const override {
+    return call.weight.defined() ? Keeps::kValues : Keeps::kSizes;
+  }
+  PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
+    return {
+        at.by_term(),
+        {},
+        needed[2] ? at.by_weight(Point::wide(at.call.self), at.evaluate(*this)[0]) : at::Tensor()};
+  }
+};
+
+struct Dot : Reduction {
+  Dot()
+      : Reduction(
+            "mylib::dot(Tensor self, Tensor other, " + kLast + ", *, " + kDtype + ") -> Tensor",
+            {.recipe = kernels::dot, .integers = Integers::kToInt64}) {}
+
+  Results formula(const Call& call) const override {
+    return {(call.self.conj() * call.other).sum(call.dims, call.keepdim)};
+  }
+
+  Keeps keeps(const Call& call, size_t input) const override {
+    return (input == 0 ? call.other : call.self).requires_grad() ? Keeps::kValues : Keeps::kSizes;
+  }
+
+  PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {
+    return {at.call.other, at.call.self};
+  }
+
+  std::optional<at::ScalarType> autocast_type() const override {
+    return at::autocast::get_autocast_dtype(at::kCPU);
+  }
+};
+
+const Published<Sum> sum;
+const Published<Mean> mean;
+const Published<Dot> dot;
+
+}  // namespace
+}  // namespace mylib::ops

@@ -1,0 +1,105 @@
+#include "mylib/ops/tensors.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/core/GradMode.h>
+#include <sys/mman.h>
+
+namespace mylib::ops {
+namespace {
+
+// Filling a large fresh buffer is bound by page faults, and huge pages take 512 times fewer.
+at::Tensor with_huge_pages(at::Tensor tensor) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  size_t bytes = tensor.nbytes();
+  if (bytes >= 2 * kHugePage) {
+    void* data = tensor.mutable_data_ptr();
+    std::align(kHugePage, kHugePage, data, bytes);
+    madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);  // Only a hint, so it may fail.
+  }
+#endif
+  return tensor;
+}
+
+void check_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return;
+  const size_t needed = at::detail::computeStorageNbytes(
+      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
+  const size_t held = tensor.storage().data() == nullptr ? 0 : tensor.storage().nbytes();
+  TORCH_CHECK(held >= needed, "mylib: a tensor of shape ", tensor.sizes(), " needs ", needed,
+              " bytes, but its storage holds ", held);
+}
+
+}  // namespace
+
+at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool compute,
+                       std::optional<at::MemoryFormat> format) {
+  if (compute && !format && !like.is_quantized() && like.is_non_overlapping_and_dense()) {
+    return with_huge_pages(at::detail::empty_strided_cpu(like.sizes(), like.strides(), dtype));
+  }
+  at::Tensor result = at::empty_like(like, like.options().dtype(dtype), format);
+  return compute ? with_huge_pages(std::move(result)) : result;
+}
+
+at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
+                      bool compute) {
+  if (!compute) return at::empty_symint(sizes, sibling.options().dtype(dtype));
+  return with_huge_pages(at::detail::empty_cpu(c10::asIntArrayRefUnchecked(sizes), dtype));
+}
+
+const char* readable(const at::Tensor& tensor) {
+  check_storage(tensor);
+  return static_cast<const char*>(tensor.const_data_ptr());
+}
+
+char* writable(const at::Tensor& tensor) {
+  check_storage(tensor);
+  return static_cast<char*>(tensor.mutable_data_ptr());
+}
+
+std::optional<Type> engine_type(at::ScalarType dtype) {
+  using enum at::ScalarType;
+  static constexpr std::array<at::ScalarType, kTypes> kInOrder{
+      Double, Float, BFloat16, Half, Byte, Char, Bool, Short, UInt16, Int, UInt32, Long, UInt64};
+  const auto* found = std::ranges::find(kInOrder, dtype);
+  if (found == kInOrder.end()) return std::nullopt;
+  return static_cast<Type>(found - kInOrder.begin());
+}
+
+Type type_of(const at::Tensor& tensor) {
+  const std::optional<Type> type = engine_type(tensor.scalar_type());
+  if (!type)
+    C10_THROW_ERROR(NotImplementedError,
+                    c10::str("mylib: dtype ", tensor.scalar_type(), " is not supported"));
+  return *type;
+}
+
+drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from) {
+  return {from.sizes(), from.element_size(), writable(to),
+          to.strides(), readable(from),      from.strides()};
+}
+
+loop::Footprint footprint(const at::Tensor& tensor) {
+  return {reinterpret_cast<int64_t>(tensor.storage().data()) +
+              (tensor.storage_offset() * tensor.element_size()),
+          tensor.element_size(), tensor.sizes(), tensor.strides()};
+}
+
+bool is_plain(const at::Tensor& tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
+  return tensor.is_cpu() && (tensor.key_set() | kUsual) == kUsual;
+}
+
+bool has_tangent(const at::Tensor& tensor) {
+  return tensor.defined() && tensor._fw_grad(0).defined();
+}
+
+bool is_differentiated(const at::Tensor& tensor) {
+  return (tensor.defined() && tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+         has_tangent(tensor);
+}
+
+}  // namespace mylib::ops

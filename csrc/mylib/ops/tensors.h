@@ -1,0 +1,41 @@
+// Tensors as memory: making results, and describing them to the lower layers.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "mylib/base/type.h"
+#include "mylib/copy/plan.h"
+#include "mylib/loop/overlap.h"
+
+namespace mylib::ops {
+
+// As at::empty_like and at::empty. With `compute` the result is on the CPU and about to be filled:
+// the dispatcher is bypassed, and a large one is offered huge pages.
+at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool compute,
+                       std::optional<at::MemoryFormat> format = std::nullopt);
+at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
+                      bool compute);
+
+// The first element. Raises for a tensor whose storage is missing or too small, as after
+// untyped_storage().resize_(0).
+const char* readable(const at::Tensor& tensor);
+char* writable(const at::Tensor& tensor);
+
+// Empty for the types that no kernel reads: complex, quantized and 8-bit floats.
+std::optional<Type> engine_type(at::ScalarType dtype);
+
+Type type_of(const at::Tensor& tensor);
+
+drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from);
+
+loop::Footprint footprint(const at::Tensor& tensor);
+
+// Whether this is a dense CPU tensor and nothing more: no subclass, wrapper or lazy sign.
+bool is_plain(const at::Tensor& tensor);
+
+// Whether it has a tangent, for forward-mode differentiation.
+bool has_tangent(const at::Tensor& tensor);
+// Whether an operator on it, called now, has a derivative to record in either mode.
+bool is_differentiated(const at::Tensor& tensor);
+
+}  // namespace mylib::ops

@@ -1,0 +1,57 @@
+#include "mylib/reduce/definitions/terms.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::kernels {
+namespace {
+
+// The best value, and the first place where it stands. A NaN is best of all. If nothing beats the
+// identity, all the elements are equal, and its place of 0 is right.
+template <bool Greatest>
+struct Best : Description<1, 2> {
+  static constexpr bool kExact = true;
+  static constexpr bool kIndexed = true;
+  using Types = OrderedTypes;
+  template <class In>
+  using Lane = ExactLane<In>;
+
+  template <class V>
+  static MYLIB_INLINE State<V> identity() {
+    return {Greatest ? mirror(highest<V>()) : highest<V>(), V{}};
+  }
+
+  template <class V>
+  static MYLIB_INLINE auto beats(V x, V best) {
+    return ~(Greatest ? x <= best : x >= best) & (best == best);
+  }
+
+  template <class V>
+  static MYLIB_INLINE void add(State<V>& state, const auto& context, V x) {
+    const auto better = beats(x, state[0]);
+    state = {better ? x : state[0], better ? context.position : state[1]};
+  }
+
+  template <class V>
+  static MYLIB_INLINE void combine(State<V>& state, const State<V>& other) {
+    const auto better =
+        beats(other[0], state[0]) | (~beats(state[0], other[0]) & (other[1] < state[1]));
+    state = {better ? other[0] : state[0], better ? other[1] : state[1]};
+  }
+};
+
+template <bool Greatest>
+void write_position(Group& group) {
+  const States best = group.reduce(kReduce<Best<Greatest>>);
+  if (!is_floating(best.type)) return group.write(0, best[1], best.type);
+  // Puts the whole number in the low bits. Before AVX-512, x86 has no vector conversion to int64.
+  const double* places = group.each([&](int64_t i) {
+    return as<double>(as<int64_t>(best[1][i] + 0x1p52) ^ as<int64_t>(0x1p52));
+  });
+  group.write(0, places, Type::kI64);
+}
+
+}  // namespace
+
+MYLIB_DEFINE_PER_ISA(Recipe, argmin) = write_position<false>;
+MYLIB_DEFINE_PER_ISA(Recipe, argmax) = write_position<true>;
+
+}  // namespace mylib::kernels

@@ -1,0 +1,46 @@
+#include "mylib/reduce/definitions/slopes.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::kernels {
+namespace {
+
+struct Sum : Sums<1> {
+  using Types = AndBool<AllSumTypes>;
+  static MYLIB_INLINE void add(auto& sum, const auto& context, auto x) { context.add(sum[0], x); }
+};
+
+struct WeightedSum : Sums<2, 2> {
+  using Types = FloatTypes;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto x, auto weight) {
+    context.add_product(sums[0], x, weight);
+    context.add(sums[1], weight);
+  }
+};
+
+struct Dot : Sums<2> {
+  using Types = AllSumTypes;
+  static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
+    context.add_product(sum[0], a, b);
+  }
+};
+
+struct Weight {
+  static constexpr int kInputs = 2;
+  static MYLIB_INLINE auto of(const auto& /*context*/, auto /*x*/, auto weight) { return weight; }
+};
+
+void map_weighted_mean_gradient(Group& group) {
+  const double* total = group.reduce(kReduce<WeightedSum>)[1];
+  group.map(0, kMap<Scaled<Weight>>,
+            {group.each([&](int64_t i) { return 1 / total[i]; }), group.read(0)});
+}
+
+}  // namespace
+
+MYLIB_DEFINE_PER_ISA(Recipe, sum) = write_sum<Sum>;
+MYLIB_DEFINE_PER_ISA(Recipe, mean) = write_mean<Sum>;
+MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean) = write_mean<WeightedSum>;
+MYLIB_DEFINE_PER_ISA(Recipe, dot) = write_sum<Dot>;
+MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean_gradient) = map_weighted_mean_gradient;
+
+}  // namespace mylib::kernels

@@ -1,0 +1,145 @@
+// What a description of a reduction or a map is written with.
+#pragma once
+
+#include "mylib/reduce/kernels/boundary.h"
+#include "mylib/simd/widen.h"
+
+namespace mylib::kernels {
+inline namespace MYLIB_ISA {
+
+// The element types that get kernels of their own. Each costs build time; the rest are converted.
+template <class... T>
+struct TypeList {};
+using WideTypes = TypeList<double, float>;
+using FloatTypes = TypeList<double, float, BFloat16, Float16>;
+
+// Lanes for sums. Float32 in float64 lanes cannot overflow. The half types make do with float32
+// lanes over a short block, and 8-bit integers are exact in 32 bits.
+template <class In>
+using SumLane =
+    std::conditional_t<std::is_floating_point_v<In>, double,
+                       std::conditional_t<sizeof(In) == 2, float,
+                                          std::conditional_t<sizeof(In) == 1, int32_t, uint64_t>>>;
+
+// Lanes for comparisons: the narrowest that hold each value.
+template <class In>
+using ExactLane =
+    std::conditional_t<sizeof(In) == 1, int32_t, std::conditional_t<sizeof(In) == 2, float, In>>;
+
+// The defaults of a description, whose state has `Slots` numbers. A reduction adds:
+//   identity<V>()                  its state for no elements;
+//   add(state, context, x...)      takes in one element of each input;
+//   combine(state, later)          takes in another state.
+// A map adds apply(context, x...) instead. All work on whole vectors.
+template <int Inputs, int Slots = 1>
+struct Description {
+  static_assert(1 <= Inputs && Inputs <= kMaxInputs && Slots <= kMaxSlots);
+  static constexpr int kInputs = Inputs;
+  static constexpr int kSlots = Slots;
+  static constexpr int kParams = 0;
+  static constexpr bool kExact = false;    // It never rounds, so order is of no account.
+  static constexpr bool kIndexed = false;  // Slot 1 holds a `context.position`.
+  using Types = WideTypes;
+  template <class In>
+  using Lane = SumLane<In>;
+  template <class V>
+  using State = std::array<V, Slots>;
+};
+
+// A reduction whose slots are all sums.
+template <int Inputs, int Slots = 1>
+struct Sums : Description<Inputs, Slots> {
+  template <class V>
+  static MYLIB_INLINE std::array<V, Slots> identity() {
+    return {};
+  }
+  template <class S>
+  static MYLIB_INLINE void combine(S& state, const S& later) {
+    unroll<Slots>([&](int slot) MYLIB_LAMBDA { state[slot] += later[slot]; });
+  }
+};
+
+// What a description sees besides its inputs, for elements of type In in lanes of V.
+template <class In, class V>
+struct Context {
+  std::array<V, std::tuple_size_v<Params>> param;
+  V position;
+  V constant;
+  double ord;
+
+  MYLIB_INLINE explicit Context(const Options& options)
+      : param{}, position{}, constant(splat<V>(options.constant)), ord(options.ord) {}
+
+  // Sums should grow through these three. They pick the best instruction that keeps the bits, and
+  // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.
+  template <class X>
+  static MYLIB_INLINE void add(V& sum, X x) {
+    if constexpr (!std::is_same_v<X, V>) {
+      sum += multiply_pairs(x, splat<X>(1));
+    } else if constexpr (std::is_same_v<In, float>) {
+      // The same sum, but on the multipliers: AMD's adders are busy widening.
+      sum = add_exact_product(sum, x, splat<V>(1));
+    } else {
+      sum += x;
+    }
+  }
+
+  template <class X>
+  static MYLIB_INLINE void add_square(V& sum, X x) {
+    if constexpr (!std::is_same_v<X, V>) {
+      sum += multiply_pairs(x, x);
+    } else {
+      sum += x * x;
+    }
+  }
+
+  // Needs inputs as they were loaded: their product is exact, where that of a difference is not.
+  template <class X>
+  static MYLIB_INLINE void add_product(V& sum, X a, X b) {
+    if constexpr (!std::is_same_v<X, V>) {
+      sum += multiply_pairs(a, b);
+    } else if constexpr (std::is_same_v<In, float> || std::is_same_v<In, Float16>) {
+      sum = add_exact_product(sum, a, b);
+    } else {
+      sum += a * b;
+    }
+  }
+};
+
+// Calls f(load(0), ..., load(N - 1)).
+template <int N, class Load, class F>
+MYLIB_INLINE auto with_inputs(Load load, F f) {
+  return [&]<int... I>(std::integer_sequence<int, I...>)
+             MYLIB_LAMBDA { return f(load(I)...); }(std::make_integer_sequence<int, N>());
+}
+
+// The context of one result, for kernels along a run.
+template <class D, class In, class V>
+MYLIB_INLINE Context<In, V> context_along(const Block& block, int64_t result) {
+  Context<In, V> context(*block.options);
+  unroll<D::kParams>([&](int p)
+                         MYLIB_LAMBDA { context.param[p] = splat<V>(block.params[p][result]); });
+  return context;
+}
+
+// The context of a vector of results, for kernels across runs.
+template <class D, class In, class V>
+MYLIB_INLINE Context<In, V> context_across(const Block& block, int64_t first) {
+  Context<In, V> context(*block.options);
+  unroll<D::kParams>([&](int p) MYLIB_LAMBDA {
+    context.param[p] =
+        __builtin_convertvector(load<Vec<double, kLanesOf<V>>>(block.params[p] + first), V);
+  });
+  return context;
+}
+
+// A table with make<In>() for each type in the list.
+template <class... In, class Make>
+constexpr Table tabulate(TypeList<In...> /*types*/, Make make) {
+  Table table{};
+  ((table[index_of(type_of<In>())] = make.template operator()<In>()), ...);
+  return table;
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::kernels
