@@ -4,13 +4,11 @@
 #include <numeric>
 #include <random>
 
-#include "mylib/copy/mirror_normalize.h"
 #include "support.h"
 
 namespace mylib::testing {
 namespace {
 
-using drivers::DimSet;
 using Sizes = std::vector<int64_t>;
 
 using Flip = OnEachIsa;
@@ -41,7 +39,7 @@ struct Array {
     int64_t at = 0;
     for (size_t d = sizes.size(); d-- > 0; index /= sizes[d]) {
       const int64_t i = index % sizes[d];
-      at += (drivers::contains(flipped, d) ? sizes[d] - 1 - i : i) * strides[d];
+      at += (contains(flipped, d) ? sizes[d] - 1 - i : i) * strides[d];
     }
     return at * item;
   }
@@ -56,7 +54,7 @@ struct Array {
 };
 
 template <class Values>
-drivers::PerSample per_sample(const Values& values) {
+copy::PerSample per_sample(const Values& values) {
   return {reinterpret_cast<const char*>(values.data()), type_of<typename Values::value_type>(),
           sizeof values[0], std::ssize(values)};
 }
@@ -66,13 +64,12 @@ void check(const Sizes& sizes, int64_t item, DimSet flipped, int64_t gap) {
   Array to(sizes, item, gap / 2);
   std::ranges::fill(to.bytes, 0);
   const std::vector<char> expected = to.holding_flip_of(from, flipped);
-  drivers::flip({sizes, item, to.bytes.data(), to.strides, from.bytes.data(), from.strides},
-                flipped);
+  copy::flip({sizes, item, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, flipped);
   ASSERT_TRUE(to.bytes == expected) << ::testing::PrintToString(sizes) << " item " << item
                                     << " flipped " << flipped << " gap " << gap;
 
   Array same = from;
-  drivers::flip_in_place(
+  copy::flip_in_place(
       {sizes, item, same.bytes.data(), same.strides, same.bytes.data(), same.strides}, flipped);
   ASSERT_TRUE(same.bytes == from.holding_flip_of(from, flipped))
       << "in place: " << ::testing::PrintToString(sizes) << " flipped " << flipped;
@@ -103,8 +100,8 @@ TEST_P(Flip, ElementsAFewApart) {
       const Array from({length, 1}, 1, 1 + (length % 4));
       Array to({length, 1}, 1, 0);
       const std::vector<char> expected = to.holding_flip_of(from, flipped);
-      drivers::flip({to.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides},
-                    flipped);
+      copy::flip({to.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides},
+                 flipped);
       ASSERT_EQ(to.bytes, expected);
     }
   }
@@ -122,12 +119,12 @@ TEST_P(Flip, EachSampleByItself) {
     std::vector<char> expected = all_flipped.bytes;
     std::copy_n(&from.bytes[steps * 6], steps * 6, &expected[steps * 6]);
     std::vector<char> to(expected.size());
-    const drivers::FlipArrays arrays{from.sizes,        2,           to.data(), from.strides,
-                                     from.bytes.data(), from.strides};
-    drivers::masked_flip(arrays, 2, per_sample(mask));
+    const copy::Problem arrays{from.sizes,        2,           to.data(), from.strides,
+                               from.bytes.data(), from.strides};
+    copy::masked_flip(arrays, 2, per_sample(mask));
     ASSERT_EQ(to, expected);
     std::ranges::fill(to, 0);
-    drivers::reverse_sequence(arrays, 1, 0, per_sample(std::array{steps, steps % 2, steps}));
+    copy::reverse_sequence(arrays, 1, 0, per_sample(std::array{steps, steps % 2, steps}));
     ASSERT_EQ(to, expected);
   }
 }
@@ -142,9 +139,9 @@ TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
   const Sizes sizes{kBatch, kSteps};
   for (const Sizes& strides : {Sizes{kSteps, 1}, Sizes{1, kBatch}}) {
     std::vector<int32_t> to(from.size());
-    drivers::reverse_sequence({sizes, 4, reinterpret_cast<char*>(to.data()), strides,
-                               reinterpret_cast<const char*>(from.data()), strides},
-                              1, 0, per_sample(lengths));
+    copy::reverse_sequence({sizes, 4, reinterpret_cast<char*>(to.data()), strides,
+                            reinterpret_cast<const char*>(from.data()), strides},
+                           1, 0, per_sample(lengths));
     for (int64_t b = 0; b < kBatch; ++b) {
       for (int64_t t = 0; t < kSteps; ++t) {
         const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
@@ -155,14 +152,36 @@ TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
   }
 }
 
+TEST_P(Flip, TimeFirstWithStepsOfEverySize) {
+  constexpr int64_t kSteps = 5;
+  std::vector<int64_t> lengths(67);
+  for (size_t b = 0; b < lengths.size(); ++b) lengths[b] = static_cast<int64_t>(b) % (kSteps + 1);
+  for (int64_t bytes = 1; bytes < 270; ++bytes) {
+    const Array from({kSteps, std::ssize(lengths), bytes}, 1, bytes % 2);
+    Array to(from.sizes, 1, 0);
+    copy::reverse_sequence(
+        {from.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, 0, 1,
+        per_sample(lengths));
+    for (int64_t t = 0; t < kSteps; ++t) {
+      for (int64_t b = 0; b < std::ssize(lengths); ++b) {
+        const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
+        ASSERT_TRUE(std::ranges::equal(
+            std::span(&to.bytes[(t * to.strides[0]) + (b * to.strides[1])], bytes),
+            std::span(&from.bytes[(source * from.strides[0]) + (b * from.strides[1])], bytes)))
+            << bytes;
+      }
+    }
+  }
+}
+
 TEST_P(Flip, MirrorNormalizeAcrossTasks) {
   const Array from({5, 1, 200, 300}, 1, 0);
   const std::array<uint8_t, 5> mirrored{1, 0, 0, 255, 1};
   std::vector<float> to(from.count);
-  drivers::mirror_normalize({from.sizes, 1, reinterpret_cast<char*>(to.data()), from.strides,
-                             from.bytes.data(), from.strides},
-                            Type::kF32, Type::kU8, std::array{0.0}, std::array{1.0},
-                            per_sample(mirrored));
+  copy::mirror_normalize({from.sizes, 1, reinterpret_cast<char*>(to.data()), from.strides,
+                          from.bytes.data(), from.strides},
+                         Type::kF32, Type::kU8, std::array{0.0}, std::array{1.0},
+                         per_sample(mirrored));
   for (int64_t i = 0; i < from.count; ++i) {
     const DimSet flipped = mirrored[i / from.strides[0]] != 0 ? 8 : 0;
     ASSERT_EQ(to[i], static_cast<uint8_t>(from.bytes[from.offset(i, flipped)]));
@@ -179,7 +198,7 @@ TEST_P(Flip, MirrorNormalizeOfEveryWidth) {
     const Sizes interleaved{6 * width, 1, 3 * width, 3};
     for (const Sizes& strides : {interleaved, Sizes{6 * width, 2 * width, width, 1}}) {
       std::vector<float> to(from.count);
-      drivers::mirror_normalize(
+      copy::mirror_normalize(
           {sizes, 1, reinterpret_cast<char*>(to.data()), strides, from.bytes.data(), interleaved},
           Type::kF32, Type::kU8, mean, deviation, per_sample(mirrored));
       for (int64_t i = 0; i < from.count; ++i) {

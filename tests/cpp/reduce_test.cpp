@@ -12,7 +12,6 @@
 namespace mylib::testing {
 namespace {
 
-using drivers::DimSet;
 using Sizes = std::vector<int64_t>;
 
 using Reduce = OnEachIsa;
@@ -37,7 +36,7 @@ struct Problem {
     int64_t kept = 1;
     for (size_t d = sizes.size(); d-- > 0;) {
       strides[d] = std::exchange(count, count * sizes[d]);
-      if (!drivers::contains(reduced, d)) result_strides[d] = std::exchange(kept, kept * sizes[d]);
+      if (!contains(reduced, d)) result_strides[d] = std::exchange(kept, kept * sizes[d]);
     }
     std::minstd_rand random(count);
     values.resize(count);
@@ -55,9 +54,8 @@ struct Problem {
   static std::vector<char> stored(const std::vector<float>& floats, Type type) {
     std::vector<char> bytes(floats.size() * size_of(type));
     if (bytes.empty()) return bytes;
-    kernels::convert_kernels().convert(bytes.data(), type,
-                                       reinterpret_cast<const char*>(floats.data()), Type::kF32,
-                                       std::ssize(floats));
+    copy::convert(bytes.data(), type, reinterpret_cast<const char*>(floats.data()), Type::kF32,
+                  std::ssize(floats));
     return bytes;
   }
 

@@ -10,7 +10,7 @@ namespace {
 void touch(volatile char* byte) { *byte = 1; }
 
 TEST(AddressSanitizerDeathTest, SeesAByteTooManyInScratchMemory) {
-  drivers::Scratch scratch;
+  memory::Scratch scratch;
   for (const int64_t size : {1, 64, 100}) {
     char* piece = scratch.take(size);
     touch(scratch.take(size));
@@ -20,7 +20,7 @@ TEST(AddressSanitizerDeathTest, SeesAByteTooManyInScratchMemory) {
 }
 
 TEST(AddressSanitizerDeathTest, SeesScratchMemoryThatWasGivenBack) {
-  char* stale = drivers::Scratch().take(64);
+  char* stale = memory::Scratch().take(64);
   EXPECT_DEATH(touch(stale), "use-after-poison");
 }
 #endif

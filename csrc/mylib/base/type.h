@@ -1,4 +1,4 @@
-// The element types that reductions read and write.
+// The element types that kernels read and write.
 #pragma once
 
 #include <array>

@@ -1,22 +1,85 @@
-// Flips of whole arrays, in parallel. No array may be empty, and no destination may overlap itself
-// or, unless it is the same array, its source.
+// The copy family: everything that moves elements, and converts them on the way.
 #pragma once
 
-#include "mylib/copy/plan.h"
-#include "mylib/copy/sample_reader.h"
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
 
-namespace mylib::drivers {
+#include "mylib/base/dim_set.h"
+#include "mylib/base/type.h"
 
-void flip(const FlipArrays& arrays, DimSet flipped);
+namespace mylib::copy {
+
+// A destination and a source of the same sizes, none of them 0. Strides are in elements. The
+// destination may overlap neither itself nor, unless it is the same array, the source.
+struct Problem {
+  std::span<const int64_t> sizes;
+  int64_t item_size;
+  char* to;
+  std::span<const int64_t> to_strides;
+  const char* from;
+  std::span<const int64_t> from_strides;
+};
+
+// One integer or bool for each sample of a batch: lengths, or a mask.
+struct PerSample {
+  const char* data;
+  Type type;
+  int64_t stride;  // In bytes.
+  int64_t size;
+};
+
+// Whole arrays, in parallel.
+
+void flip(const Problem& problem, DimSet flipped);
 
 // Needs `to` and `from` to be the same array.
-void flip_in_place(const FlipArrays& arrays, DimSet flipped);
+void flip_in_place(const Problem& problem, DimSet flipped);
 
 // Flips the samples along dimension 0 whose entry in `mask` is not 0, and copies the others.
-void masked_flip(const FlipArrays& arrays, DimSet flipped, const PerSample& mask);
+void masked_flip(const Problem& problem, DimSet flipped, const PerSample& mask);
 
-// Reverses the first lengths[i] steps of sequence i. No length may exceed the number of steps.
-void reverse_sequence(const FlipArrays& arrays, size_t seq_dim, size_t batch_dim,
+// Reverses the first lengths[i] steps of sequence i. Needs find_bad_length to find nothing.
+void reverse_sequence(const Problem& problem, size_t seq_dim, size_t batch_dim,
                       const PerSample& lengths);
 
-}  // namespace mylib::drivers
+struct BadLength {
+  int64_t sample;
+  int64_t length;
+};
+
+// The first length that is below 0 or above `steps`.
+std::optional<BadLength> find_bad_length(const PerSample& lengths, int64_t steps);
+
+// Writes (x - mean[c]) / std[c] for an N x C x H x W batch, mirroring the samples whose entry in
+// `mask` is not 0. The result must be contiguous or channels-last, and `problem.item_size` is the
+// source's. `mean` and `std` have C entries or one.
+void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
+                      std::span<const double> mean, std::span<const double> std,
+                      const PerSample& mask);
+
+// Staging: a piece of an array goes to or from a buffer in cache, on the calling thread. Any type
+// converts to and from float32, float64 and int64, and bool converts to uint8.
+
+// Elements in a row, rows in a plane, and planes. None is 0.
+using Extent = std::array<int64_t, 3>;
+
+struct View {
+  char* data;
+  Type type;
+  std::array<int64_t, 3> strides;  // In bytes, in the order of Extent.
+};
+
+// Its rows are dense and `pitch` elements apart, from plane to plane too. What lies between two
+// rows may be read and overwritten.
+struct Buffer {
+  char* data;
+  Type type;
+  int64_t pitch;
+};
+
+void to_buffer(const Buffer& to, const View& from, const Extent& extent);
+void from_buffer(const View& to, const Buffer& from, const Extent& extent);
+
+}  // namespace mylib::copy

@@ -1,13 +1,12 @@
-#include "mylib/copy/copy.h"
-
+#include "mylib/copy/plan.h"
 #include "mylib/parallel/parallel.h"
 
-namespace mylib::drivers {
+namespace mylib::copy {
 
-void flip(const FlipArrays& arrays, DimSet flipped) {
-  const Mover mover = Mover::plan(arrays, flipped);
-  parallel_for(0, mover.pixels(), mover.grain(),
-               [&](int64_t begin, int64_t end) { mover.run(arrays.to, arrays.from, begin, end); });
+void flip(const Problem& problem, DimSet flipped) {
+  const CopyPlan plan = CopyPlan::of_flip(problem, flipped);
+  parallel_for(0, plan.pixels(), plan.grain(),
+               [&](int64_t begin, int64_t end) { plan.run(problem.to, problem.from, begin, end); });
 }
 
-}  // namespace mylib::drivers
+}  // namespace mylib::copy

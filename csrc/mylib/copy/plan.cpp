@@ -3,25 +3,26 @@
 #include <algorithm>
 #include <utility>
 
+#include "mylib/base/divide.h"
 #include "mylib/loop/tiles.h"
 
-namespace mylib::drivers {
+namespace mylib::copy {
 namespace {
 
-using kernels::Pixel;
-
+// A smaller copy is over before a second thread has paid for its waking.
 constexpr int64_t kGrainBytes = int64_t{96} << 10;
-constexpr int64_t kWidestPixel = 256;
+// A call that moves no more than this finds its source in L2, where a prefetch is only a cost.
 constexpr int64_t kFitsCache = int64_t{256} << 10;
 
 // Takes a short, dense dimension into the pixel, which frees both sides of a tile for longer ones.
+// So H x W x 3 bytes, flipped along W, become H x W pixels of 3 bytes.
 bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
   const int64_t part = pixel.size;
   const int64_t whole = part * dim.size;
   const bool reversed = dim.stride[1] == -part;
   if (dim.pinned || dim.stride[0] != part || (dim.stride[1] != part && !reversed)) return false;
   if (reversed || pixel.shuffled) {
-    if (whole > Pixel::kMostShuffled) return false;
+    if (whole > Pixel::kWidestShuffled) return false;
     const auto inner = pixel.order;
     for (int64_t i = 0; i < dim.size; ++i) {
       const int64_t source = (reversed ? dim.size - 1 - i : i) * part;
@@ -31,74 +32,79 @@ bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
     }
     pixel.shuffled = true;
     if (reversed) from_offset -= whole - part;
-  } else if (whole > kWidestPixel) {
+  } else if (whole > Pixel::kWidest) {
     return false;
   }
   pixel.size = whole;
   return true;
 }
 
-// Hardware prefetchers lose the thread when each row is read backwards, or rows come in reverse. So
-// while a kernel moves one row, it fetches a later one in address order.
+// Hardware prefetchers do not follow rows that are read backwards, or that come in reverse order.
+// So while a kernel moves one row, it fetches a later one in address order.
 int64_t choose_lookahead(const loop::Dims<2>& dims, int64_t pixel_size) {
+  // A longer row would leave L1 between its prefetch and its turn.
   constexpr int64_t kLongRow = int64_t{32} << 10;
+  // Less than kPrefetchDistance, since it is rounded up to whole rows.
   constexpr int64_t kDistance = 1536;
 
   const int64_t row = dims[0].size * pixel_size;
   const bool reversed = dims[0].stride[1] < 0;
   if (row > kLongRow || dims[1].size == 1) return reversed ? 0 : kDistance;
-  const int64_t rows = std::min((kDistance + row - 1) / row, (dims[1].size + 1) / 2);
+  const int64_t rows = std::min(detail::ceil_div(kDistance, row), (dims[1].size + 1) / 2);
   return (rows * dims[1].stride[1]) - (reversed ? row - pixel_size : 0);
 }
 
 }  // namespace
 
-Mover::Mover(loop::Dims<2> all, int64_t item_size, int64_t offset, int64_t bytes)
-    : dims(std::move(all)), from_offset(offset) {
+CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_read, int64_t bytes)
+    : dims(std::move(elements)), from_offset(first_to_read) {
   loop::simplify(dims);
-  move.pixel.size = item_size;
+  tile.pixel.size = item_size;
   while (dims.size() > 1) {
     // A shuffle pays only where the pixels then follow each other.
-    const int64_t whole = move.pixel.size * dims[0].size;
+    const int64_t whole = tile.pixel.size * dims[0].size;
     const bool dense_next = dims[1].stride[0] == whole && std::abs(dims[1].stride[1]) == whole;
-    const bool shuffles = move.pixel.shuffled || dims[0].stride[1] < 0;
-    if ((shuffles && !dense_next) || !absorb(dims[0], move.pixel, from_offset)) break;
+    const bool shuffles = tile.pixel.shuffled || dims[0].stride[1] < 0;
+    if ((shuffles && !dense_next) || !absorb(dims[0], tile.pixel, from_offset)) break;
     dims.erase(dims.begin());
   }
   loop::pad(dims, 2);
-  move.to_stride = {dims[0].stride[0], dims[1].stride[0]};
-  move.from_stride = {dims[0].stride[1], dims[1].stride[1]};
-  if (bytes > kFitsCache) move.lookahead = choose_lookahead(dims, move.pixel.size);
-  kernels::move_kernels().prepare(move);
+  tile.to_stride = {dims[0].stride[0], dims[1].stride[0]};
+  tile.from_stride = {dims[0].stride[1], dims[1].stride[1]};
+  if (bytes > kFitsCache) tile.lookahead = choose_lookahead(dims, tile.pixel.size);
+  choose_kernel(tile);
 }
 
-Mover Mover::plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped, DimSet pinned) {
+CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skipped, DimSet pinned) {
   loop::Dims<2> dims;
-  dims.reserve(arrays.sizes.size() + 2);
-  int64_t from_offset = 0;
-  int64_t bytes = arrays.item_size;
-  for (size_t d = arrays.sizes.size(); d-- > 0;) {
-    bytes *= arrays.sizes[d];
+  dims.reserve(problem.sizes.size() + 2);
+  int64_t first_to_read = 0;
+  int64_t bytes = problem.item_size;
+  for (size_t d = problem.sizes.size(); d-- > 0;) {
+    bytes *= problem.sizes[d];
     if (contains(skipped, d)) continue;
-    int64_t from_stride = arrays.from_strides[d] * arrays.item_size;
+    loop::Offsets<2> stride = byte_strides(problem, d);
     if (contains(flipped, d)) {
-      from_offset += (arrays.sizes[d] - 1) * from_stride;
-      from_stride = -from_stride;
+      first_to_read += (problem.sizes[d] - 1) * stride[1];
+      stride[1] = -stride[1];
     }
-    dims.push_back({arrays.sizes[d],
-                    {arrays.to_strides[d] * arrays.item_size, from_stride},
-                    contains(pinned, d)});
+    dims.push_back({problem.sizes[d], stride, contains(pinned, d)});
   }
-  return {std::move(dims), arrays.item_size, from_offset, bytes};
+  return {std::move(dims), problem.item_size, first_to_read, bytes};
 }
 
-int64_t Mover::grain() const { return std::max<int64_t>(kGrainBytes / move.pixel.size, 1); }
+int64_t CopyPlan::grain() const { return std::max<int64_t>(kGrainBytes / tile.pixel.size, 1); }
 
-void Mover::run(char* to, const char* from, int64_t begin, int64_t end) const {
+bool CopyPlan::reads_straight() const {
+  const bool one_dense_row = pixels() == dims[0].size && dims[0].stride[1] == tile.pixel.size;
+  return !tile.pixel.shuffled && (one_dense_row || pixels() == 1);
+}
+
+void CopyPlan::run(char* to, const char* from, int64_t begin, int64_t end) const {
   loop::for_each_tile(dims, begin, end,
-                      [&](const loop::Offsets<2>& at, int64_t size0, int64_t size1) {
-                        move(to + at[0], from + (from_offset + at[1]), size0, size1);
+                      [&](const loop::Offsets<2>& at, int64_t width, int64_t height) {
+                        tile(to + at[0], from + (from_offset + at[1]), width, height);
                       });
 }
 
-}  // namespace mylib::drivers
+}  // namespace mylib::copy

@@ -1,52 +1,49 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-#include "mylib/base/dim_set.h"
+#include "mylib/copy/copy.h"
 #include "mylib/copy/kernels/tile.h"
 #include "mylib/loop/plan.h"
 
-namespace mylib::drivers {
+namespace mylib::copy {
 
-// The operands of a flip. Strides are in elements.
-struct FlipArrays {
-  std::span<const int64_t> sizes;
-  int64_t item_size;
-  char* to;
-  std::span<const int64_t> to_strides;
-  const char* from;
-  std::span<const int64_t> from_strides;
-};
+// How to copy between two strided arrays: a loop over tiles of pixels, and the kernel for a tile.
+// It depends on sizes and strides alone. Operand 0 is the destination, and operand 1 the source.
+struct CopyPlan {
+  loop::Dims<2> dims;       // Of pixels; at least two, and a tile spans the first two.
+  int64_t from_offset = 0;  // From the source's address to the first pixel to read.
+  TileCopy tile;
 
-// A planned copy between two strided arrays, with its kernel chosen. Operand 0 is the destination.
-struct Mover {
-  loop::Dims<2> dims;  // Of pixels; at least two.
-  int64_t from_offset = 0;
-  kernels::Move move;
+  // `elements` has byte strides. `bytes` is what the whole call moves, of which this may be a part.
+  CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_read, int64_t bytes);
 
-  // Leaves out the dimensions in `skipped`, and keeps those in `pinned` whole and apart.
-  static Mover plan(const FlipArrays& arrays, DimSet flipped, DimSet skipped = 0,
-                    DimSet pinned = 0);
+  // Leaves out the dimensions in `skipped`, and keeps the one in `pinned` for resize_pinned.
+  static CopyPlan of_flip(const Problem& problem, DimSet flipped, DimSet skipped = 0,
+                          DimSet pinned = 0);
 
   int64_t pixels() const { return loop::count(dims); }
   int64_t grain() const;  // In pixels.
 
-  // Moves pixels [begin, end).
+  // Whether it reads one dense run of bytes, in order.
+  bool reads_straight() const;
+
+  // Moves pixels [begin, end), or all of them.
   void run(char* to, const char* from, int64_t begin, int64_t end) const;
   void run(char* to, const char* from) const {
     if (dims.size() > 2) return run(to, from, 0, pixels());
-    move(to, from + from_offset, dims[0].size, dims[1].size);
+    tile(to, from + from_offset, dims[0].size, dims[1].size);
   }
 
   void resize_pinned(int64_t size) {
     for (loop::Dim<2>& dim : dims) dim.size = dim.pinned ? size : dim.size;
   }
-
- private:
-  // `all` has byte strides, `offset` leads to the first element to read, and the whole call moves
-  // `bytes`.
-  Mover(loop::Dims<2> all, int64_t item_size, int64_t offset, int64_t bytes);
 };
 
-}  // namespace mylib::drivers
+// The byte strides of one dimension, in the destination and in the source.
+inline loop::Offsets<2> byte_strides(const Problem& problem, size_t dim) {
+  return {problem.to_strides[dim] * problem.item_size,
+          problem.from_strides[dim] * problem.item_size};
+}
+
+}  // namespace mylib::copy

@@ -1,58 +1,70 @@
-#include "mylib/copy/staging.h"
-
+// Conversion kernels take dense rows. Other layouts are first made dense by a CopyPlan, in scratch
+// memory and in their own type.
 #include <cstring>
 
+#include "mylib/copy/kernels/convert.h"
+#include "mylib/copy/plan.h"
 #include "mylib/memory/scratch.h"
 
-namespace mylib::drivers {
+namespace mylib::copy {
 namespace {
 
-kernels::Strides2 strides_of(const Staged& buffer) {
-  return {size_of(buffer.type), buffer.pitch * size_of(buffer.type)};
+// For shorter rows, a call of the conversion kernel each costs more than a copy of them all.
+constexpr int64_t kLongRow = 64;
+
+View view_of(const Buffer& buffer, const Extent& extent) {
+  const int64_t row = buffer.pitch * size_of(buffer.type);
+  return {buffer.data, buffer.type, {size_of(buffer.type), row, row * extent[1]}};
 }
 
-// Whether converting row by row beats a pass through a second buffer.
-bool converts_in_place(const Strided2& array, int64_t size0, int64_t size1) {
-  return (array.stride[0] == size_of(array.type) || size0 == 1) && (size0 >= 64 || size1 == 1);
+// Between views of one type.
+void move(const View& to, const View& from, const Extent& extent) {
+  loop::Dims<2> dims(extent.size());
+  for (size_t d = 0; d < dims.size(); ++d) dims[d] = {extent[d], {to.strides[d], from.strides[d]}};
+  const int64_t bytes = loop::count(dims) * size_of(to.type);
+  CopyPlan(std::move(dims), size_of(to.type), 0, bytes).run(to.data, from.data);
+}
+
+// Whether the conversion kernel alone is the quickest way between a view and a buffer of `type`.
+bool goes_row_by_row(const View& view, Type type, const Extent& extent) {
+  const bool dense = view.strides[0] == size_of(view.type) || extent[0] == 1;
+  return dense && (extent[1] * extent[2] == 1 || (type != view.type && extent[0] >= kLongRow));
+}
+
+void convert_rows(const View& to, const View& from, const Extent& extent) {
+  for (int64_t plane = 0; plane < extent[2]; ++plane) {
+    for (int64_t row = 0; row < extent[1]; ++row) {
+      const auto start = [&](const View& view) {
+        return view.data + (row * view.strides[1]) + (plane * view.strides[2]);
+      };
+      convert(start(to), to.type, start(from), from.type, extent[0]);
+    }
+  }
 }
 
 }  // namespace
 
-void gather(const Staged& to, const Strided2& from, int64_t size0, int64_t size1) {
-  const kernels::ConvertKernels& with = kernels::convert_kernels();
-  if (to.type == from.type) {
-    with.copy(to.data, strides_of(to), from.data, from.stride, size0, size1, size_of(to.type));
-  } else if (converts_in_place(from, size0, size1)) {
-    for (int64_t j = 0; j < size1; ++j) {
-      with.convert(to.data + (j * strides_of(to)[1]), to.type, from.data + (j * from.stride[1]),
-                   from.type, size0);
-    }
-  } else {
-    Scratch scratch;
-    const int64_t count = to.pitch * size1;
-    const Staged raw{scratch.take(count * size_of(from.type)), from.type, to.pitch};
-    if (to.pitch > size0) std::memset(raw.data, 0, count * size_of(from.type));
-    gather(raw, from, size0, size1);
-    with.convert(to.data, to.type, raw.data, raw.type, count);
-  }
+void to_buffer(const Buffer& to, const View& from, const Extent& extent) {
+  if (goes_row_by_row(from, to.type, extent))
+    return convert_rows(view_of(to, extent), from, extent);
+  if (to.type == from.type) return move(view_of(to, extent), from, extent);
+  memory::Scratch scratch;
+  const int64_t count = to.pitch * extent[1] * extent[2];
+  const Buffer dense{scratch.take(count * size_of(from.type)), from.type, to.pitch};
+  if (to.pitch > extent[0]) std::memset(dense.data, 0, count * size_of(from.type));
+  move(view_of(dense, extent), from, extent);
+  convert(to.data, to.type, dense.data, dense.type, count);
 }
 
-void scatter(const Strided2& to, const Staged& from, int64_t size0, int64_t size1) {
-  const kernels::ConvertKernels& with = kernels::convert_kernels();
-  if (to.type == from.type) {
-    with.copy(to.data, to.stride, from.data, strides_of(from), size0, size1, size_of(to.type));
-  } else if (converts_in_place(to, size0, size1)) {
-    for (int64_t j = 0; j < size1; ++j) {
-      with.convert(to.data + (j * to.stride[1]), to.type, from.data + (j * strides_of(from)[1]),
-                   from.type, size0);
-    }
-  } else {
-    Scratch scratch;
-    const int64_t count = from.pitch * size1;
-    const Staged raw{scratch.take(count * size_of(to.type)), to.type, from.pitch};
-    with.convert(raw.data, raw.type, from.data, from.type, count);
-    scatter(to, raw, size0, size1);
-  }
+void from_buffer(const View& to, const Buffer& from, const Extent& extent) {
+  if (goes_row_by_row(to, from.type, extent))
+    return convert_rows(to, view_of(from, extent), extent);
+  if (to.type == from.type) return move(to, view_of(from, extent), extent);
+  memory::Scratch scratch;
+  const int64_t count = from.pitch * extent[1] * extent[2];
+  const Buffer dense{scratch.take(count * size_of(to.type)), to.type, from.pitch};
+  convert(dense.data, dense.type, from.data, from.type, count);
+  move(to, view_of(dense, extent), extent);
 }
 
-}  // namespace mylib::drivers
+}  // namespace mylib::copy

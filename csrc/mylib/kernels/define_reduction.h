@@ -51,7 +51,7 @@ struct Defined : Description<Definition::kInputs> {
 }  // namespace MYLIB_ISA
 }  // namespace mylib::kernels
 
-#define MYLIB_DEFINE_REDUCTION(name, Definition)                      \
-  MYLIB_DEFINE_PER_ISA(::mylib::kernels::DefinedReduction, name) {    \
-    Definition::kInputs, ::mylib::kernels::Defined<Definition>::write \
+#define MYLIB_DEFINE_REDUCTION(name, Definition)                            \
+  MYLIB_DEFINE_CONSTANT_PER_ISA(::mylib::kernels::DefinedReduction, name) { \
+    Definition::kInputs, ::mylib::kernels::Defined<Definition>::write       \
   }

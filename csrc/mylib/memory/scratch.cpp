@@ -3,16 +3,19 @@
 #include <new>
 #include <stdexcept>
 
+#include "mylib/base/cache.h"
+
 // To AddressSanitizer the buffer is one block. So in its builds all that is not handed out is
 // poisoned, and a gap follows each piece.
 #ifdef MYLIB_SANITIZE
 #include <sanitizer/asan_interface.h>
 #endif
 
-namespace mylib::drivers {
+namespace mylib::memory {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
+using detail::kCacheLine;
+
 thread_local Scratch::Buffer buffer;
 
 #ifdef MYLIB_SANITIZE
@@ -49,4 +52,4 @@ void* Scratch::take_bytes(int64_t bytes) {
   return buffer_.data + start;
 }
 
-}  // namespace mylib::drivers
+}  // namespace mylib::memory

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 
-namespace mylib::drivers {
+namespace mylib::memory {
 
 // Temporary memory from a fixed buffer that each thread keeps, used as a stack: all that a Scratch
 // took is given back when it dies, and only the youngest of a thread may take.
 class Scratch {
  public:
+  // Under the 1 MiB a thread that docs/accuracy.md promises.
   static constexpr int64_t kCapacity = int64_t{896} << 10;
 
   Scratch();
@@ -34,4 +35,4 @@ class Scratch {
   int64_t mark_;
 };
 
-}  // namespace mylib::drivers
+}  // namespace mylib::memory

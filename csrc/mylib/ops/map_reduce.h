@@ -10,7 +10,7 @@
 
 // Declares `name()`, in the namespace where MYLIB_DEFINE_REDUCTION defined it.
 #define MYLIB_DECLARE_REDUCTION(name) \
-  MYLIB_DECLARE_PER_ISA(::mylib::kernels::DefinedReduction, name)
+  MYLIB_DECLARE_CONSTANT_PER_ISA(::mylib::kernels::DefinedReduction, name, name)
 
 namespace mylib {
 

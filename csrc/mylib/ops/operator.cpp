@@ -37,13 +37,14 @@ int64_t Operator::parse_dim(int64_t dim, int64_t rank, const char* argument) con
 }
 
 DimSet Operator::parse_dims(at::IntArrayRef dims, int64_t rank, const char* argument) const {
-  TORCH_CHECK(rank <= 64, name(), ": self has ", rank, " dimensions, but at most 64 are supported");
+  TORCH_CHECK(rank <= kMaxDims, name(), ": self has ", rank, " dimensions, but at most ", kMaxDims,
+              " are supported");
   DimSet set = 0;
   for (const int64_t dim : dims) {
     const int64_t d = parse_dim(dim, rank, argument);
-    TORCH_CHECK(!drivers::contains(set, d), name(), ": dimension ", d,
-                " appears multiple times in ", argument, " ", dims);
-    set |= DimSet{1} << d;
+    TORCH_CHECK(!contains(set, d), name(), ": dimension ", d, " appears multiple times in ",
+                argument, " ", dims);
+    set |= only(d);
   }
   return set;
 }
@@ -53,7 +54,7 @@ at::DimVector Operator::behind_batch(at::IntArrayRef dims, int64_t rank,
   const DimSet set = parse_dims(dims, rank, argument);
   at::DimVector shifted;
   for (int64_t d = 0; d < rank; ++d) {
-    if (drivers::contains(set, d)) shifted.push_back(d + 1);
+    if (contains(set, d)) shifted.push_back(d + 1);
   }
   return shifted;
 }

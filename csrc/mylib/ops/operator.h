@@ -14,8 +14,6 @@
 
 namespace mylib::ops {
 
-using drivers::DimSet;
-
 // One schema, and all that is particular to it.
 class Operator {
  public:

@@ -76,7 +76,7 @@ Type type_of(const at::Tensor& tensor) {
   return *type;
 }
 
-drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from) {
+copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from) {
   return {from.sizes(), from.element_size(), writable(to),
           to.strides(), readable(from),      from.strides()};
 }

@@ -4,7 +4,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "mylib/base/type.h"
-#include "mylib/copy/plan.h"
+#include "mylib/copy/copy.h"
 #include "mylib/loop/overlap.h"
 
 namespace mylib::ops {
@@ -26,7 +26,7 @@ std::optional<Type> engine_type(at::ScalarType dtype);
 
 Type type_of(const at::Tensor& tensor);
 
-drivers::FlipArrays flip_arrays(const at::Tensor& to, const at::Tensor& from);
+copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from);
 
 loop::Footprint footprint(const at::Tensor& tensor);
 

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "mylib/base/divide.h"
 #include "mylib/parallel/range.h"
 #include "mylib/parallel/runtime.h"
 
@@ -23,8 +24,6 @@ namespace mylib {
 inline constexpr int64_t kGrainSize = 32768;
 
 namespace detail {
-
-inline int64_t ceil_div(int64_t a, int64_t b) { return (a / b) + (a % b > 0 ? 1 : 0); }
 
 inline int64_t count_grains(int64_t size, int64_t grain) {
   if (grain < 0) {

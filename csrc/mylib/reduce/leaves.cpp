@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "mylib/copy/staging.h"
+#include "mylib/copy/copy.h"
 #include "mylib/reduce/pass.h"
 
 namespace mylib::drivers {
@@ -33,16 +33,16 @@ bool is_direct(const Array& array, int64_t stride, Type type) {
   return array.type == type && stride == size_of(type);
 }
 
-Strided2 view(const Array& array, int64_t offset, int64_t stride0, int64_t stride1) {
+copy::View view(const Array& array, int64_t offset, int64_t stride0, int64_t stride1) {
   return {array.data + offset, array.type, {stride0, stride1}};
 }
 
-void transfer(bool inward, const Staged& buffer, const Strided2& array, int64_t size0,
+void transfer(bool inward, const copy::Buffer& buffer, const copy::View& array, int64_t size0,
               int64_t size1) {
   if (inward) {
-    gather(buffer, array, size0, size1);
+    copy::to_buffer(buffer, array, {size0, size1, 1});
   } else {
-    scatter(array, buffer, size0, size1);
+    copy::from_buffer(array, buffer, {size0, size1, 1});
   }
 }
 
@@ -160,7 +160,7 @@ void Sweep::visit_across(const Leaf& leaf, States into, const size_t* output) co
       };
       const auto stage = [&](int k) {
         const size_t o = touched.operand[k];
-        const Strided2 array = view(*touched.array[k], offset(o), result[o], row[o]);
+        const copy::View array = view(*touched.array[k], offset(o), result[o], row[o]);
         char* data = touched.side(block, k).data;
         if (fold == 1) {
           transfer(k < touched.inputs, {data, type, pitch}, array, count, row[o] == 0 ? 1 : runs);

@@ -5,6 +5,8 @@
 
 namespace mylib::drivers {
 
+using memory::Scratch;
+
 // Room for the states of `count` results.
 kernels::States take_states(Scratch& scratch, const kernels::Kernels& kernels, int64_t count);
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cmath>
 
-#include "mylib/copy/staging.h"
+#include "mylib/copy/copy.h"
 #include "mylib/reduce/pass.h"
 
 namespace mylib::drivers {
@@ -77,13 +77,15 @@ class Results final : public kernels::Group {
   void write(int array, const double* values, Type type) override {
     // The buffer is only read.
     char* bytes = reinterpret_cast<char*>(const_cast<double*>(values));
-    scatter(per_result(array), {bytes, type == Type::kU64 ? Type::kI64 : type, size}, size, 1);
+    copy::from_buffer(per_result(array), {bytes, type == Type::kU64 ? Type::kI64 : type, size},
+                      {size, 1, 1});
   }
 
   double* read(int which) override {
     if (!has(which)) return filled(0);
     double* values = array();
-    gather({reinterpret_cast<char*>(values), Type::kF64, size}, per_result(which), size, 1);
+    copy::to_buffer({reinterpret_cast<char*>(values), Type::kF64, size}, per_result(which),
+                    {size, 1, 1});
     return values;
   }
 
@@ -125,7 +127,7 @@ class Results final : public kernels::Group {
     return wanted == Type::kF64 || input_type == Type::kF64 ? Type::kF64 : Type::kF32;
   }
 
-  Strided2 per_result(int array) const {
+  copy::View per_result(int array) const {
     const size_t operand = kPerResult + array;
     return {call_.per_result[array].data + origin_[operand],
             call_.per_result[array].type,

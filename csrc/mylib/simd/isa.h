@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "mylib/base/export.h"
@@ -16,8 +17,21 @@ MYLIB_API std::string get_isa();
 MYLIB_API std::vector<std::string> available_isas();  // Best first.
 
 namespace detail {
+
 MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
-}
+
+template <class Signature>
+struct PerIsa;
+
+template <class... Args>
+struct PerIsa<void(Args...)> {
+  using Function = void (*)(Args...);
+  const Function& (*current)();
+
+  void operator()(Args... args) const { current()(args...); }
+};
+
+}  // namespace detail
 }  // namespace mylib
 
 #if defined(__x86_64__)
@@ -33,17 +47,26 @@ MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
 #define MYLIB_DETAIL_JOIN(a, b) a##_##b
 #define MYLIB_DETAIL_NAME(name, isa) MYLIB_DETAIL_JOIN(name, isa)
 
-// Declares `const Type& name()`, which gives the table built for the current instruction set.
-#define MYLIB_DECLARE_PER_ISA(Type, name)                                               \
+// Declares a constant for each instruction set, and `getter()` for that of the current one.
+#define MYLIB_DECLARE_CONSTANT_PER_ISA(Type, name, getter)                              \
   MYLIB_EACH_ISA(MYLIB_DETAIL_DECLARE, Type, name)                                      \
-  inline const Type& name() {                                                           \
+  inline const Type& getter() {                                                         \
     static constexpr const Type* kAll[] = {MYLIB_EACH_ISA(MYLIB_DETAIL_ADDRESS, name)}; \
     return *kAll[::mylib::detail::isa_index()];                                         \
   }                                                                                     \
   static_assert(true)
 
-// Starts the definition of that table, in a source given to mylib_add_kernels. It is constinit
+// Starts the definition of that constant, in a source given to mylib_add_kernels. It is constinit
 // because code that ran at load time might use instructions that the CPU lacks.
-#define MYLIB_DEFINE_PER_ISA(Type, name) \
+#define MYLIB_DEFINE_CONSTANT_PER_ISA(Type, name) \
   extern constinit const Type MYLIB_DETAIL_NAME(name, MYLIB_ISA)
+
+// A function that is compiled for each instruction set. A call runs that of the current one.
+//
+//   MYLIB_DECLARE_PER_ISA(scale, void(float* data, float factor));   // In a header.
+//   MYLIB_DEFINE_PER_ISA(scale) = scale_in_vectors;                  // In a kernel source.
+#define MYLIB_DECLARE_PER_ISA(name, Signature)                                         \
+  MYLIB_DECLARE_CONSTANT_PER_ISA(std::add_pointer_t<Signature>, name, current_##name); \
+  inline constexpr ::mylib::detail::PerIsa<Signature> name { current_##name }
+#define MYLIB_DEFINE_PER_ISA(name) MYLIB_DEFINE_CONSTANT_PER_ISA(decltype(name)::Function, name)
 // NOLINTEND(bugprone-macro-parentheses)

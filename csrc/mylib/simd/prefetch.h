@@ -1,16 +1,20 @@
 #pragma once
 
+#include "mylib/base/cache.h"
 #include "mylib/simd/vector.h"
 
 namespace mylib {
 inline namespace MYLIB_ISA {
 
+using detail::kCacheLine;
+using detail::kPrefetchDistance;
+
 // Asks for the cache lines of `Bytes` bytes at a distance from some data. The address may lie
 // outside any buffer, so it is computed as an integer.
 template <int Bytes>
 MYLIB_INLINE void prefetch(const void* data, int64_t distance) {
-  unroll<(Bytes + 63) / 64>([&](int64_t line) MYLIB_LAMBDA {
-    const uintptr_t address = reinterpret_cast<uintptr_t>(data) + distance + (line * 64);
+  unroll<(Bytes + kCacheLine - 1) / kCacheLine>([&](int64_t line) MYLIB_LAMBDA {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(data) + distance + (line * kCacheLine);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     __builtin_prefetch(reinterpret_cast<const void*>(address));
   });

@@ -3,7 +3,7 @@
 #include "mylib/simd/prefetch.h"
 #include "mylib/simd/widen.h"
 
-namespace mylib::kernels {
+namespace mylib::copy {
 namespace {
 
 // A true division, so that the bits are those of stock's (x - mean) / std.
@@ -26,15 +26,15 @@ void standardize_as(char* to, const char* from, int64_t count, Pattern pattern, 
   const int64_t last_phase = (phase + last) % pattern.period;
   const int64_t step = kWidth % pattern.period;
   for (int64_t i = 0; i < last; i += kWidth) {
-    prefetch<64>(to, (i * sizeof(Out)) + 2048);
+    prefetch<kCacheLine>(to, (i * sizeof(Out)) + kPrefetchDistance);
     store(to + (i * sizeof(Out)), value(from + (i * sizeof(In)), phase));
     phase += phase + step < pattern.period ? step : step - pattern.period;
   }
   store(to + (last * sizeof(Out)), value(from + (last * sizeof(In)), last_phase));
 }
 
-void run(char* to, const char* from, Type type, int64_t count, const Pattern& pattern,
-         int64_t phase) {
+void standardize_by_type(char* to, const char* from, Type type, int64_t count,
+                         const Pattern& pattern, int64_t phase) {
   if (type == Type::kU8) standardize_as<float, uint8_t>(to, from, count, pattern, phase);
   if (type == Type::kF32) standardize_as<float, float>(to, from, count, pattern, phase);
   if (type == Type::kF64) standardize_as<double, double>(to, from, count, pattern, phase);
@@ -42,6 +42,6 @@ void run(char* to, const char* from, Type type, int64_t count, const Pattern& pa
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Standardize, standardize) = run;
+MYLIB_DEFINE_PER_ISA(standardize) = standardize_by_type;
 
-}  // namespace mylib::kernels
+}  // namespace mylib::copy

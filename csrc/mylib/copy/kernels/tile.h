@@ -1,4 +1,4 @@
-// The inner loops of a flip: each moves one 2D tile of pixels, bit for bit.
+// The inner loops of a copy: each moves one 2D tile of pixels, bit for bit.
 #pragma once
 
 #include <array>
@@ -6,43 +6,60 @@
 
 #include "mylib/simd/isa.h"
 
-namespace mylib::kernels {
+namespace mylib::copy {
+
+// In bytes. Every instruction set has vectors of this size, and shuffles bytes only within it.
+inline constexpr int kNarrowestVector = 16;
 
 // The unit that a kernel moves: one element, or a short dense run of them such as an RGB triple.
 struct Pixel {
-  static constexpr int64_t kMostShuffled = 16;
+  static constexpr int64_t kWidest = 256;  // A longer run is a row: it repays aligned stores.
+  static constexpr int64_t kWidestShuffled = kNarrowestVector;
 
   int64_t size = 1;       // In bytes.
   bool shuffled = false;  // If so, byte i of the result is byte order[i] of the source.
-  std::array<uint8_t, kMostShuffled> order{};
+  std::array<uint8_t, kWidestShuffled> order{};
 };
 
-// All that is the same for each tile of a call. Strides are in bytes: [0] along a row, [1] between
-// rows.
-struct Move {
-  using Kernel = void (*)(const Move&, char* to, const char* from, int64_t size0, int64_t size1);
+using TileStrides = std::array<int64_t, 2>;  // In bytes: along a row, and between rows.
+
+// All that is the same for each tile of a call.
+struct TileCopy {
+  using Kernel = void (*)(const TileCopy&, char* to, const char* from, int64_t width,
+                          int64_t height);
 
   Pixel pixel;
-  std::array<int64_t, 2> to_stride{};
-  std::array<int64_t, 2> from_stride{};
+  TileStrides to_stride{};
+  TileStrides from_stride{};
   int64_t lookahead = 0;  // From a row's first pixel to the source bytes to prefetch; 0 for none.
 
-  // Set by `prepare`, and valid for any stride between rows.
+  // The rest is set by choose_kernel.
   Kernel kernel = nullptr;
-  // Moves both ways at once, for rows of at least 16 bytes. Null where no kernel does that.
-  void (*exchange)(const Move&, char* to, char* from, int64_t size0, int64_t size1) = nullptr;
-  std::array<std::array<uint8_t, 16>, 4> masks{};
+  // Holds for any stride between rows. It is `kernel` too, unless that transposes.
+  Kernel row_by_row = nullptr;
+  // Moves both ways at once, for rows of kNarrowestVector bytes or more. May be null.
+  void (*exchange)(const TileCopy&, char* to, char* from, int64_t width, int64_t height) = nullptr;
+  std::array<std::array<uint8_t, kNarrowestVector>, 4> masks{};  // For byte shuffles.
 
   // Touches no byte outside the tile. The two sides must not overlap.
-  void operator()(char* to, const char* from, int64_t size0, int64_t size1) const {
-    kernel(*this, to, from, size0, size1);
+  void operator()(char* to, const char* from, int64_t width, int64_t height) const {
+    kernel(*this, to, from, width, height);
   }
 };
 
-struct MoveKernels {
-  void (*prepare)(Move&);
+MYLIB_DECLARE_PER_ISA(choose_kernel, void(TileCopy& tile));
+
+// The source of a tile whose pixels follow no stride: pixel i, row by row, is at from + offsets[i].
+struct Picks {
+  const char* from;
+  const int64_t* offsets;  // Has `ahead` more entries than there are pixels.
+  int64_t width;
+  int64_t height;
+  int64_t ahead;  // How many pixels ahead to prefetch.
 };
 
-MYLIB_DECLARE_PER_ISA(MoveKernels, move_kernels);
+// For pixels of up to Pixel::kWidest bytes.
+MYLIB_DECLARE_PER_ISA(pick_pixels,
+                      void(char* to, TileStrides to_stride, Picks picks, int64_t pixel_size));
 
-}  // namespace mylib::kernels
+}  // namespace mylib::copy

@@ -8,8 +8,8 @@ void check_per_sample(const Operator& op, const Call& call, const char* argument
                       int64_t batch_dim) {
   const at::Tensor& values = call.per_sample;
   op.check_strided(values, argument);
-  TORCH_CHECK(0 < call.self.dim() && call.self.dim() <= 64, op.name(),
-              ": self needs 1 to 64 dimensions, got ", call.self.dim());
+  TORCH_CHECK(0 < call.self.dim() && call.self.dim() <= kMaxDims, op.name(), ": self needs 1 to ",
+              kMaxDims, " dimensions, got ", call.self.dim());
   TORCH_CHECK(values.dim() == 1, op.name(), ": ", argument, " must have one dimension, got shape ",
               values.sym_sizes());
   TORCH_CHECK(values.is_cpu() || values.device() == call.self.device(), op.name(), ": ", argument,
@@ -25,7 +25,7 @@ void check_mask(const Operator& op, const Call& call) {
   check_per_sample(op, call, "mask", 0);
 }
 
-drivers::PerSample per_sample_values(const at::Tensor& vector) {
+copy::PerSample per_sample_values(const at::Tensor& vector) {
   return {readable(vector), type_of(vector), vector.stride(0) * vector.element_size(),
           vector.size(0)};
 }

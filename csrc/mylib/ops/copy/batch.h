@@ -1,7 +1,7 @@
 // For operators that take one value for each sample of a batch: `Call::per_sample`.
 #pragma once
 
-#include "mylib/copy/sample_reader.h"
+#include "mylib/copy/copy.h"
 #include "mylib/ops/operator.h"
 
 namespace mylib::ops {
@@ -11,7 +11,7 @@ void check_per_sample(const Operator& op, const Call& call, const char* argument
 void check_mask(const Operator& op, const Call& call);
 
 // A CPU vector as the drivers take it.
-drivers::PerSample per_sample_values(const at::Tensor& vector);
+copy::PerSample per_sample_values(const at::Tensor& vector);
 
 // A vector that broadcasts against `like` along one dimension, on its device.
 at::Tensor along(const at::Tensor& vector, const at::Tensor& like, int64_t dim);

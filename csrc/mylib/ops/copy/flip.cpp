@@ -23,13 +23,13 @@ class Flip : public Permutation {
     if (written() == &Call::self) {
       if (!compute || call.self.numel() == 0) return {call.self};
       check_distinct_elements(footprint(call.self), "self");
-      drivers::flip_in_place(flip_arrays(call.self, call.self), flipped);
+      copy::flip_in_place(copy_problem(call.self, call.self), flipped);
       return {call.self};
     }
     const at::Tensor result = written() == &Call::out
                                   ? prepare_out(call, compute)
                                   : result_like(call.self, call.self.scalar_type(), compute);
-    if (compute && result.numel() > 0) drivers::flip(flip_arrays(result, call.self), flipped);
+    if (compute && result.numel() > 0) copy::flip(copy_problem(result, call.self), flipped);
     return {result};
   }
 

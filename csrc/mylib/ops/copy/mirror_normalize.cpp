@@ -1,4 +1,4 @@
-#include "mylib/copy/mirror_normalize.h"
+#include "mylib/copy/copy.h"
 
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
@@ -52,11 +52,11 @@ struct MirrorNormalize : Operator {
     const at::Tensor result = result_like(call.self, dtype(call), compute, check(call));
     if (!compute || result.numel() == 0) return {result};
     static constexpr char kFalse = 0;
-    const drivers::PerSample mask =
-        call.per_sample.defined() ? per_sample_values(call.per_sample)
-                                  : drivers::PerSample{&kFalse, Type::kBool, 0, result.size(0)};
-    drivers::mirror_normalize(flip_arrays(result, call.self), type_of(result), type_of(call.self),
-                              call.mean, call.std, mask);
+    const copy::PerSample mask = call.per_sample.defined()
+                                     ? per_sample_values(call.per_sample)
+                                     : copy::PerSample{&kFalse, Type::kBool, 0, result.size(0)};
+    copy::mirror_normalize(copy_problem(result, call.self), type_of(result), type_of(call.self),
+                           call.mean, call.std, mask);
     return {result};
   }
 

@@ -20,7 +20,7 @@ struct MaskedFlip : Permutation {
     check_movable(call.self);
     check_mask(*this, call);
     const DimSet flipped = parse_dims(call.dims, call.self.dim(), "dims");
-    TORCH_CHECK(!drivers::contains(flipped, 0), name(), ": dims ", at::IntArrayRef(call.dims),
+    TORCH_CHECK(!contains(flipped, 0), name(), ": dims ", at::IntArrayRef(call.dims),
                 " includes the batch (dimension 0)");
     return flipped;
   }
@@ -31,8 +31,8 @@ struct MaskedFlip : Permutation {
     const DimSet flipped = check(call);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
-      drivers::masked_flip(flip_arrays(result, call.self), flipped,
-                           per_sample_values(call.per_sample));
+      copy::masked_flip(copy_problem(result, call.self), flipped,
+                        per_sample_values(call.per_sample));
     }
     return {result};
   }
@@ -70,11 +70,9 @@ struct ReverseSequence : Permutation {
 
   void check_lengths(const Call& call, int64_t time) const {
     const at::Tensor on_cpu = call.per_sample.cpu();
-    drivers::SampleReader lengths(per_sample_values(on_cpu));
     const int64_t steps = call.self.size(time);
-    for (int64_t i = 0, count = on_cpu.numel(); i < count; ++i) {
-      const int64_t length = lengths[i];
-      TORCH_CHECK(0 <= length && length <= steps, name(), ": lengths[", i, "] is ", length,
+    if (const auto bad = copy::find_bad_length(per_sample_values(on_cpu), steps)) {
+      TORCH_CHECK(false, name(), ": lengths[", bad->sample, "] is ", bad->length,
                   ", but must be from 0 to ", steps, ", the size of dimension ", time);
     }
   }
@@ -84,8 +82,8 @@ struct ReverseSequence : Permutation {
     if (compute) check_lengths(call, time);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
-      drivers::reverse_sequence(flip_arrays(result, call.self), time, batch,
-                                per_sample_values(call.per_sample));
+      copy::reverse_sequence(copy_problem(result, call.self), time, batch,
+                             per_sample_values(call.per_sample));
     }
     return {result};
   }

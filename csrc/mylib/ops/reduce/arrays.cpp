@@ -6,7 +6,7 @@
 
 namespace mylib::ops {
 
-Arrays::Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Options& options) {
+Arrays::Arrays(at::IntArrayRef sizes, DimSet reduced, const kernels::Options& options) {
   call.sizes = sizes;
   call.reduced = reduced;
   call.options = options;
@@ -14,15 +14,14 @@ Arrays::Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Op
 
 // Aligns the tensor's dimensions with the call's from the right, passing over those in `missing`.
 // The drivers trust what this returns, so it raises unless the tensor broadcasts to the call.
-drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data,
-                                drivers::DimSet missing) {
+drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data, DimSet missing) {
   at::DimVector& strides = strides_.at(described_++);
   strides.assign(call.sizes.size(), 0);
   const at::IntArrayRef own_sizes = tensor.sizes();
   const at::IntArrayRef own_strides = tensor.strides();
   size_t own = own_sizes.size();
   for (size_t d = strides.size(); d-- > 0 && own > 0;) {
-    if (drivers::contains(missing, d)) continue;
+    if (contains(missing, d)) continue;
     if (own_sizes[own - 1] != 1 && own_sizes[own - 1] != call.sizes[d]) break;
     if (own_sizes[--own] != 1) strides[d] = own_strides[own];
   }
@@ -34,7 +33,7 @@ drivers::Array Arrays::describe(const at::Tensor& tensor, const char* data,
   return {const_cast<char*>(data), type_of(tensor), {strides.data(), strides.size()}, true};
 }
 
-drivers::DimSet Arrays::missing_from_result(const at::Tensor& tensor) const {
+DimSet Arrays::missing_from_result(const at::Tensor& tensor) const {
   return tensor.dim() == std::ssize(call.sizes) ? 0 : call.reduced;
 }
 

@@ -12,7 +12,7 @@ namespace mylib::ops {
 // Builds a drivers::ReduceCall, and owns the strides that it refers to.
 class Arrays {
  public:
-  Arrays(at::IntArrayRef sizes, drivers::DimSet reduced, const kernels::Options& options);
+  Arrays(at::IntArrayRef sizes, DimSet reduced, const kernels::Options& options);
   Arrays(const Arrays&) = delete;
   Arrays& operator=(const Arrays&) = delete;
 
@@ -25,8 +25,8 @@ class Arrays {
   drivers::ReduceCall call;
 
  private:
-  drivers::Array describe(const at::Tensor& tensor, const char* data, drivers::DimSet missing);
-  drivers::DimSet missing_from_result(const at::Tensor& tensor) const;
+  drivers::Array describe(const at::Tensor& tensor, const char* data, DimSet missing);
+  DimSet missing_from_result(const at::Tensor& tensor) const;
 
   std::array<at::DimVector, 7> strides_;
   size_t inputs_ = 0;

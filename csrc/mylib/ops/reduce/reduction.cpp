@@ -10,8 +10,6 @@
 
 namespace mylib::ops {
 
-using drivers::contains;
-
 namespace {
 
 // Sizes of 0 are left out, so that no part of the product overflows either.

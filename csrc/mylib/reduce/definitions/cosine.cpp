@@ -123,8 +123,8 @@ void map_normalize_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, cosine) = write_cosine;
-MYLIB_DEFINE_PER_ISA(Recipe, cosine_gradient) = map_cosine_gradient;
-MYLIB_DEFINE_PER_ISA(Recipe, normalize_gradient) = map_normalize_gradient;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, cosine) = write_cosine;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, cosine_gradient) = map_cosine_gradient;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, normalize_gradient) = map_normalize_gradient;
 
 }  // namespace mylib::kernels

@@ -67,18 +67,18 @@ void map_weighted_loss_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, distance) = write_distance;
-MYLIB_DEFINE_PER_ISA(Recipe, squared_distance) = write_sum<SumOfSquares<Difference>>;
-MYLIB_DEFINE_PER_ISA(Recipe, mse) = write_mean<SumOfSquares<Difference>>;
-MYLIB_DEFINE_PER_ISA(Recipe, mae) = write_mean<SumOfSizes<Difference>>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mse) = write_mean<WeightedError<true>>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mae) = write_mean<WeightedError<false>>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, distance) = write_distance;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, squared_distance) = write_sum<SumOfSquares<Difference>>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mse) = write_mean<SumOfSquares<Difference>>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mae) = write_mean<SumOfSizes<Difference>>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mse) = write_mean<WeightedError<true>>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mae) = write_mean<WeightedError<false>>;
 
-MYLIB_DEFINE_PER_ISA(Recipe, distance_gradient) = map_norm_gradient<Difference>;
-MYLIB_DEFINE_PER_ISA(Recipe, squared_distance_gradient) = map_squared_distance_gradient;
-MYLIB_DEFINE_PER_ISA(Recipe, mse_gradient) = map_loss_gradient<true>;
-MYLIB_DEFINE_PER_ISA(Recipe, mae_gradient) = map_loss_gradient<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mse_gradient) = map_weighted_loss_gradient<true>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mae_gradient) = map_weighted_loss_gradient<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, distance_gradient) = map_norm_gradient<Difference>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, squared_distance_gradient) = map_squared_distance_gradient;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mse_gradient) = map_loss_gradient<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mae_gradient) = map_loss_gradient<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mse_gradient) = map_weighted_loss_gradient<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mae_gradient) = map_weighted_loss_gradient<false>;
 
 }  // namespace mylib::kernels

@@ -72,11 +72,11 @@ void map_extremes_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, amin) = write_extremes<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, amax) = write_extremes<true>;
-MYLIB_DEFINE_PER_ISA(Recipe, aminmax) = write_extremes<false, true>;
-MYLIB_DEFINE_PER_ISA(Recipe, amin_gradient) = map_extremes_gradient<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, amax_gradient) = map_extremes_gradient<true>;
-MYLIB_DEFINE_PER_ISA(Recipe, aminmax_gradient) = map_extremes_gradient<false, true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, amin) = write_extremes<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, amax) = write_extremes<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, aminmax) = write_extremes<false, true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, amin_gradient) = map_extremes_gradient<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, amax_gradient) = map_extremes_gradient<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, aminmax_gradient) = map_extremes_gradient<false, true>;
 
 }  // namespace mylib::kernels

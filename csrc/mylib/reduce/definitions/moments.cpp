@@ -202,9 +202,9 @@ void map_spread_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, variance) = write_spread<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, deviation) = write_spread<true>;
-MYLIB_DEFINE_PER_ISA(Recipe, variance_gradient) = map_spread_gradient<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, deviation_gradient) = map_spread_gradient<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, variance) = write_spread<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, deviation) = write_spread<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, variance_gradient) = map_spread_gradient<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, deviation_gradient) = map_spread_gradient<true>;
 
 }  // namespace mylib::kernels

@@ -11,8 +11,8 @@ void map_normalized(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, normalize) = map_normalized;
-MYLIB_DEFINE_PER_ISA(Recipe, vector_norm) = write_norm<Value>;
-MYLIB_DEFINE_PER_ISA(Recipe, vector_norm_gradient) = map_norm_gradient<Value>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, normalize) = map_normalized;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, vector_norm) = write_norm<Value>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, vector_norm_gradient) = map_norm_gradient<Value>;
 
 }  // namespace mylib::kernels

@@ -51,7 +51,7 @@ void write_position(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, argmin) = write_position<false>;
-MYLIB_DEFINE_PER_ISA(Recipe, argmax) = write_position<true>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, argmin) = write_position<false>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, argmax) = write_position<true>;
 
 }  // namespace mylib::kernels

@@ -37,10 +37,10 @@ void map_weighted_mean_gradient(Group& group) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(Recipe, sum) = write_sum<Sum>;
-MYLIB_DEFINE_PER_ISA(Recipe, mean) = write_mean<Sum>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean) = write_mean<WeightedSum>;
-MYLIB_DEFINE_PER_ISA(Recipe, dot) = write_sum<Dot>;
-MYLIB_DEFINE_PER_ISA(Recipe, weighted_mean_gradient) = map_weighted_mean_gradient;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, sum) = write_sum<Sum>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mean) = write_mean<Sum>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mean) = write_mean<WeightedSum>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, dot) = write_sum<Dot>;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mean_gradient) = map_weighted_mean_gradient;
 
 }  // namespace mylib::kernels

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace mylib::detail {
+
+// Needs b > 0. Never overflows.
+inline int64_t ceil_div(int64_t a, int64_t b) { return (a / b) + (a % b > 0 ? 1 : 0); }
+
+}  // namespace mylib::detail

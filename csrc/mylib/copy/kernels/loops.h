@@ -1,0 +1,90 @@
+// The loops that the copy kernels are made of.
+#pragma once
+
+#include "mylib/copy/kernels/tile.h"
+#include "mylib/simd/bytes.h"
+#include "mylib/simd/prefetch.h"
+
+namespace mylib::copy {
+inline namespace MYLIB_ISA {
+
+template <class Row>
+MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from, int64_t rows,
+                               Row row) {
+  const int64_t to_step = tile.to_stride[1];
+  const int64_t from_step = tile.from_stride[1];
+  const int64_t lookahead = tile.lookahead;
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < rows; ++i) {
+    const char* in = from + (i * from_step);
+    row(to + (i * to_step), in, Prefetcher{in, lookahead});
+  }
+}
+
+// Calls f<N>() with the largest power of two N that fits both `bytes` and a vector.
+template <int Least, int N = kVectorBytes, class F>
+MYLIB_INLINE void with_widest(int64_t bytes, F f) {
+  if constexpr (N > Least) {
+    if (bytes < N) return with_widest<Least, N / 2>(bytes, f);
+  }
+  f.template operator()<N>();
+}
+
+// Covers [0, bytes) with calls of piece(offset), each for N bytes. Needs bytes > N: the last piece
+// overlaps the one before it instead of a scalar tail. `grain` divides N, `bytes` and every offset.
+template <int N, class Piece>
+MYLIB_INLINE void cover(const char* to, int64_t bytes, int64_t grain, Prefetcher ahead,
+                        Piece piece) {
+  const int64_t last = bytes - N;
+  ahead.fetch<N>(0);
+  piece(0);
+  // A store that straddles two cache lines costs double, so a long row steps onto a boundary. That
+  // takes one more store, which fewer vectors than this do not repay.
+  constexpr int64_t kWorthAligning = 8;
+  const auto skew =
+      bytes < kWorthAligning * N ? 0 : static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) % N);
+  int64_t at = (N - skew) & -grain;
+  for (; at + (3 * N) < last; at += 4 * N) {
+    ahead.fetch<4 * N>(at);
+    unroll<4>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * N)); });
+  }
+  for (; at < last; at += N) {
+    ahead.fetch<N>(at);
+    piece(at);
+  }
+  piece(last);
+}
+
+// Fills rows that are dense in the result, `bytes` >= Least each, with vectors from
+// fetch<N>(source row, offset in the result's row). Short rows get loops with no inner branch.
+template <int Least, int Most = kVectorBytes, class Fetch>
+MYLIB_INLINE void fill_rows(const TileCopy& tile, char* to, const char* from, int64_t bytes,
+                            int64_t rows, int64_t grain, Fetch fetch) {
+  with_widest<Least, Most>(bytes, [&]<int N>() {
+    const auto put = [fetch]<int M>(char* out, const char* in, int64_t at)
+                         MYLIB_LAMBDA { store(out + at, fetch.template operator()<M>(in, at)); };
+    const auto short_rows = [&]<int Tail>() MYLIB_LAMBDA {
+      for_each_row(tile, to, from, rows,
+                   [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
+                     if constexpr (N + Tail > kNarrowestVector) ahead.fetch<N + Tail>(0);
+                     put.template operator()<N>(out, in, 0);
+                     if constexpr (Tail > 0) put.template operator()<Tail>(out, in, bytes - Tail);
+                   });
+    };
+    if (bytes == N) return short_rows.template operator()<0>();
+    if constexpr (N > kNarrowestVector) {
+      if (bytes <= N + kNarrowestVector) return short_rows.template operator()<kNarrowestVector>();
+    }
+    if (bytes <= 2 * N) return short_rows.template operator()<N>();
+    if constexpr (N == Most) {
+      for_each_row(
+          tile, to, from, rows, [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
+            cover<N>(out, bytes, grain, ahead,
+                     [&](int64_t at) MYLIB_LAMBDA { put.template operator()<N>(out, in, at); });
+          });
+    }
+  });
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::copy

@@ -1,0 +1,116 @@
+// Kernels that move one pixel at a time.
+#pragma once
+
+#include <algorithm>
+
+#include "mylib/copy/kernels/loops.h"
+
+namespace mylib::copy {
+inline namespace MYLIB_ISA {
+
+// A row of fewer pixels than this is mostly the overhead of its loop.
+inline constexpr int64_t kShortRow = 16;
+
+// Calls f<N>(copy), where copy(to, from) moves `size` bytes in pieces of N.
+template <class F>
+MYLIB_INLINE void with_pixel_copy(int64_t size, F f) {
+  with_widest<1>(size, [&]<int N>() {
+    const auto piece = [](char* to, const char* from)
+                           MYLIB_LAMBDA { store(to, load<Bytes<N>>(from)); };
+    if (size == N) {
+      f.template operator()<N>(piece);
+    } else if (size <= 2 * N) {
+      f.template operator()<N>([=](char* to, const char* from) MYLIB_LAMBDA {
+        piece(to, from);
+        piece(to + size - N, from + size - N);
+      });
+    } else if constexpr (N == kVectorBytes) {
+      f.template operator()<N>([=](char* to, const char* from) {
+        cover<N>(to, size, 1, {}, [&](int64_t at) { piece(to + at, from + at); });
+      });
+    }
+  });
+}
+
+template <class Copy>
+MYLIB_INLINE void for_each_pixel(const TileCopy& tile, char* to, const char* from, int64_t width,
+                                 int64_t height, Copy copy) {
+  const int64_t to_step = tile.to_stride[0];
+  const int64_t from_step = tile.from_stride[0];
+  for_each_row(tile, to, from, height, [&](char* out, const char* in, Prefetcher) MYLIB_LAMBDA {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < width; ++i) copy(out + (i * to_step), in + (i * from_step));
+  });
+}
+
+// Any strides and any size of pixel.
+inline void copy_pixels(const TileCopy& tile, char* to, const char* from, int64_t width,
+                        int64_t height) {
+  with_pixel_copy(tile.pixel.size, [&]<int N>(auto copy) MYLIB_LAMBDA {
+    for_each_pixel(tile, to, from, width, height, copy);
+  });
+}
+
+// Any strides, for shuffled pixels.
+inline void shuffle_pixels(const TileCopy& tile, char* to, const char* from, int64_t width,
+                           int64_t height) {
+  const Pixel pixel = tile.pixel;
+  for_each_pixel(tile, to, from, width, height, [&](char* out, const char* in) {
+    for (int64_t i = 0; i < pixel.size; ++i) out[i] = in[pixel.order[i]];
+  });
+}
+
+// Any tile. Where rows are short and lie close together, as in an N x 3 array, it goes down the
+// columns instead.
+inline void one_by_one(const TileCopy& tile, char* to, const char* from, int64_t width,
+                       int64_t height) {
+  if (tile.pixel.shuffled) return shuffle_pixels(tile, to, from, width, height);
+  const int64_t pitch = std::max(std::abs(tile.to_stride[1]), std::abs(tile.from_stride[1]));
+  if (width >= kShortRow || width >= height || pitch > kCacheLine)
+    return copy_pixels(tile, to, from, width, height);
+  // This many rows stay in L1 from one column to the next.
+  constexpr int64_t kBand = 128;
+  const TileCopy turned{.pixel = {tile.pixel.size},
+                        .to_stride = {tile.to_stride[1], tile.to_stride[0]},
+                        .from_stride = {tile.from_stride[1], tile.from_stride[0]}};
+  for (int64_t row = 0; row < height; row += kBand) {
+    copy_pixels(turned, to + (row * tile.to_stride[1]), from + (row * tile.from_stride[1]),
+                std::min(kBand, height - row), width);
+  }
+}
+
+// Dense rows from every Step-th pixel of the source, or with a Step of 0 from one. The constant
+// lets the compiler use vectors.
+template <class T, int Step>
+void copy_spaced(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+  if (width < kShortRow) return one_by_one(tile, to, from, width, height);
+  for_each_row(tile, to, from, height,
+               [width](char* __restrict out, const char* __restrict in, Prefetcher) {
+                 for (int64_t i = 0; i < width; ++i)
+                   store(out + (i * sizeof(T)), load<T>(in + (i * Step * sizeof(T))));
+               });
+}
+
+inline void copy_picks(char* to, TileStrides to_stride, Picks picks, int64_t size) {
+  with_pixel_copy(size, [&]<int N>(auto copy) MYLIB_LAMBDA {
+    const Picks own = picks;  // A copy, which no store can alias.
+    const int64_t bytes = size;
+    const int64_t step = to_stride[0];
+    for (int64_t row = 0; row < own.height; ++row) {
+      char* out = to + (row * to_stride[1]);
+      const int64_t* offsets = own.offsets + (row * own.width);
+      for (int64_t i = 0; i < own.width; ++i) {
+        const int64_t later = offsets[i + own.ahead];
+        prefetch<1>(own.from, later);
+        if constexpr (N == kVectorBytes) {
+          for (int64_t at = kCacheLine; at < bytes; at += kCacheLine)
+            prefetch<1>(own.from, later + at);
+        }
+        copy(out + (i * step), own.from + offsets[i]);
+      }
+    }
+  });
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::copy

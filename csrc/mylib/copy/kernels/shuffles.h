@@ -1,0 +1,149 @@
+// Kernels that shuffle bytes. The hardware does that within 16 of them, hence every 16 here.
+#pragma once
+
+#include <cstdlib>
+
+#include "mylib/copy/kernels/pixels.h"
+#include "mylib/simd/math.h"
+
+namespace mylib::copy {
+inline namespace MYLIB_ISA {
+
+// Dense rows, in either direction, of shuffled pixels whose size divides 16.
+template <bool Reversed>
+void shuffle_rows(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+  const int64_t size = tile.pixel.size;
+  const int64_t bytes = width * size;
+  if (bytes < 16) return shuffle_pixels(tile, to, from, width, height);
+  uint8_t repeated[kVectorBytes];
+  for (int i = 0; i < kVectorBytes; i += 16) std::memcpy(repeated + i, tile.masks[0].data(), 16);
+  const auto mask = load<Bytes<>>(repeated);
+  fill_rows<16>(tile, to, from, bytes, height, size,
+                [=]<int N>(const char* in, int64_t at) MYLIB_LAMBDA {
+                  const auto v = shuffle_bytes<N>(
+                      load<Bytes<N>>(in + (Reversed ? size - N - at : at)), load<Bytes<N>>(&mask));
+                  return Reversed ? reverse_elements<16, N>(v) : v;
+                });
+}
+
+// Dense rows, in either direction, of pixels whose size is below 16 and does not divide it. Each
+// step stores 16 bytes, of which the whole pixels are right and the rest is overwritten by the
+// next. The last 16 bytes of a row must all be right, and are put together from two loads.
+template <bool Reversed>
+void shuffle_windows(const TileCopy& tile, char* to, const char* from, int64_t width,
+                     int64_t height) {
+  using Window = Bytes<16>;
+  const int64_t size = tile.pixel.size;
+  const int64_t last = (width * size) - 16;
+  if (last < 0) return one_by_one(tile, to, from, width, height);
+  const int64_t step = 16 / size * size;
+  const int64_t spill = step + size - 16;
+  const auto body = load<Window>(tile.masks[0].data());
+  const auto near = load<Window>(tile.masks[1].data());
+  const auto far = load<Window>(tile.masks[2].data());
+  for_each_row(
+      tile, to, from, height, [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
+        const auto window = [&](int64_t at) MYLIB_LAMBDA {
+          return load<Window>(in + (Reversed ? size - 16 - at : at));
+        };
+        const auto piece = [&](int64_t at) MYLIB_LAMBDA {
+          store(out + at, shuffle_bytes<16>(window(at), body));
+        };
+        int64_t at = 0;
+        for (; at + (3 * step) < last; at += 4 * step) {
+          ahead.fetch<kCacheLine>(at);
+          unroll<4>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * step)); });
+        }
+        ahead.fetch<kCacheLine>(at);
+        for (; at < last; at += step) piece(at);
+        store(out + last,
+              shuffle_bytes<16>(window(last), near) | shuffle_bytes<16>(window(last - spill), far));
+      });
+}
+
+// Pixels of 1 or 2 bytes a few apart in the source, such as one channel of an RGB image. Each 16
+// bytes of the result come from several loads, which span no more than those pixels do.
+class GatherLoads {
+ public:
+  explicit GatherLoads(const TileCopy& tile) {
+    const int64_t first_to_last = (tile.pixel.size == 1 ? 15 : 7) * tile.from_stride[0];
+    start_ = std::min<int64_t>(first_to_last, 0);
+    span_ = std::abs(first_to_last) + tile.pixel.size;
+  }
+
+  int64_t count() const { return (span_ + 15) / 16; }
+  // From the first of the pixels to load k.
+  int64_t offset(int64_t k) const { return start_ + std::min(16 * k, span_ - 16); }
+
+ private:
+  int64_t start_;
+  int64_t span_;
+};
+
+template <int Loads>
+void gather_rows(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+  const int64_t size = tile.pixel.size;
+  if (width * size < 16) return one_by_one(tile, to, from, width, height);
+  const GatherLoads loads(tile);
+  const int64_t step = tile.from_stride[0] / size;
+  const auto masks = tile.masks;
+  fill_rows<16, 16>(tile, to, from, width * size, height, size,
+                    [=]<int N>(const char* in, int64_t at) MYLIB_LAMBDA {
+                      Bytes<16> v{};
+                      unroll<Loads>([&](int k) MYLIB_LAMBDA {
+                        v |=
+                            shuffle_bytes<16>(load<Bytes<16>>(in + ((at * step) + loads.offset(k))),
+                                              load<Bytes<16>>(masks[k].data()));
+                      });
+                      return v;
+                    });
+}
+
+// Null if the pixels are too large, or too far apart.
+inline TileCopy::Kernel choose_gather(TileCopy& tile) {
+  constexpr std::array kByLoads{gather_rows<2>, gather_rows<3>, gather_rows<4>};
+  const int64_t size = tile.pixel.size;
+  const int64_t stride = tile.from_stride[0];
+  if (!kFastByteShuffle || size > 2 || (size == 2 && stride % 2 != 0)) return nullptr;
+  const GatherLoads loads(tile);
+  if (loads.count() < 2 || loads.count() >= 2 + std::ssize(kByLoads)) return nullptr;
+  // Modulo 256, so that a byte before a load is as far out of range as one after it.
+  const auto i = iota<Bytes<16>>();
+  const auto step = static_cast<uint8_t>(stride);
+  const Bytes<16> source = size == 1 ? i * step : ((i >> 1) * step) + (i & 1);
+  for (int k = 0; k < loads.count(); ++k) {
+    const Bytes<16> byte = source - static_cast<uint8_t>(loads.offset(k));
+    store(tile.masks[k].data(), byte < 16 ? byte : splat<Bytes<16>>(kNoByte));
+  }
+  return kByLoads[loads.count() - 2];
+}
+
+// Fills the masks: [0] for a window that starts on a pixel, [1] and [2] for the one that ends a
+// row.
+inline void make_masks(TileCopy& tile, bool reversed) {
+  const int size = static_cast<int>(tile.pixel.size);
+  const int spill = (size - (16 % size)) % size;
+  const auto index = [&](int distance) -> uint8_t {
+    if (distance < 0 || distance >= 16) return kNoByte;
+    return reversed ? 15 - distance : distance;
+  };
+  // `distance` is how far along the source, in its direction of travel, byte i of the result lies.
+  for (int i = 0, within = 0; i < 16 + spill; ++i, within = within + 1 == size ? 0 : within + 1) {
+    const int byte = tile.pixel.shuffled ? tile.pixel.order[within] : within;
+    const int distance = i - within + (reversed ? size - 1 - byte : byte);
+    if (i < 16) tile.masks[0][i] = index(distance);
+    if (i < spill) continue;
+    tile.masks[1][i - spill] = index(distance - spill);
+    tile.masks[2][i - spill] = distance < spill ? index(distance) : kNoByte;
+  }
+}
+
+// For dense rows of pixels of up to 16 bytes.
+inline TileCopy::Kernel choose_shuffle(TileCopy& tile, bool reversed) {
+  make_masks(tile, reversed);
+  if (16 % tile.pixel.size == 0) return reversed ? shuffle_rows<true> : shuffle_rows<false>;
+  return reversed ? shuffle_windows<true> : shuffle_windows<false>;
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::copy

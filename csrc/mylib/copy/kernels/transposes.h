@@ -1,0 +1,90 @@
+// Kernels that turn columns into rows.
+#pragma once
+
+#include <algorithm>
+
+#include "mylib/copy/kernels/tile.h"
+#include "mylib/simd/vector.h"
+
+namespace mylib::copy {
+inline namespace MYLIB_ISA {
+
+// Between N interleaved channels and N planes `pitch` apart. A constant N lets the compiler
+// shuffle.
+template <class T, int N, bool Split>
+void interleave(char* __restrict to, const char* __restrict from, int64_t pitch, int64_t count) {
+  constexpr int64_t kSize = sizeof(T);
+#if !defined(__clang__)
+#pragma GCC ivdep
+#endif
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t c = 0; c < N; ++c) {
+      const int64_t interleaved = ((i * N) + c) * kSize;
+      const int64_t in_plane = (c * pitch) + (i * kSize);
+      store(to + (Split ? in_plane : interleaved),
+            load<T>(from + (Split ? interleaved : in_plane)));
+    }
+  }
+}
+
+// From dense columns to dense rows, in squares whose side is the narrowest vector. Needs both sizes
+// to be at least one side: the last squares overlap those before them.
+template <class T>
+void transpose_squares(char* to, int64_t to_pitch, const char* from, int64_t from_pitch,
+                       int64_t width, int64_t height) {
+  constexpr int kSide = kNarrowestVector / sizeof(T);
+  using V = Vec<T, kSide>;
+  const auto zip = []<int Half>(V a, V b) MYLIB_LAMBDA {
+    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+      return __builtin_shufflevector(a, b, ((I / 2) + (I % 2 * kSide) + (Half * kSide / 2))...);
+    }(std::make_integer_sequence<int, kSide>());
+  };
+  for (int64_t next_j = 0; next_j < height; next_j += kSide) {
+    const int64_t j = std::min(next_j, height - kSide);
+    for (int64_t next_i = 0; next_i < width; next_i += kSide) {
+      const int64_t i = std::min(next_i, width - kSide);
+      std::array<V, kSide> square;
+      unroll<kSide>([&](int k) MYLIB_LAMBDA {
+        square[k] = load<V>(from + ((i + k) * from_pitch) + (j * sizeof(T)));
+      });
+      unroll<__builtin_ctz(kSide)>([&](int) MYLIB_LAMBDA {
+        const auto old = square;
+        unroll<kSide / 2>([&](int k) MYLIB_LAMBDA {
+          square[2 * k] = zip.template operator()<0>(old[k], old[k + (kSide / 2)]);
+          square[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (kSide / 2)]);
+        });
+      });
+      unroll<kSide>([&](int k) MYLIB_LAMBDA {
+        store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
+      });
+    }
+  }
+}
+
+// For tiles whose rows are dense in the result, and whose columns are dense in the source.
+template <class T>
+void transpose(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+  constexpr int64_t kSize = sizeof(T);
+  const int64_t to_pitch = tile.to_stride[1];
+  const int64_t from_pitch = tile.from_stride[0];
+  const auto as_channels = [&]<int N>() {
+    if (height == N && from_pitch == N * kSize) {
+      interleave<T, N, true>(to, from, to_pitch, width);
+    } else if (width == N && to_pitch == N * kSize) {
+      interleave<T, N, false>(to, from, from_pitch, height);
+    } else {
+      return false;
+    }
+    return true;
+  };
+  if (as_channels.template operator()<2>() || as_channels.template operator()<3>() ||
+      as_channels.template operator()<4>()) {
+    return;
+  }
+  if (std::min(width, height) * kSize < kNarrowestVector)
+    return tile.row_by_row(tile, to, from, width, height);
+  transpose_squares<T>(to, to_pitch, from, from_pitch, width, height);
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::copy
