@@ -89,7 +89,7 @@ if(MYLIB_TORCH)
   foreach(header kernels/define_reduction.h ops/map_reduce.h override/override.h
           parallel/hints.h parallel/parallel.h parallel/range.h parallel/runtime.h
           base/cache.h base/divide.h base/export.h base/function_ref.h base/type.h
-          simd/isa.h simd/math.h simd/prefetch.h simd/vector.h simd/widen.h reduce/passes.h
+          simd/isa.h simd/math.h simd/prefetch.h simd/vector.h simd/widen.h
           reduce/kernels/boundary.h reduce/kernels/description.h reduce/kernels/reducer.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${src}/${header} DESTINATION include/mylib/${folder})

@@ -1,18 +1,24 @@
 // Buffers have their exact size, so that AddressSanitizer sees any byte too many.
-#include "mylib/reduce/problem.h"
+#include "mylib/reduce/reduce.h"
 
 #include <bit>
+#include <functional>
 #include <random>
 
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/reduce/plan.h"
-#include "mylib/reduce/reduce.h"
 #include "support.h"
 
 namespace mylib::testing {
 namespace {
 
 using Sizes = std::vector<int64_t>;
+
+using Reduction = std::function<void(const reduce::Problem&)>;
+
+Reduction with(auto reduction, auto... parameters) {
+  return [=](const reduce::Problem& problem) { reduction(problem, parameters...); };
+}
 
 using Reduce = OnEachIsa;
 INSTANTIATE_TEST_SUITE_P(, Reduce, ::testing::ValuesIn(available_isas()), parameter_name);
@@ -21,21 +27,26 @@ INSTANTIATE_TEST_SUITE_P(, Reduce, ::testing::ValuesIn(available_isas()), parame
 struct Problem {
   Sizes sizes;
   Sizes strides;
+  Sizes result_sizes;
   Sizes result_strides;
   std::vector<float> values;
   std::vector<char> a;
   std::vector<char> b;
   std::vector<double> results;
-  drivers::ReduceCall call;
+  reduce::Problem call;
 
   // The values are whole numbers below 100, over `divisor`. The second input is the first,
   // reversed.
   Problem(Sizes shape, DimSet reduced, Type type, float divisor = 1)
-      : sizes(std::move(shape)), strides(sizes.size()), result_strides(sizes.size()) {
+      : sizes(std::move(shape)),
+        strides(sizes.size()),
+        result_sizes(sizes),
+        result_strides(sizes.size()) {
     int64_t count = 1;
     int64_t kept = 1;
     for (size_t d = sizes.size(); d-- > 0;) {
       strides[d] = std::exchange(count, count * sizes[d]);
+      if (contains(reduced, d)) result_sizes[d] = 1;
       if (!contains(reduced, d)) result_strides[d] = std::exchange(kept, kept * sizes[d]);
     }
     std::minstd_rand random(count);
@@ -46,9 +57,9 @@ struct Problem {
     results.resize(kept);
     call.sizes = sizes;
     call.reduced = reduced;
-    call.inputs[0] = {a.data(), type, strides, true};
-    call.per_result[0] = {reinterpret_cast<char*>(results.data()), Type::kF64, result_strides,
-                          true};
+    call.inputs[0] = {a.data(), type, sizes, strides, true};
+    call.per_result[0] = {reinterpret_cast<char*>(results.data()), Type::kF64, result_sizes,
+                          result_strides, true};
   }
 
   static std::vector<char> stored(const std::vector<float>& floats, Type type) {
@@ -59,9 +70,9 @@ struct Problem {
     return bytes;
   }
 
-  const std::vector<double>& run(kernels::Recipe recipe, int inputs) {
-    call.inputs[1] = {b.data(), call.inputs[0].type, strides, inputs > 1};
-    drivers::reduce(call, recipe);
+  const std::vector<double>& run(const Reduction& reduction, int inputs) {
+    call.inputs[1] = {b.data(), call.inputs[0].type, sizes, strides, inputs > 1};
+    reduction(call);
     return results;
   }
 
@@ -80,10 +91,10 @@ struct Problem {
 void check(const Sizes& sizes, DimSet reduced, Type type) {
   SCOPED_TRACE(::testing::PrintToString(sizes) + " over " + std::to_string(reduced));
   Problem problem(sizes, reduced, type);
-  ASSERT_EQ(problem.run(kernels::dot(), 2),
+  ASSERT_EQ(problem.run(reduce::dot, 2),
             problem.by_plain_loop([](double sum, double a, double b) { return sum + (a * b); }));
   if (!is_floating(type)) return;  // Extremes keep their type, and the results here are float64.
-  ASSERT_EQ(problem.run(kernels::amax(), 1),
+  ASSERT_EQ(problem.run(reduce::amax, 1),
             problem.by_plain_loop([](double most, double a, double) { return std::max(most, a); }));
 }
 
@@ -115,10 +126,9 @@ TEST_P(Reduce, MapsInPlaceAlongAndAcross) {
     for (const auto& [sizes, reduced] :
          {std::pair{Sizes{3, n}, 1}, {{3, n}, 2}, {{n, 3}, 1}, {{n, 3}, 2}}) {
       Problem problem(sizes, reduced, Type::kF32);
-      problem.call.options = {.ord = 1, .eps = 1};
-      const std::vector<double> norms = problem.run(kernels::vector_norm(), 1);
+      const std::vector<double> norms = problem.run(with(reduce::vector_norm, 1), 1);
       problem.call.per_element[0] = problem.call.inputs[0];
-      problem.run(kernels::normalize(), 1);
+      problem.run(with(reduce::normalize, 1, 1), 1);
       for (int64_t i = 0; i < 3 * n; ++i) {
         const double norm = std::max(norms[reduced == 1 ? i % sizes[1] : i / sizes[1]], 1.0);
         ASSERT_FLOAT_EQ(reinterpret_cast<const float*>(problem.a.data())[i],
@@ -133,7 +143,7 @@ TEST_P(Reduce, EmptyDimensionsKeptOrReduced) {
     for (DimSet reduced = 0; reduced < 8; ++reduced) {
       Problem problem(sizes, reduced, Type::kF32);
       std::ranges::fill(problem.results, 1);
-      EXPECT_EQ(problem.run(kernels::sum(), 1), std::vector<double>(problem.results.size()));
+      EXPECT_EQ(problem.run(reduce::sum, 1), std::vector<double>(problem.results.size()));
     }
   }
 }
@@ -143,11 +153,11 @@ TEST_P(Reduce, ThreadsChangeNoBitOfAResultOrAGradient) {
   const auto on_threads = [](int threads, const Sizes& sizes, DimSet reduced, Type type) {
     host_threads = threads;
     Problem problem(sizes, reduced, type, 7);
-    std::vector<double> all = problem.run(kernels::deviation(), 1);
+    std::vector<double> all = problem.run(with(reduce::deviation, 0), 1);
     std::vector<double> gradient(problem.values.size());
     problem.call.per_element[0] = {reinterpret_cast<char*>(gradient.data()), Type::kF64,
-                                   problem.strides, true};
-    problem.run(kernels::cosine_gradient(), 2);
+                                   problem.sizes, problem.strides, true};
+    problem.run(with(reduce::cosine_gradient, 0), 2);
     all.insert(all.end(), gradient.begin(), gradient.end());
     return all;
   };
@@ -162,14 +172,14 @@ TEST_P(Reduce, ThreadsChangeNoBitOfAResultOrAGradient) {
 // Values that are scaled, and orders that need a power, go through passes of their own.
 TEST_P(Reduce, Float64NearTheEndsOfItsRange) {
   for (const DimSet reduced : {1, 2}) {
-    for (const auto recipe : {kernels::deviation(), kernels::vector_norm()}) {
+    for (const Reduction& reduction :
+         {with(reduce::deviation, 0), with(reduce::vector_norm, 0.99)}) {
       for (const double scale : {0x1p1000, 0x1p-1000}) {
         Problem problem({70, 67}, reduced, Type::kF64);
-        problem.call.options.ord = 0.99;
-        const std::vector<double> plain = problem.run(recipe, 1);
+        const std::vector<double> plain = problem.run(reduction, 1);
         for (double& x : std::span(reinterpret_cast<double*>(problem.a.data()), 70 * 67))
           x *= scale;
-        problem.run(recipe, 1);
+        problem.run(reduction, 1);
         for (size_t i = 0; i < plain.size(); ++i)
           ASSERT_NEAR(problem.results[i] / scale, plain[i], plain[i] * 0x1p-45);
       }
@@ -177,9 +187,23 @@ TEST_P(Reduce, Float64NearTheEndsOfItsRange) {
   }
 }
 
+TEST_P(Reduce, AMissingKernelIsAnErrorAndWritesNothing) {
+  const reduce::Table empty{};
+  const kernels::DefinedReduction defined{reduce::kBoundaryVersion, 1, &empty,
+                                          [](double*, int64_t, int64_t) {}};
+  for (const Type type : kSomeTypes) {
+    Problem problem({300, 400}, 2, type);
+    EXPECT_THROW(reduce::run_defined(problem.call, defined, 0), std::runtime_error);
+    EXPECT_EQ(problem.results, std::vector<double>(300));
+  }
+  // It has kernels for float32, which must not be given float64.
+  EXPECT_THROW(Problem({40}, 1, Type::kF64).run(with(reduce::offset_distance, 1), 2),
+               std::runtime_error);
+}
+
 TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   const auto plan = [](Sizes sizes, DimSet reduced) {
-    return drivers::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);
+    return reduce::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);
   };
   EXPECT_TRUE(plan({100, 100}, 2).along);
   EXPECT_FALSE(plan({100, 100}, 1).along);
@@ -189,7 +213,7 @@ TEST(ReducePlan, VectorsFollowTheDenseDimension) {
 }
 
 TEST(ReducePlan, TheLastLeafAbsorbsATailTooShortForAVector) {
-  const drivers::ReducePlan plan(Problem({(2 * 8192) + 15}, 1, Type::kF32).call);
+  const reduce::ReducePlan plan(Problem({(2 * 8192) + 15}, 1, Type::kF32).call);
   ASSERT_EQ(plan.leaves, 2);
   EXPECT_EQ(plan.leaf(1).size0, 8192 + 15);
 }
@@ -202,12 +226,12 @@ TEST_P(Reduce, BitsAreTheSameOnEveryMachine) {
     for (const Sizes& sizes : {Sizes{3, 9001}, Sizes{701, 67}, Sizes{3001, 3}}) {
       for (const DimSet reduced : {1, 2, 3}) {
         Problem problem(sizes, reduced, type, 7);
-        for (const auto& [recipe, inputs] : {std::pair{kernels::sum(), 1},
-                                             {kernels::vector_norm(), 1},
-                                             {kernels::variance(), 1},
-                                             {kernels::mse(), 2},
-                                             {kernels::cosine(), 2}}) {
-          for (const double x : problem.run(recipe, inputs)) {
+        for (const auto& [reduction, inputs] : {std::pair{with(reduce::sum), 1},
+                                                {with(reduce::vector_norm, 2), 1},
+                                                {with(reduce::variance, 0), 1},
+                                                {with(reduce::mse), 2},
+                                                {with(reduce::cosine, 0), 2}}) {
+          for (const double x : problem.run(reduction, inputs)) {
             checksum = (std::rotl(checksum, 7) ^ (x == x ? std::bit_cast<uint64_t>(x) : 0)) *
                        0x100000001b3;
           }

@@ -14,13 +14,15 @@
 #pragma once
 
 #include "mylib/reduce/kernels/reducer.h"
-#include "mylib/reduce/passes.h"
+#include "mylib/simd/isa.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 template <class Definition>
 struct Defined : Description<Definition::kInputs> {
+  static constexpr int kCoefficients = 1;
+
   template <class V>
   static MYLIB_INLINE std::array<V, 1> identity() {
     return {splat<V>(Definition::kIdentity)};
@@ -30,7 +32,8 @@ struct Defined : Description<Definition::kInputs> {
     if constexpr (requires { Definition::map(x...); }) {
       combine(state, {Definition::map(x...)});
     } else {
-      combine(state, {Definition::map(x..., context.constant)});
+      const auto& [parameter] = context.coefficients;
+      combine(state, {Definition::map(x..., parameter)});
     }
   }
 
@@ -39,19 +42,22 @@ struct Defined : Description<Definition::kInputs> {
     state[0] = Definition::reduce(state[0], later[0]);
   }
 
-  static void write(Group& group) {
-    const double* totals = group.reduce(kReduce<Defined>)[0];
-    if constexpr (requires { Definition::project(0.0, group.count); }) {
-      totals = group.each([&](int64_t i) { return Definition::project(totals[i], group.count); });
+  static void project([[maybe_unused]] double* totals, [[maybe_unused]] int64_t results,
+                      [[maybe_unused]] int64_t count) {
+    if constexpr (requires { Definition::project(0.0, count); }) {
+      for (int64_t i = 0; i < results; ++i) totals[i] = Definition::project(totals[i], count);
     }
-    group.write(0, totals);
   }
 };
 
+template <class Definition>
+inline constexpr kernels::DefinedReduction kDefined{kBoundaryVersion, Definition::kInputs,
+                                                    &kReduce<Defined<Definition>>,
+                                                    Defined<Definition>::project};
+
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce
 
 #define MYLIB_DEFINE_REDUCTION(name, Definition)                            \
-  MYLIB_DEFINE_CONSTANT_PER_ISA(::mylib::kernels::DefinedReduction, name) { \
-    Definition::kInputs, ::mylib::kernels::Defined<Definition>::write       \
-  }
+  MYLIB_DEFINE_CONSTANT_PER_ISA(::mylib::kernels::DefinedReduction, name) = \
+      ::mylib::reduce::kDefined<Definition>

@@ -11,14 +11,14 @@ namespace mylib::ops {
 namespace {
 
 namespace autograd = torch::autograd;
-using Keeps = Operator::Keeps;
+using Saves = Operator::Saves;
 
 void run_below_autograd(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
   const at::AutoDispatchBelowAutograd guard;
   op.handle().redispatchBoxed(keys & c10::after_autograd_keyset, &stack);
 }
 
-Results forward_mode(const Operator& op, Call call) {
+Results propagate_tangents(const Operator& op, Call call) {
   PerInput tangents;
   for (size_t k = 0; k < kInputs.size(); ++k) {
     at::Tensor& input = call.*kInputs[k];
@@ -27,32 +27,32 @@ Results forward_mode(const Operator& op, Call call) {
     input = input._fw_primal(0);
   }
   // The formula may save the primal, which is about to be overwritten.
-  if (op.written() != nullptr && op.keeps(call, 0) == Keeps::kValues) call.self = call.self.clone();
-  return op.forward(call, tangents);
+  if (op.written() != nullptr && op.saves(call, 0) == Saves::kValues) call.self = call.self.clone();
+  return op.result_tangents(call, tangents);
 }
 
 Results differentiate(const Operator& op, c10::DispatchKeySet keys, const Call& call) {
-  const bool reverse =
+  const bool reverse_mode =
       autograd::compute_requires_grad(call.self, call.other, call.weight, call.out);
-  const bool forward =
+  const bool forward_mode =
       std::ranges::any_of(kTensors, [&](auto tensor) { return has_tangent(call.*tensor); });
   const bool in_place = op.written() == &Call::self;
-  TORCH_CHECK(op.written() != &Call::out || !(reverse || forward), op.name(),
+  TORCH_CHECK(op.written() != &Call::out || !(reverse_mode || forward_mode), op.name(),
               ": out does not support automatic differentiation, but an argument needs it");
-  if (in_place) autograd::check_inplace(call.self, reverse);
+  if (in_place) autograd::check_inplace(call.self, reverse_mode);
 
   c10::intrusive_ptr<autograd::Node> node;
-  if (reverse) node = make_backward_node(op, call);
-  const Results tangents = forward ? forward_mode(op, call) : Results();
+  if (reverse_mode) node = make_backward_node(op, call);
+  const Results tangents = forward_mode ? propagate_tangents(op, call) : Results();
   Stack stack = op.signature().box(call);
   run_below_autograd(op, keys, stack);
   const Results results = in_place ? Results{call.self} : to_results(stack);
 
   for (size_t i = 0; i < results.size(); ++i) {
     if (!autograd::isDifferentiableType(results[i].scalar_type())) continue;
-    if (reverse && in_place) autograd::rebase_history(results[i], node);
-    if (reverse && !in_place) autograd::set_history(results[i], node);
-    if (forward)
+    if (reverse_mode && in_place) autograd::rebase_history(results[i], node);
+    if (reverse_mode && !in_place) autograd::set_history(results[i], node);
+    if (forward_mode)
       results[i]._set_fw_grad(in_place ? call.self._fw_grad(0).copy_(tangents[i]) : tangents[i], 0,
                               in_place);
   }

@@ -9,47 +9,47 @@ namespace {
 namespace autograd = torch::autograd;
 namespace compiled = torch::dynamo::autograd;
 using autograd::variable_list;
-using Keeps = Operator::Keeps;
+using Saves = Operator::Saves;
 using Sizes = std::vector<c10::SymInt>;
 
 // A tensor argument at the time of the backward pass.
-struct Kept {
-  at::Tensor value;  // Only for Keeps::kValues.
+struct Saved {
+  at::Tensor value;  // Only for Saves::kValues.
   Sizes sizes;       // As the forward pass saw them.
 };
-using AllKept = std::array<Kept, kTensors.size()>;
+using AllSaved = std::array<Saved, kTensors.size()>;
 
 // A backward pass, apart from the tensors and sizes that compiled autograd replaces with proxies.
 struct Derivative {
   const Operator* op;
-  Call options;  // The call without its tensors.
-  std::array<Keeps, kTensors.size()> keeps{};
+  Call without_tensors;
+  std::array<Saves, kTensors.size()> saves{};
   std::array<at::ScalarType, kTensors.size()> dtypes{};
 
-  variable_list operator()(const variable_list& gradients, const AllKept& kept,
+  variable_list operator()(const variable_list& gradients, const AllSaved& saved,
                            Needed needed) const {
     const auto given = std::ranges::find_if(gradients, &at::Tensor::defined);
     if (given == gradients.end()) return variable_list(kInputs.size());
-    Call call = options;
+    Call call = without_tensors;
     for (size_t k = 0; k < kTensors.size(); ++k) {
-      if (keeps[k] == Keeps::kValues) call.*kTensors[k] = checked(kept[k]);
-      if (keeps[k] == Keeps::kSizes)
-        call.*kTensors[k] = given->new_zeros({}, dtypes[k]).expand_symint(kept[k].sizes);
+      if (saves[k] == Saves::kValues) call.*kTensors[k] = checked(saved[k]);
+      if (saves[k] == Saves::kSizes)
+        call.*kTensors[k] = given->new_zeros({}, dtypes[k]).expand_symint(saved[k].sizes);
     }
     const PerInput result = op->backward(call, Results(gradients.begin(), gradients.end()), needed);
     return {result.begin(), result.end()};
   }
 
   // Autograd's version counter sees neither `x.data = ...` nor what an unpack hook returns.
-  const at::Tensor& checked(const Kept& kept) const {
+  const at::Tensor& checked(const Saved& saved) const {
     const auto may_be_equal = [](const c10::SymInt& a, const c10::SymInt& b) {
       return TORCH_GUARD_OR_TRUE(a.sym_eq(b));
     };
-    TORCH_CHECK(std::ranges::equal(kept.value.sym_sizes(), kept.sizes, may_be_equal), op->name(),
+    TORCH_CHECK(std::ranges::equal(saved.value.sym_sizes(), saved.sizes, may_be_equal), op->name(),
                 ": a tensor that was saved for the backward pass had shape ",
-                c10::SymIntArrayRef(kept.sizes), ", but now has ", kept.value.sym_sizes(),
+                c10::SymIntArrayRef(saved.sizes), ", but now has ", saved.value.sym_sizes(),
                 "; was its .data replaced, or did an unpack hook change it?");
-    return kept.value;
+    return saved.value;
   }
 };
 
@@ -58,17 +58,20 @@ class BackwardNode final : public autograd::Node {
   BackwardNode(const Operator& op, const Call& call)
       : Node(autograd::collect_next_edges(call.self, call.other, call.weight)),
         derivative_{&op, call} {
+    // TorchScript may go on to change a list that it has passed.
+    for (Parameter& parameter : derivative_.without_tensors.parameters)
+      parameter.value = parameter.value.deepcopy();
     // ATen's products save `other` before `self`. A checkpoint matches saved tensors by their
     // order, and may run one of our operators in its first pass and ATen's in its second.
     for (size_t k = kTensors.size(); k-- > 0;) {
-      const at::Tensor tensor = std::exchange(derivative_.options.*kTensors[k], {});
+      const at::Tensor tensor = std::exchange(derivative_.without_tensors.*kTensors[k], {});
       if (!tensor.defined()) continue;
-      const Keeps keeps = k < kInputs.size() ? op.keeps(call, k) : Keeps::kValues;
-      if (keeps == Keeps::kNothing) continue;
-      derivative_.keeps[k] = keeps;
+      const Saves saves = k < kInputs.size() ? op.saves(call, k) : Saves::kValues;
+      if (saves == Saves::kNothing) continue;
+      derivative_.saves[k] = saves;
       derivative_.dtypes[k] = tensor.scalar_type();
       sizes_[k] = tensor.sym_sizes().vec();
-      if (keeps == Keeps::kValues)
+      if (saves == Saves::kValues)
         saved_[k] = {op.written() == kTensors[k] ? tensor.clone() : tensor, false};
     }
   }
@@ -94,11 +97,12 @@ class BackwardNode final : public autograd::Node {
   void compiled_args(compiled::CompiledNodeArgs& key) const override {
     const Operator& op = *derivative_.op;
     key.collect(c10::toString(op.schema().operator_name()));
-    for (const c10::IValue& option : op.signature().box(derivative_.options)) {
-      if (!key.cond(option.isNone())) key.collect(option, /*nested=*/true);  // That is, by value.
+    for (const c10::IValue& argument : op.signature().box(derivative_.without_tensors)) {
+      if (!key.cond(argument.isNone()))
+        key.collect(argument, /*nested=*/true);  // That is, by value.
     }
     for (size_t k = 0; k < kTensors.size(); ++k) {
-      key.collect(static_cast<uint8_t>(derivative_.keeps[k]));
+      key.collect(static_cast<uint8_t>(derivative_.saves[k]));
       key.collect(derivative_.dtypes[k]);
       key.collect(saved_[k], /*is_output=*/false);
       key.collect(sizes_[k]);
@@ -123,9 +127,9 @@ class BackwardNode final : public autograd::Node {
     const auto function = [derivative = derivative_, needed = needed()](
                               const variable_list& given, const std::vector<c10::IValue>& values) {
       compiled::PackedArgs packed(values);
-      AllKept kept;
-      for (Kept& each : kept) each = {packed.unpack<at::Tensor>(), packed.unpack<Sizes>()};
-      return derivative(given, kept, needed);
+      AllSaved saved;
+      for (Saved& each : saved) each = {packed.unpack<at::Tensor>(), packed.unpack<Sizes>()};
+      return derivative(given, saved, needed);
     };
     const auto& compiler = compiled::getPyCompilerInterface();
     const std::string bound = compiler->bind_function(proxies.get_py_compiler(), name(), function,
@@ -139,9 +143,9 @@ class BackwardNode final : public autograd::Node {
  protected:
   variable_list apply(variable_list&& gradients) override {
     const std::scoped_lock lock(mutex_);
-    AllKept kept;
-    for (size_t k = 0; k < kept.size(); ++k) kept[k] = {saved_[k].unpack(), sizes_[k]};
-    return derivative_(gradients, kept, needed());
+    AllSaved saved;
+    for (size_t k = 0; k < saved.size(); ++k) saved[k] = {saved_[k].unpack(), sizes_[k]};
+    return derivative_(gradients, saved, needed());
   }
 
  private:

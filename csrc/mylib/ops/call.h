@@ -2,16 +2,24 @@
 
 #include <ATen/core/DimVector.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
 #include <c10/util/SmallVector.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
-#include <vector>
+#include <string_view>
 
 namespace mylib::ops {
 
-// The arguments of any of our operators, by their names in the schemas. With one form for all,
-// autograd, vmap and the rest are each written once.
+// An argument that only its operator understands, such as `ord` or `eps`.
+struct Parameter {
+  std::string_view name;  // As in the schema.
+  c10::IValue value;      // A `Scalar` is a double.
+};
+
+// The arguments of any of our operators. Those that have a field mean the same to every operator,
+// which lets autograd, vmap and the rest each be written once.
 struct Call {
   // NOLINTBEGIN(readability-redundant-member-init): lets designated initializers leave these out.
   at::Tensor self{};
@@ -21,17 +29,31 @@ struct Call {
   at::Tensor out{};
   at::DimVector dims{};  // `dim` or `dims`; empty for None.
   bool keepdim = false;
-  double ord = 2;  // `ord` or `p`.
-  double eps = 0;
-  double correction = 1;
-  double constant = 0;  // In no schema; see kernels::Options.
-  int64_t seq_dim = 1;
-  int64_t batch_dim = 0;
-  std::vector<double> mean{};
-  std::vector<double> std{};
   std::optional<at::ScalarType> dtype{};
-  std::optional<at::MemoryFormat> memory_format{};
+  c10::SmallVector<Parameter, 3> parameters{};  // All other arguments that are not None.
   // NOLINTEND(readability-redundant-member-init)
+
+  // Null for None.
+  const c10::IValue* find(std::string_view name) const {
+    for (const Parameter& parameter : parameters) {
+      if (parameter.name == name) return &parameter.value;
+    }
+    return nullptr;
+  }
+};
+
+// Reads one parameter. An operator declares `constexpr Reads<double> kEps{"eps"}`, and then asks
+// for kEps(call).
+template <class T>
+struct Reads {
+  std::string_view name;
+  std::optional<T> if_none = std::nullopt;
+
+  T operator()(const Call& call) const {
+    if (const c10::IValue* value = call.find(name)) return value->to<T>();
+    TORCH_INTERNAL_ASSERT(if_none.has_value(), "the call has no ", name);
+    return *if_none;
+  }
 };
 
 // The arguments that may have derivatives, and all those that are tensors.
@@ -43,5 +65,12 @@ inline constexpr std::array kTensors{&Call::self, &Call::other, &Call::weight, &
 using PerInput = std::array<at::Tensor, kInputs.size()>;
 using Results = c10::SmallVector<at::Tensor, 2>;
 using Needed = std::array<bool, kInputs.size()>;
+
+// Whether `holds` is true of any input that the call has.
+template <class Predicate>
+bool any_input(const Call& call, Predicate holds) {
+  return std::ranges::any_of(
+      kInputs, [&](auto input) { return (call.*input).defined() && holds(call.*input); });
+}
 
 }  // namespace mylib::ops

@@ -42,14 +42,15 @@ class Operator {
   Results via_aten(const Call& call) const;
   virtual bool has_kernels_for(const Call& /*call*/) const { return true; }
 
-  // What `backward` needs of an input. Keeping less lets the caller change or free it.
-  enum class Keeps : uint8_t { kNothing, kSizes, kValues };
-  virtual Keeps keeps(const Call& /*call*/, size_t /*input*/) const { return Keeps::kValues; }
+  // What `backward` needs of an input. Saving less lets the caller change or free it.
+  enum class Saves : uint8_t { kNothing, kSizes, kValues };
+  virtual Saves saves(const Call& /*call*/, size_t /*input*/) const { return Saves::kValues; }
 
-  // The gradients of the needed inputs, from those of the results, of which some may be undefined.
-  // And the tangents of the results, from those of the inputs. Both must be differentiable in turn.
+  // The two modes of differentiation, each of which must be differentiable in turn. Reverse: the
+  // gradients of the needed inputs, from those of the results, of which some may be undefined.
   virtual PerInput backward(const Call& call, const Results& gradients, Needed needed) const = 0;
-  virtual Results forward(const Call& call, const PerInput& tangents) const = 0;
+  // Forward: the tangents of the results, from those of the inputs.
+  virtual Results result_tangents(const Call& call, const PerInput& tangents) const = 0;
 
   // vmap. `stacked` is `call` with a new leading dimension on every tensor, as the results must
   // have.
@@ -68,7 +69,7 @@ class Operator {
   // Raises unless every dimension is in range and named once. A 0-dim tensor has dimension 0.
   DimSet parse_dims(at::IntArrayRef dims, int64_t rank, const char* argument) const;
   int64_t parse_dim(int64_t dim, int64_t rank, const char* argument) const;
-  // The same dimensions, checked, once a new one stands before them.
+  // The same dimensions, checked, once vmap has put its own in front: [0, -1] of 3 become [1, 3].
   at::DimVector behind_batch(at::IntArrayRef dims, int64_t rank, const char* argument) const;
 
   // Raises unless the tensor is an ordinary strided one.

@@ -45,16 +45,16 @@ void on_functionalize(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& s
   push_results(stack, {target.copy_(functional(call)[0])});
 }
 
-// Sets the type of the result where the twin would cast its inputs. Autocast leaves float64 alone.
+// Where autocast would cast the inputs of torch's own operator, this sets the type of our result.
+// Autocast leaves float64 alone.
 void on_autocast(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
   const c10::impl::ExcludeDispatchKeyGuard guard(DispatchKey::AutocastCPU);
   Call call = op.signature().pop(stack);
-  const auto any = [&](auto holds) {
-    return std::ranges::any_of(
-        kInputs, [&](auto input) { return (call.*input).defined() && holds(call.*input); });
+  const auto is_floating = [](const at::Tensor& x) { return x.is_floating_point(); };
+  const auto is_wider = [](const at::Tensor& x) {
+    return x.is_complex() || x.scalar_type() == at::kDouble;
   };
-  if (!call.dtype && any([](const at::Tensor& x) { return x.is_floating_point(); }) &&
-      !any([](const at::Tensor& x) { return x.is_complex() || x.scalar_type() == at::kDouble; })) {
+  if (!call.dtype && any_input(call, is_floating) && !any_input(call, is_wider)) {
     call.dtype = op.autocast_type();
   }
   push_results(stack, op(call));

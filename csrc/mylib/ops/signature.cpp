@@ -20,8 +20,6 @@ void read(IValue& value, T& field) {
   field = std::move(value).to<T>();
 }
 
-void read(IValue& value, double& field) { field = value.toScalar().toDouble(); }
-
 void read(IValue& value, at::DimVector& field) {
   field = value.isInt() ? at::DimVector{value.toInt()} : value.toDimVector();
 }
@@ -35,11 +33,20 @@ IValue write(const at::Tensor& field, const c10::Type& /*type*/) {
   return field.defined() ? IValue(field) : IValue();
 }
 
-IValue write(const at::DimVector& field, const c10::Type& type) {
+const c10::Type& without_optional(const c10::Type& type) {
   const auto* optional = type.castRaw<c10::OptionalType>();
-  if (optional != nullptr && field.empty()) return {};
-  const c10::Type& plain = optional != nullptr ? *optional->getElementType() : type;
-  return plain.kind() == c10::TypeKind::IntType ? IValue(field[0]) : IValue(at::IntArrayRef(field));
+  return optional != nullptr ? *optional->getElementType() : type;
+}
+
+IValue write(const at::DimVector& field, const c10::Type& type) {
+  if (type.kind() == c10::TypeKind::OptionalType && field.empty()) return {};
+  const bool is_one = without_optional(type).kind() == c10::TypeKind::IntType;
+  return is_one ? IValue(field[0]) : IValue(at::IntArrayRef(field));
+}
+
+bool is_real(const c10::Type& type) {
+  const c10::TypeKind kind = without_optional(type).kind();
+  return kind == c10::TypeKind::NumberType || kind == c10::TypeKind::FloatType;
 }
 
 template <auto Member>
@@ -49,25 +56,11 @@ constexpr Signature::Field field(std::string_view name) {
 }
 
 constexpr std::array kFields{
-    field<&Call::self>("self"),
-    field<&Call::other>("other"),
-    field<&Call::weight>("weight"),
-    field<&Call::per_sample>("mask"),
-    field<&Call::per_sample>("lengths"),
-    field<&Call::out>("out"),
-    field<&Call::dims>("dim"),
-    field<&Call::dims>("dims"),
-    field<&Call::keepdim>("keepdim"),
-    field<&Call::ord>("ord"),
-    field<&Call::ord>("p"),
-    field<&Call::eps>("eps"),
-    field<&Call::correction>("correction"),
-    field<&Call::seq_dim>("seq_dim"),
-    field<&Call::batch_dim>("batch_dim"),
-    field<&Call::mean>("mean"),
-    field<&Call::std>("std"),
-    field<&Call::dtype>("dtype"),
-    field<&Call::memory_format>("memory_format"),
+    field<&Call::self>("self"),          field<&Call::other>("other"),
+    field<&Call::weight>("weight"),      field<&Call::per_sample>("mask"),
+    field<&Call::per_sample>("lengths"), field<&Call::out>("out"),
+    field<&Call::dims>("dim"),           field<&Call::dims>("dims"),
+    field<&Call::keepdim>("keepdim"),    field<&Call::dtype>("dtype"),
 };
 
 }  // namespace
@@ -75,8 +68,7 @@ constexpr std::array kFields{
 Signature::Signature(const c10::FunctionSchema& schema) : schema_(schema) {
   for (const c10::Argument& argument : schema.arguments()) {
     const auto* found = std::ranges::find(kFields, argument.name(), &Field::name);
-    TORCH_INTERNAL_ASSERT(found != kFields.end(), "Call has no field for ", argument.name());
-    fields_.push_back(found);
+    fields_.push_back(found == kFields.end() ? nullptr : found);
   }
 }
 
@@ -84,9 +76,16 @@ Call Signature::pop(torch::jit::Stack& stack) const {
   Call call;
   for (size_t i = 0; i < fields_.size(); ++i) {
     IValue& value = torch::jit::peek(stack, i, fields_.size());
-    TORCH_CHECK(!value.isComplexDouble(), schema_.name(), ": ", fields_[i]->name,
+    if (value.isNone()) continue;
+    if (fields_[i] != nullptr) {
+      fields_[i]->read(value, call);
+      continue;
+    }
+    const c10::Argument& argument = schema_.arguments()[i];
+    TORCH_CHECK(!value.isComplexDouble(), schema_.name(), ": ", argument.name(),
                 " must be a real number, got ", value);
-    if (!value.isNone()) fields_[i]->read(value, call);
+    if (is_real(*argument.type())) value = value.toScalar().toDouble();
+    call.parameters.push_back({argument.name(), std::move(value)});
   }
   torch::jit::drop(stack, fields_.size());
   return call;
@@ -96,7 +95,13 @@ torch::jit::Stack Signature::box(const Call& call) const {
   torch::jit::Stack stack;
   stack.reserve(fields_.size());
   for (size_t i = 0; i < fields_.size(); ++i) {
-    stack.push_back(fields_[i]->write(call, *schema_.arguments()[i].type()));
+    const c10::Argument& argument = schema_.arguments()[i];
+    if (fields_[i] != nullptr) {
+      stack.push_back(fields_[i]->write(call, *argument.type()));
+    } else {
+      const IValue* given = call.find(argument.name());
+      stack.push_back(given != nullptr ? *given : argument.default_value().value_or(IValue()));
+    }
   }
   return stack;
 }

@@ -21,7 +21,7 @@ class Signature {
 
  private:
   const c10::FunctionSchema& schema_;
-  std::vector<const Field*> fields_;
+  std::vector<const Field*> fields_;  // For each argument; null for a parameter.
 };
 
 // The results that a call left on its stack, and the reverse.

@@ -14,7 +14,7 @@ at::Tensor with_huge_pages(at::Tensor tensor) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{2} << 20;
   size_t bytes = tensor.nbytes();
-  if (bytes >= 2 * kHugePage) {
+  if (bytes >= 2 * kHugePage) {  // Then it holds a whole one, wherever it starts.
     void* data = tensor.mutable_data_ptr();
     std::align(kHugePage, kHugePage, data, bytes);
     madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);  // Only a hint, so it may fail.

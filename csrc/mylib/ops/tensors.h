@@ -1,4 +1,4 @@
-// Tensors as memory: making results, and describing them to the lower layers.
+// Making results, describing tensors to the lower layers, and asking what a tensor is.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -26,6 +26,7 @@ std::optional<Type> engine_type(at::ScalarType dtype);
 
 Type type_of(const at::Tensor& tensor);
 
+// For a destination and a source of the same sizes.
 copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from);
 
 loop::Footprint footprint(const at::Tensor& tensor);

@@ -1,5 +1,7 @@
 #include "mylib/override/attempt.h"
 
+#include <c10/core/impl/TorchDispatchModeTLS.h>
+
 #include "mylib/ops/tensors.h"
 
 namespace mylib::override {
@@ -22,15 +24,14 @@ bool is_harmless(at::ScalarType input, at::ScalarType dtype) {
 }
 
 // Stock has ways of its own with a NaN, and raises for a number that the inputs' dtype cannot hold.
-bool has_odd_number(const ops::Call& call) {
+bool is_odd(const ops::Parameter& parameter) {
   constexpr double kGreatestFloat16 = 65504;
-  const double ord = std::isinf(call.ord) ? 0 : call.ord;
-  return !std::ranges::all_of(std::array{ord, call.eps, call.correction, call.constant},
-                              [](double x) { return std::abs(x) <= kGreatestFloat16; });
+  if (!parameter.value.isDouble()) return false;
+  const double size = std::abs(parameter.value.toDouble());
+  return !(size <= kGreatestFloat16) && !(parameter.name == kOrd.name && std::isinf(size));
 }
 
-}  // namespace
-
+// kTaken if the call's tensors, numbers and `dtype` are such that we may take it.
 Outcome screen(const ops::Call& call, Dtypes dtypes) {
   const at::ScalarType dtype = call.self.scalar_type();
   for (const Tensor* input : {&call.self, &call.other}) {
@@ -41,7 +42,7 @@ Outcome screen(const ops::Call& call, Dtypes dtypes) {
     if (input->numel() == 0) return Outcome::kEmpty;
   }
   if (call.dtype && !is_harmless(dtype, *call.dtype)) return Outcome::kConversion;
-  return has_odd_number(call) ? Outcome::kBadArgument : Outcome::kTaken;
+  return std::ranges::any_of(call.parameters, is_odd) ? Outcome::kBadArgument : Outcome::kTaken;
 }
 
 bool refuses(const ops::Operator& op, const ops::Call& call) {
@@ -53,19 +54,51 @@ bool refuses(const ops::Operator& op, const ops::Call& call) {
   }
 }
 
-Attempt run(const ops::Operator& op, const ops::Call& call, Dtypes dtypes) {
+Outcome screen_above_autograd(Level level, const ops::Call& call, Dtypes dtypes) {
+  // A tracer must record ATen's operators, or its graph would need this library.
+  if (c10::impl::TorchDispatchModeTLS::any_modes_set()) return Outcome::kTraced;
   const Outcome outcome = screen(call, dtypes);
-  if (outcome != Outcome::kTaken) return outcome;
-  return unless_refused(op, call, [&] { return op.run(call, true); });
+  if (outcome != Outcome::kTaken || !is_differentiated(call)) return outcome;
+  // Our graph would save an inference tensor, which autograd forbids, where stock's may not.
+  const bool cannot_save = ops::any_input(call, [](const Tensor& x) { return x.is_inference(); });
+  return level == Level::kWhereFaster || cannot_save ? Outcome::kDifferentiated : Outcome::kTaken;
+}
+
+}  // namespace
+
+Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&& request) {
+  if (request.outcome != Outcome::kTaken) return request.outcome;
+  const ops::Call& call = request.call;
+  const auto stock_is_as_fast = [&] {
+    return level == Level::kWhereFaster && (rules.by_default == nullptr || !rules.by_default(call));
+  };
+  if (key == kAboveAutograd) {
+    // The screen comes first, since up here a tensor may be of any kind.
+    const Outcome outcome = screen_above_autograd(level, call, rules.dtypes);
+    if (outcome != Outcome::kTaken) return outcome;
+    if (stock_is_as_fast()) return Outcome::kStockIsAsFast;
+    request.with_derivative = is_differentiated(call);
+  } else {
+    if (stock_is_as_fast()) return Outcome::kStockIsAsFast;
+    const Outcome outcome = screen(call, rules.dtypes);
+    if (outcome != Outcome::kTaken) return outcome;
+  }
+  return rules.run(level, request);
+}
+
+// Asking whether the arguments are wrong only after a failure spares a good call a second check.
+Attempt run_ours(Level /*level*/, const Request& request) {
+  const ops::Operator& op = *request.op;
+  try {
+    return request.with_derivative ? op(request.call) : op.run(request.call, true);
+  } catch (const c10::Error&) {
+    if (!refuses(op, request.call)) throw;
+    return Outcome::kBadArgument;
+  }
 }
 
 bool is_differentiated(const ops::Call& call) {
-  return ops::is_differentiated(call.self) || ops::is_differentiated(call.other);
-}
-
-bool leaves_pow_to_stock(Level level, double ord) {
-  const bool needs_pow = std::isfinite(ord) && (ord < 0 || ord > 16 || ord != std::floor(ord));
-  return needs_pow && level == Level::kWhereFaster;
+  return ops::any_input(call, ops::is_differentiated);
 }
 
 }  // namespace mylib::override

@@ -8,6 +8,19 @@ namespace mylib::override {
 
 using at::Tensor;
 
+// A call of ATen's as one of ours, or the reason why it is none.
+struct Request {
+  Outcome outcome = Outcome::kTaken;
+  const ops::Operator* op = nullptr;
+  ops::Call call;
+  // Set by `attempt`: whether we have to record the derivative, since nobody above us does.
+  bool with_derivative = false;
+
+  Request(Outcome reason) : outcome(reason) {}
+  Request(const ops::Operator& ours, ops::Call arguments) : op(&ours), call(std::move(arguments)) {}
+};
+
+// What came of a request.
 struct Attempt {
   Outcome outcome = Outcome::kTaken;
   ops::Results results;
@@ -16,43 +29,49 @@ struct Attempt {
   Attempt(ops::Results done) : results(std::move(done)) {}
 };
 
+// Runs our operator. If it refuses the arguments the call is declined, so that the error is stock's
+// own. Any other error reaches the caller.
+Attempt run_ours(Level level, const Request& request);
+
 // The dtypes for which stock works, and gives what we give.
 enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAnyStandard };
 
-// kTaken if the call's tensors, numbers and `dtype` are such that we may take it.
-Outcome screen(const ops::Call& call, Dtypes dtypes = Dtypes::kFloating);
+// Whether the default set takes a call, because we are faster at it.
+using DefaultRule = bool (*)(const ops::Call&);
+inline bool always(const ops::Call& /*call*/) { return true; }
+inline constexpr DefaultRule kOnlyWhenNamed = nullptr;
 
-// Whether `op` refuses the call's arguments.
-bool refuses(const ops::Operator& op, const ops::Call& call);
+// Which requests a row of the table takes, and how.
+struct Rules {
+  Dtypes dtypes = Dtypes::kFloating;
+  DefaultRule by_default = always;
+  Attempt (*run)(Level, const Request&) = run_ours;  // Gets only requests that pass the others.
+};
 
-// Returns compute(), which runs `op` on `call`. If its arguments are wrong the call is declined, so
-// that the error is stock's own. Any other error reaches the caller. Asking only after a failure
-// spares a good call a second check.
-template <class Compute>
-Attempt unless_refused(const ops::Operator& op, const ops::Call& call, Compute compute) {
-  try {
-    return compute();
-  } catch (const c10::Error&) {
-    if (!refuses(op, call)) throw;
-    return Outcome::kBadArgument;
-  }
-}
+// The key of ATen's operators that are compositions of others, and have no derivative of their own.
+// To replace one is to replace its part of the autograd graph.
+inline constexpr auto kAboveAutograd = c10::DispatchKey::CompositeImplicitAutograd;
 
-// Screens the call and runs it on our kernels, below autograd.
-Attempt run(const ops::Operator& op, const ops::Call& call, Dtypes dtypes = Dtypes::kFloating);
+// `key` is where ATen has its kernel.
+Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&& request);
 
 // Whether a derivative of the call is being recorded. Below autograd this misses the derivatives of
 // torch.func, of tensor subclasses and of compiled graphs.
 bool is_differentiated(const ops::Call& call);
 
-// Whether a norm needs pow, which stock computes in float32, and speed is what was asked for.
-bool leaves_pow_to_stock(Level level, double ord);
+inline constexpr ops::Reads<double> kOrd{"ord"};
+
+// One of our operators, looked up once: ours<"mylib::sum">().
+template <size_t N>
+struct Name {
+  char text[N];
+  constexpr Name(const char (&name)[N]) { std::copy_n(name, N, text); }
+};
+
+template <Name kName>
+const ops::Operator& ours() {
+  static const ops::Operator& op = ops::find_operator(kName.text);
+  return op;
+}
 
 }  // namespace mylib::override
-
-// One of our operators, looked up once.
-#define MYLIB_OPERATOR(name)                                              \
-  []() -> const ::mylib::ops::Operator& {                                 \
-    static const auto& op = ::mylib::ops::find_operator("mylib::" #name); \
-    return op;                                                            \
-  }()

@@ -44,14 +44,29 @@ bool ForeignKernel::call(c10::DispatchKeySet keys, torch::jit::Stack& stack) {
   }
 }
 
+std::deque<Takeover>& takeovers() {
+  // Never destroyed: other threads may still call while the process exits.
+  static auto& all = *[] {
+    auto* made = new std::deque<Takeover>;
+    for (const Row& row : make_table()) {
+      const auto found = std::ranges::find(*made, row.name, &Takeover::name);
+      Takeover& takeover = found != made->end() ? *found : made->emplace_back();
+      takeover.name = row.name;
+      takeover.by_default = takeover.by_default || row.by_default;
+    }
+    return made;
+  }();
+  return all;
+}
+
 void install_kernels() {
   QuietOverriding handler;
   const c10::WarningUtils::WarningHandlerGuard quiet(&handler);
   // torch gives that notice once a process. This leaves the one time for the user's own overrides.
   const c10::WarningUtils::WarnAlways always(true);
   auto& aten = *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
-  register_cpu_kernels(aten);
-  register_composite_kernels(aten);
+  for (const Row& row : make_table())
+    row.install(aten, *std::ranges::find(takeovers(), row.name, &Takeover::name));
 }
 
 }  // namespace mylib::override

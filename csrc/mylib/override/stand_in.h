@@ -4,6 +4,7 @@
 
 #include <torch/library.h>
 
+#include <functional>
 #include <memory>
 
 #include "mylib/ops/stock.h"
@@ -38,9 +39,9 @@ Result unpack(ops::Results&& results) {
 
 // Registers a kernel for good at `key`, which must be the key of ATen's own, `stock`. That way a
 // library that comes later displaces ours as it would have displaced that.
-template <class Result = Tensor, class... Args>
-void stand_in(torch::Library& aten, c10::DispatchKey key, const char* name, Takeover& takeover,
-              Attempt (*ours)(Level, Args...), std::type_identity_t<Result (*)(Args...)> stock) {
+template <class Result, class... Args>
+void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::DispatchKey key,
+              Result (*stock)(Args...), Request (*request_of)(Args...), Rules rules) {
   const auto hand_on = [stock, foreign = ForeignKernel::find(name, key)](c10::DispatchKeySet keys,
                                                                          Args... args) -> Result {
     if (foreign != nullptr) {
@@ -49,20 +50,35 @@ void stand_in(torch::Library& aten, c10::DispatchKey key, const char* name, Take
     }
     return stock(args...);
   };
-  auto kernel = [&takeover, ours, hand_on](c10::DispatchKeySet keys, Args... args) -> Result {
+  auto kernel = [=, &takeover](c10::DispatchKeySet keys, Args... args) -> Result {
     const Level level = takeover.level;
     if (level == Level::kOff || ops::StockScope::is_open()) return hand_on(keys, args...);
-    Attempt attempt = ours(level, args...);
-    takeover.counts[static_cast<size_t>(attempt.outcome)].fetch_add(1, std::memory_order_relaxed);
-    if (attempt.outcome == Outcome::kTaken) return unpack<Result>(std::move(attempt.results));
-    if (leaves_parts_open(attempt.outcome)) return hand_on(keys, args...);
+    Attempt made = attempt(key, rules, level, request_of(args...));
+    takeover.counts[static_cast<size_t>(made.outcome)].fetch_add(1, std::memory_order_relaxed);
+    if (made.outcome == Outcome::kTaken) return unpack<Result>(std::move(made.results));
+    if (leaves_parts_open(made.outcome)) return hand_on(keys, args...);
     const ops::StockScope all_the_way_down;
     return hand_on(keys, args...);
   };
   aten.impl(name, torch::dispatch(key, std::move(kernel)));
 }
 
-void register_cpu_kernels(torch::Library& aten);
-void register_composite_kernels(torch::Library& aten);
+// One overload of an ATen operator in the table.
+struct Row {
+  std::string_view name;  // Of its takeover.
+  bool by_default;
+  std::function<void(torch::Library& aten, Takeover&)> install;
+};
+
+template <class Result = Tensor, class... Args>
+Row row(std::string_view name, const char* overload, c10::DispatchKey key,
+        std::type_identity_t<Result (*)(Args...)> stock, Request (*request_of)(Args...),
+        Rules rules = {}) {
+  return {name, rules.by_default != kOnlyWhenNamed, [=](torch::Library& aten, Takeover& takeover) {
+            stand_in(aten, takeover, overload, key, stock, request_of, rules);
+          }};
+}
+
+std::vector<Row> make_table();
 
 }  // namespace mylib::override

@@ -13,10 +13,13 @@ namespace {
 
 using override::Level;
 using override::Takeover;
+using override::takeovers;
 using Selection = std::map<const Takeover*, Level>;
 
 bool selects(std::string_view name, const Takeover& takeover) {
-  if (name.starts_with("linalg.") || name.starts_with("linalg_")) name.remove_prefix(7);
+  for (const std::string_view prefix : {"linalg.", "linalg_"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
   // Python's torch.norm calls linalg.vector_norm.
   return name == takeover.name || name == "all" || (name == "default" && takeover.by_default) ||
          (name == "norm" && takeover.name == "vector_norm");
@@ -26,16 +29,16 @@ Selection select(const OverrideNames& names) {
   Selection chosen;
   for (const std::string& name : names) {
     bool known = false;
-    for (const Takeover* takeover : Takeover::all()) {
-      if (!selects(name, *takeover)) continue;
+    for (const Takeover& takeover : takeovers()) {
+      if (!selects(name, takeover)) continue;
       known = true;
-      chosen[takeover] =
-          std::max(chosen[takeover], name == "default" ? Level::kWhereFaster : Level::kAlways);
+      chosen[&takeover] =
+          std::max(chosen[&takeover], name == "default" ? Level::kWhereFaster : Level::kAlways);
     }
     if (known) continue;
     std::string message =
         "mylib: the override has no operator '" + name + "'; choose from all, default";
-    for (const Takeover* takeover : Takeover::all()) message.append(", ").append(takeover->name);
+    for (const Takeover& takeover : takeovers()) message.append(", ").append(takeover.name);
     throw std::invalid_argument(message);
   }
   if (!chosen.empty()) {
@@ -53,9 +56,9 @@ class Scopes {
     const std::scoped_lock lock(mutex_);
     change(open_);
     const Selection& chosen = open_.rbegin()->second;
-    for (Takeover* takeover : Takeover::all()) {
-      const auto found = chosen.find(takeover);
-      takeover->level = found == chosen.end() ? Level::kOff : found->second;
+    for (Takeover& takeover : takeovers()) {
+      const auto found = chosen.find(&takeover);
+      takeover.level = found == chosen.end() ? Level::kOff : found->second;
     }
   }
 
@@ -71,12 +74,12 @@ std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64
   std::vector<std::string> names;
   std::vector<std::string> outcomes;
   std::vector<int64_t> calls;
-  for (const Takeover* takeover : Takeover::all()) {
-    for (size_t i = 0; i < takeover->counts.size(); ++i) {
-      if (takeover->counts[i] == 0) continue;
-      names.emplace_back(takeover->name);
+  for (const Takeover& takeover : takeovers()) {
+    for (size_t i = 0; i < takeover.counts.size(); ++i) {
+      if (takeover.counts[i] == 0) continue;
+      names.emplace_back(takeover.name);
       outcomes.emplace_back(override::kOutcomeNames[i]);
-      calls.push_back(takeover->counts[i]);
+      calls.push_back(takeover.counts[i]);
     }
   }
   return {names, outcomes, calls};
@@ -93,7 +96,7 @@ void disable_override() { enable_override({}); }
 
 bool is_override_enabled() {
   return std::ranges::any_of(
-      Takeover::all(), [](const Takeover* takeover) { return takeover->level != Level::kOff; });
+      takeovers(), [](const Takeover& takeover) { return takeover.level != Level::kOff; });
 }
 
 int64_t detail::open_override_scope(const OverrideNames& only) {

@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <string_view>
-#include <vector>
 
 namespace mylib::override {
 
@@ -42,25 +42,16 @@ inline bool leaves_parts_open(Outcome outcome) {
 // name or for "all" does not.
 enum class Level : uint8_t { kOff, kWhereFaster, kAlways };
 
-// One name that the override can take over. Each static instance adds itself to all().
+// One name that the override can take over, which stands for one or more rows of the table.
 struct Takeover {
-  enum Default : bool { kOnRequest = false, kByDefault = true };
-
   std::string_view name;
-  Default by_default;
+  bool by_default = false;
   std::atomic<Level> level = Level::kOff;
   std::array<std::atomic<int64_t>, kOutcomeNames.size()> counts{};
-
-  explicit Takeover(std::string_view known_as, Default when = kByDefault)
-      : name(known_as), by_default(when) {
-    all().push_back(this);
-  }
-
-  static std::vector<Takeover*>& all() {
-    static auto& takeovers = *new std::vector<Takeover*>;
-    return takeovers;
-  }
 };
+
+// In the order of the table.
+std::deque<Takeover>& takeovers();
 
 // Registers the kernels, which stay for good and hand every call on while they are off.
 void install_kernels();

@@ -7,9 +7,8 @@
 
 namespace mylib::override {
 
-// Whether the attempt's first result, the root of a sum of these powers, has an entry that stock
-// might have flushed to 0, and a gradient might be taken of it.
-bool gradient_may_underflow(Level level, const ops::Call& call, const Attempt& attempt,
-                            double power);
+// As run_ours, for a norm and for a standard deviation.
+Attempt run_norm(Level level, const Request& request);
+Attempt run_deviation(Level level, const Request& request);
 
 }  // namespace mylib::override

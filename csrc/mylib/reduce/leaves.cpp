@@ -1,200 +1,190 @@
-// One leaf of a sweep: the blocks that its kernels get.
+// Turns one leaf of a pass into the blocks that its kernels take.
 #include <algorithm>
 #include <cstring>
 
+#include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
 #include "mylib/reduce/pass.h"
 
-namespace mylib::drivers {
+namespace mylib::reduce {
 namespace {
 
-using kernels::Block;
-using kernels::kMinDense;
-using kernels::States;
+// Where there is a choice, staging takes this many elements at a time, which then stay in L1.
+constexpr int64_t kBatchElements = kStagedElements / 2;
 
-// The arrays that a sweep touches, and their places in the plan: the inputs, then a map's output.
-struct Touched {
-  std::array<const Array*, kernels::kMaxInputs + 1> array{};
-  std::array<size_t, kernels::kMaxInputs + 1> operand{};
-  int inputs;
-  int count;
-
-  Touched(const Sweep& sweep, const size_t* output) : inputs(sweep.kernels.inputs), count(inputs) {
-    for (int k = 0; k < inputs; ++k) array[k] = &sweep.call.inputs[operand[k] = k];
-    if (output == nullptr) return;
-    array[count] = &sweep.call.per_element[*output];
-    operand[count++] = kPerElement + *output;
-  }
-
-  Block::Array& side(Block& block, int k) const { return k < inputs ? block.in[k] : block.out; }
+// An array that a pass touches, at the start of a leaf.
+struct Side {
+  char* data;
+  Type type;
+  // In bytes: along the plan's reduced[0], reduced[1] and kept[0].
+  int64_t element_stride;
+  int64_t run_stride;
+  int64_t result_stride;
 };
 
-bool is_direct(const Array& array, int64_t stride, Type type) {
-  return array.type == type && stride == size_of(type);
+// The inputs, and then the output of a map.
+struct Sides {
+  std::array<Side, kMaxInputs + 1> all;
+  int inputs;
+  int count = 0;
+
+  Sides(const Pass& pass, const Leaf& leaf) : inputs(pass.kernels.inputs) {
+    const ReducePlan& plan = pass.plan;
+    const auto add = [&](const Array& array, size_t k) {
+      all[count++] = {array.data + (pass.origin[k] + leaf.offsets[k]), array.type,
+                      plan.reduced[0].stride[k], plan.reduced[1].stride[k], plan.kept[0].stride[k]};
+    };
+    for (int k = 0; k < inputs; ++k) add(pass.problem.inputs[k], k);
+    if (pass.is_map()) add(pass.problem.per_element[pass.output], kPerElement + pass.output);
+  }
+
+  Block::Array& in(Block& block, int k) const { return k < inputs ? block.in[k] : block.out; }
+};
+
+// A block of the results from `first` on, with its arrays still to be set.
+Block block_from(const Pass& pass, int64_t first, States into, int64_t results, int64_t runs,
+                 int64_t length, Block::Positions positions) {
+  return {results,
+          runs,
+          length,
+          {},
+          {},
+          pass.is_map() ? States() : into.from(first),
+          coefficients_from(pass.coefficients, first),
+          positions};
 }
 
-copy::View view(const Array& array, int64_t offset, int64_t stride0, int64_t stride1) {
-  return {array.data + offset, array.type, {stride0, stride1}};
-}
+void feed_along(const Pass& pass, const Leaf& leaf, States into) {
+  const Sides sides(pass, leaf);
+  const int64_t item = size_of(pass.type);
+  const int64_t elements = leaf.size0 * leaf.size1;
 
-void transfer(bool inward, const copy::Buffer& buffer, const copy::View& array, int64_t size0,
-              int64_t size1) {
-  if (inward) {
-    copy::to_buffer(buffer, array, {size0, size1, 1});
-  } else {
-    copy::from_buffer(array, buffer, {size0, size1, 1});
+  memory::Scratch scratch;
+  int64_t batch = pass.results;
+  std::array<copy::Buffer, kMaxInputs + 1> buffers{};
+  for (int k = 0; k < sides.count; ++k) {
+    if (sides.all[k].type == pass.type && sides.all[k].element_stride == item) continue;
+    batch = std::clamp<int64_t>(kBatchElements / elements, 1, pass.results);
+    buffers[k] = {scratch.take(batch * elements * item), pass.type, leaf.size0};
+  }
+
+  for (int64_t first = 0; first < pass.results; first += batch) {
+    Block block =
+        block_from(pass, first, into, std::min(batch, pass.results - first), leaf.size1, leaf.size0,
+                   {leaf.offsets[kPosition], pass.plan.reduced[0].stride[kPosition],
+                    pass.plan.reduced[1].stride[kPosition]});
+    copy::View view{};
+    copy::Extent extent{};
+    for (int k = 0; k < sides.count; ++k) {
+      const Side& side = sides.all[k];
+      char* data = side.data + (first * side.result_stride);
+      if (buffers[k].data == nullptr) {
+        sides.in(block, k) = {data, side.run_stride, side.result_stride};
+        continue;
+      }
+      // An input that all the results share, such as a query, is staged only once.
+      const bool shared = side.result_stride == 0;
+      sides.in(block, k) = {buffers[k].data, leaf.size0 * item, shared ? 0 : elements * item};
+      view = {data, side.type, {side.element_stride, side.run_stride, side.result_stride}};
+      extent = {leaf.size0, leaf.size1, shared ? 1 : block.results};
+      if (k < sides.inputs && (first == 0 || !shared)) copy::to_buffer(buffers[k], view, extent);
+    }
+    pass.kernels.along(block);
+    // The output came last, so the view is its own.
+    const copy::Buffer& output = buffers[sides.inputs];
+    if (output.data != nullptr) copy::from_buffer(view, output, extent);
   }
 }
 
-kernels::Params params_from(kernels::Params params, int64_t result) {
-  for (const double*& param : params) param = param == nullptr ? nullptr : param + result;
-  return params;
+// In elements. Rows a multiple of 512 bytes apart would crowd into a few sets of the cache.
+int64_t spread_pitch(int64_t width, int64_t item) {
+  constexpr int64_t kCrowdingBytes = 512;
+  return width + (width * item % kCrowdingBytes == 0 ? detail::kCacheLine / item : 0);
+}
+
+// Each run of a block is one row of the leaf, or as many side by side as the plan folds. The leaf
+// must fill whole runs, or less than one.
+void feed_across(const Pass& pass, const Leaf& leaf, States into) {
+  const Sides sides(pass, leaf);
+  const int64_t item = size_of(pass.type);
+  const int64_t fold = pass.plan.fold;
+  const int64_t side_by_side = std::min(fold, leaf.size0);
+  const int64_t runs = fold == 1 ? leaf.size0 : leaf.size0 / side_by_side;
+  const int64_t width = side_by_side * pass.results;
+
+  // Whether a run of the block lies in the array just as the kernels want it.
+  std::array<bool, kMaxInputs + 1> direct{};
+  bool any_staged = false;
+  for (int k = 0; k < sides.count; ++k) {
+    const Side& side = sides.all[k];
+    direct[k] = width >= kMinDense && side.type == pass.type &&
+                (pass.results == 1 || side.result_stride == item) &&
+                (side_by_side == 1 || side.element_stride == pass.results * item);
+    any_staged = any_staged || !direct[k];
+  }
+
+  // Staging takes a range of the columns at a time, or if they are folded, all of them.
+  const int64_t batches = any_staged && fold == 1 ? 1 + ((width * runs - 1) / kBatchElements) : 1;
+  const auto edge = [&](int64_t b) {
+    return b == batches ? width : (width * b / batches) & -kMinDense;
+  };
+  for (int64_t b = 0; b < batches; ++b) {
+    const int64_t first = edge(b);
+    const int64_t count = edge(b + 1) - first;
+    const int64_t padded = std::max(count, kMinDense);
+    const int64_t pitch = fold == 1 ? spread_pitch(padded, item) : padded;
+    Block block =
+        block_from(pass, first, into, padded, runs, 1,
+                   {leaf.offsets[kPosition], 0, fold * pass.plan.reduced[0].stride[kPosition]});
+    memory::Scratch scratch;
+    copy::Buffer buffer{};
+    copy::View view{};
+    copy::Extent extent{};
+    for (int k = 0; k < sides.count; ++k) {
+      const Side& side = sides.all[k];
+      char* data = side.data + (first * side.result_stride);
+      if (direct[k]) {
+        sides.in(block, k) = {data, fold * side.element_stride, item};
+        continue;
+      }
+      // A row that all the runs share is staged only once.
+      const bool shared = side.element_stride == 0;
+      const int64_t bytes = runs * pitch * item;
+      buffer = {scratch.take(bytes), pass.type, fold == 1 ? pitch : pass.results};
+      sides.in(block, k) = {buffer.data, shared ? 0 : pitch * item, item};
+      view = {data, side.type, {side.result_stride, side.element_stride}};
+      extent = {fold == 1 ? count : pass.results, shared ? side_by_side : leaf.size0, 1};
+      if (k == sides.inputs) continue;
+      if (padded > count) std::memset(buffer.data, 0, bytes);
+      copy::to_buffer(buffer, view, extent);
+    }
+    pass.kernels.across(block);
+    // The output came last, so the buffer and the view are its own.
+    if (pass.is_map() && !direct[sides.inputs]) copy::from_buffer(view, buffer, extent);
+  }
+}
+
+// The rows that fill whole wide rows, and then the rest as one that is narrower.
+void feed_folded(const Pass& pass, const Leaf& leaf, States into) {
+  const int64_t left = leaf.size0 % pass.plan.fold;
+  const int64_t whole = leaf.size0 - left;
+  if (whole > 0) feed_across(pass, {leaf.offsets, whole, 1}, into);
+  if (left == 0) return;
+  Leaf rest{leaf.offsets, left, 1};
+  loop::advance(rest.offsets, pass.plan.reduced[0], whole);
+  if (pass.is_map()) return feed_across(pass, rest, into);
+  memory::Scratch scratch;
+  const States states = whole > 0 ? take_states(scratch, pass.kernels, pass.columns()) : into;
+  feed_across(pass, rest, states);
+  pass.kernels.clear(states.from(left * pass.results), pass.columns() - (left * pass.results));
+  if (whole > 0) pass.kernels.combine(into, states, pass.columns());
 }
 
 }  // namespace
 
-void Sweep::visit(int64_t index, States into, const size_t* output) const {
-  Leaf leaf = plan.leaf(index);
-  for (size_t k = 0; k < kOperands; ++k) leaf.offsets[k] += origin[k];
-  if (plan.along) {
-    visit_along(leaf, into, output);
-  } else {
-    visit_across(leaf, into, output);
-  }
+Feed feed_for(const ReducePlan& plan) {
+  if (plan.along) return feed_along;
+  return plan.fold == 1 ? feed_across : feed_folded;
 }
 
-void Sweep::visit_along(const Leaf& leaf, States into, const size_t* output) const {
-  const Touched touched(*this, output);
-  const Offsets& element = plan.reduced[0].stride;
-  const Offsets& run = plan.reduced[1].stride;
-  const Offsets& result = plan.kept[0].stride;
-  const int64_t item = size_of(type);
-  const int64_t elements = leaf.size0 * leaf.size1;
-
-  Scratch scratch;
-  int64_t batch = results;
-  std::array<char*, kernels::kMaxInputs + 1> buffer{};
-  for (int k = 0; k < touched.count; ++k) {
-    if (is_direct(*touched.array[k], element[touched.operand[k]], type)) continue;
-    batch = std::clamp<int64_t>(kStagedElements / 2 / elements, 1, results);
-    buffer[k] = scratch.take(batch * elements * item);
-  }
-
-  for (int64_t first = 0; first < results; first += batch) {
-    Block block{std::min(batch, results - first),
-                leaf.size1,
-                leaf.size0,
-                {},
-                {},
-                output == nullptr ? into.from(first) : into,
-                params_from(params, first),
-                &call.options,
-                {leaf.offsets[kIndex], element[kIndex], run[kIndex]}};
-    const auto stage = [&](int k) {
-      const size_t o = touched.operand[k];
-      const int64_t offset = leaf.offsets[o] + (first * result[o]);
-      const int64_t distinct = result[o] == 0 ? 1 : block.results;
-      const bool flat = leaf.size1 == 1;  // Then one transfer takes all the results.
-      for (int64_t r = 0; r < (flat ? 1 : distinct); ++r) {
-        transfer(k < touched.inputs, {buffer[k] + (r * elements * item), type, leaf.size0},
-                 view(*touched.array[k], offset + (r * result[o]), element[o],
-                      flat ? result[o] : run[o]),
-                 leaf.size0, flat ? distinct : leaf.size1);
-      }
-    };
-    for (int k = 0; k < touched.count; ++k) {
-      const size_t o = touched.operand[k];
-      if (buffer[k] == nullptr) {
-        touched.side(block, k) = {touched.array[k]->data + leaf.offsets[o] + (first * result[o]),
-                                  run[o], result[o]};
-        continue;
-      }
-      touched.side(block, k) = {buffer[k], leaf.size0 * item, result[o] == 0 ? 0 : elements * item};
-      if (k < touched.inputs && (first == 0 || result[o] != 0)) stage(k);
-    }
-    kernels.along(block);
-    if (output != nullptr && buffer[touched.inputs] != nullptr) stage(touched.inputs);
-  }
-}
-
-void Sweep::visit_across(const Leaf& leaf, States into, const size_t* output) const {
-  const Touched touched(*this, output);
-  const Offsets& row = plan.reduced[0].stride;
-  const Offsets& result = plan.kept[0].stride;
-  const int64_t item = size_of(type);
-  const int64_t fold = plan.fold;
-
-  // Runs the kernel on `runs` wide rows, each made of `side_by_side` rows, from row `first_row` on.
-  const auto run_block = [&](int64_t first_row, int64_t runs, int64_t side_by_side, States states) {
-    const int64_t width = side_by_side * results;
-    const auto direct = [&](int k) {
-      const size_t o = touched.operand[k];
-      const bool lone = results == 1 && fold > 1;
-      return width >= kMinDense && is_direct(*touched.array[k], lone ? row[o] : result[o], type) &&
-             (side_by_side == 1 ? !lone : row[o] == results * item);
-    };
-    bool staged = false;
-    for (int k = 0; k < touched.count; ++k) staged = staged || !direct(k);
-    // Staging takes a range of the columns at a time, or if they are folded, all of them.
-    const int64_t batches =
-        staged && fold == 1 ? 1 + ((width * runs - 1) / (kStagedElements / 2)) : 1;
-    for (int64_t b = 0; b < batches; ++b) {
-      const int64_t first = (width * b / batches) & -kMinDense;
-      const int64_t count =
-          (b + 1 == batches ? width : (width * (b + 1) / batches) & -kMinDense) - first;
-      const int64_t padded = std::max(count, kMinDense);
-      // Rows a multiple of 512 bytes apart would crowd into a few sets of the cache.
-      const int64_t pitch = padded + (fold == 1 && padded * item % 512 == 0 ? 64 / item : 0);
-      Block block{padded,
-                  runs,
-                  1,
-                  {},
-                  {},
-                  output == nullptr ? states.from(first) : states,
-                  params_from(params, first),
-                  &call.options,
-                  {leaf.offsets[kIndex] + (first_row * row[kIndex]), 0, fold * row[kIndex]}};
-      Scratch scratch;
-      const auto offset = [&](size_t o) {
-        return leaf.offsets[o] + (first_row * row[o]) + (first * result[o]);
-      };
-      const auto stage = [&](int k) {
-        const size_t o = touched.operand[k];
-        const copy::View array = view(*touched.array[k], offset(o), result[o], row[o]);
-        char* data = touched.side(block, k).data;
-        if (fold == 1) {
-          transfer(k < touched.inputs, {data, type, pitch}, array, count, row[o] == 0 ? 1 : runs);
-        } else {
-          transfer(k < touched.inputs, {data, type, results}, array, results, runs * side_by_side);
-        }
-      };
-      for (int k = 0; k < touched.count; ++k) {
-        const size_t o = touched.operand[k];
-        if (direct(k)) {
-          touched.side(block, k) = {touched.array[k]->data + offset(o), fold * row[o], item};
-          continue;
-        }
-        const int64_t bytes = runs * pitch * item;
-        touched.side(block, k) = {scratch.take(bytes), row[o] == 0 ? 0 : pitch * item, item};
-        if (k == touched.inputs) continue;
-        if (padded > count) std::memset(block.in[k].data, 0, bytes);
-        stage(k);
-      }
-      kernels.across(block);
-      if (output != nullptr && !direct(touched.inputs)) stage(touched.inputs);
-    }
-  };
-
-  const int64_t runs = leaf.size0 / fold;
-  const int64_t left = leaf.size0 % fold;
-  if (runs > 0) run_block(0, runs, fold, into);
-  if (left == 0) return;
-  if (output != nullptr) return run_block(runs * fold, 1, left, into);
-  Scratch scratch;
-  const States rest = runs > 0 ? take_states(scratch, kernels, columns()) : into;
-  run_block(runs * fold, 1, left, rest);
-  kernels.clear(rest.from(left * results), columns() - (left * results));
-  if (runs > 0) kernels.combine(into, rest, columns());
-}
-
-}  // namespace mylib::drivers
+}  // namespace mylib::reduce

@@ -1,43 +1,49 @@
+// One pass of one set of kernels over a group of results.
 #pragma once
 
 #include "mylib/memory/scratch.h"
 #include "mylib/reduce/plan.h"
 
-namespace mylib::drivers {
+namespace mylib::reduce {
 
-using memory::Scratch;
+struct Pass {
+  static constexpr int kNoOutput = -1;
 
-// Room for the states of `count` results.
-kernels::States take_states(Scratch& scratch, const kernels::Kernels& kernels, int64_t count);
-
-// One pass of one set of kernels over neighbouring results. It feeds the kernels leaf by leaf,
-// straight from the arrays where their type and strides allow, and through a staging buffer where
-// not.
-struct Sweep {
-  const ReduceCall& call;
+  const Problem& problem;
   const ReducePlan& plan;
-  const kernels::Kernels& kernels;
+  const Kernels& kernels;
   Type type;  // What the kernels read and write.
   Offsets origin;
   int64_t results;
-  kernels::Params params;
-  int64_t first;  // The place of the first result in its group.
+  Coefficients coefficients;
+  int output = kNoOutput;  // For a map, which of the problem's `per_element` arrays it fills.
 
-  // Reduces the first `leaves` leaves. `parallel` says who works, and never changes a bit.
-  void reduce(kernels::States into, int64_t leaves, bool parallel) const;
-  // `next` maps the next output of the same results, each leaf while it is in cache.
-  void map(size_t output, bool parallel, const Sweep* next = nullptr) const;
-
- private:
+  bool is_map() const { return output != kNoOutput; }
+  // The results, once for each of the rows that lie side by side.
   int64_t columns() const { return results * plan.fold; }
-  int64_t leaf_grain() const;
-  Sweep with_wide_params(Scratch& scratch) const;
-  void reduce_tree(kernels::States into, int64_t first, int64_t last) const;
-  void reduce_in_parallel(kernels::States into, int64_t leaves) const;
-  void unfold(kernels::States folded) const;
-  void visit(int64_t leaf, kernels::States into, const size_t* output) const;
-  void visit_along(const Leaf& leaf, kernels::States into, const size_t* output) const;
-  void visit_across(const Leaf& leaf, kernels::States into, const size_t* output) const;
 };
 
-}  // namespace mylib::drivers
+// Of the results from `first` on.
+inline Coefficients coefficients_from(Coefficients coefficients, int64_t first) {
+  for (const double*& each : coefficients) each = each == nullptr ? nullptr : each + first;
+  return coefficients;
+}
+
+// tree.cpp: leaves combine in an order that does not depend on who reduces them.
+
+// Room for the states of `count` results.
+States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count);
+// How many leaves are worth a task.
+int64_t leaf_grain(const Pass& pass);
+// Leaves [first, last) into a state for each of the pass's columns.
+void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last);
+void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);
+// Combines the columns that belong to one result, into the first `pass.results` of them.
+void unfold(const Pass& pass, States folded);
+
+// leaves.cpp: the kernels take a leaf straight from the arrays where their type and strides allow,
+// and through a staging buffer where not. A map ignores `into`.
+using Feed = void (*)(const Pass& pass, const Leaf& leaf, States into);
+Feed feed_for(const ReducePlan& plan);
+
+}  // namespace mylib::reduce

@@ -1,32 +1,36 @@
-// Runs a recipe over whole arrays, in parallel.
 #pragma once
 
 #include <array>
 #include <span>
 
 #include "mylib/base/dim_set.h"
-#include "mylib/reduce/passes.h"
+#include "mylib/reduce/kernels/boundary.h"
 
-namespace mylib::drivers {
+namespace mylib::reduce {
 
-// Strides are in elements, one for each of the call's dimensions: 0 where the array is broadcast.
+// An array in its own shape, which broadcasts to the problem's as in torch. Strides are in
+// elements.
 struct Array {
+  // NOLINTBEGIN(readability-redundant-member-init): lets designated initializers leave these out.
   char* data = nullptr;
   Type type = Type::kF64;
-  std::span<const int64_t> strides{};  // NOLINT(readability-redundant-member-init)
+  std::span<const int64_t> sizes{};
+  std::span<const int64_t> strides{};
   bool present = false;
+  // NOLINTEND(readability-redundant-member-init)
 };
 
-struct ReduceCall {
+inline constexpr size_t kMaxOutputs = 2;
+
+// One call of a reduction, or of its backward pass.
+struct Problem {
   std::span<const int64_t> sizes;  // The product of those that are not 0 must fit int64.
   DimSet reduced = 0;
-  std::array<Array, kernels::kMaxInputs> inputs;  // From the front, with no gaps.
-  std::array<Array, 2> per_result;  // Their strides along reduced dimensions are ignored.
-  std::array<Array, 2> per_element;
-  bool indexed = false;  // The recipe asks for positions, counted in row-major order.
-  kernels::Options options;
+  std::array<Array, kMaxInputs> inputs;  // From the front, with no gaps. They are only read.
+  // The results, or in a backward pass their gradients. They may lack all the reduced dimensions.
+  std::array<Array, kMaxOutputs> per_result;
+  // Outputs of the full size, such as the gradients of the first two inputs.
+  std::array<Array, kMaxOutputs> per_element;
 };
 
-void reduce(const ReduceCall& call, kernels::Recipe recipe);
-
-}  // namespace mylib::drivers
+}  // namespace mylib::reduce

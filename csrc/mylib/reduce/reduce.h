@@ -1,52 +1,71 @@
-// The recipes behind the operators. Each is defined in kernels/reductions.
+// The reduce family. Each function runs over whole arrays, in parallel, and takes the parameters
+// that are its own. One named NAME_gradient reads the gradients of NAME's results, and writes those
+// of its first two inputs. All throw std::runtime_error for an array that does not fit the problem.
 #pragma once
 
-#include "mylib/reduce/passes.h"
+#include "mylib/reduce/problem.h"
+#include "mylib/simd/isa.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, sum, sum);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, mean, mean);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mean, weighted_mean);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, dot, dot);
+// definitions/sums.cpp. A second input of mean is its weight.
+MYLIB_DECLARE_PER_ISA(sum, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(dot, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(mean, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(weighted_mean_gradient, void(const Problem&));
 
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, squared_distance, squared_distance);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, mse, mse);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mse, weighted_mse);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, mae, mae);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mae, weighted_mae);
+// definitions/norms.cpp. `normalize` writes an output of the full size.
+MYLIB_DECLARE_PER_ISA(vector_norm, void(const Problem&, double ord));
+MYLIB_DECLARE_PER_ISA(vector_norm_gradient, void(const Problem&, double ord));
+MYLIB_DECLARE_PER_ISA(normalize, void(const Problem&, double ord, double eps));
 
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, vector_norm, vector_norm);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, distance, distance);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, cosine, cosine);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, normalize, normalize);  // Maps output 0.
+// definitions/differences.cpp. A third input of mse or mae is its weight.
+MYLIB_DECLARE_PER_ISA(distance, void(const Problem&, double ord));
+MYLIB_DECLARE_PER_ISA(distance_gradient, void(const Problem&, double ord));
+MYLIB_DECLARE_PER_ISA(squared_distance, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(squared_distance_gradient, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(mse, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(mse_gradient, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(mae, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(mae_gradient, void(const Problem&));
+// The 2-norm of a - b + offset, for inputs that fit float32.
+MYLIB_DECLARE_PER_ISA(offset_distance, void(const Problem&, double offset));
 
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, amin, amin);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, amax, amax);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, aminmax, aminmax);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, argmin, argmin);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, argmax, argmax);
+// definitions/cosine.cpp
+MYLIB_DECLARE_PER_ISA(cosine, void(const Problem&, double eps));
+MYLIB_DECLARE_PER_ISA(cosine_gradient, void(const Problem&, double eps));
+// For an ord of 2. The gradient of the result has the full size, and so comes as the second input.
+MYLIB_DECLARE_PER_ISA(normalize_gradient, void(const Problem&, double eps));
 
-// Result 1, if it is there, is the mean.
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, variance, variance);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, deviation, deviation);
+// definitions/extremes.cpp
+MYLIB_DECLARE_PER_ISA(amin, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(amin_gradient, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(amax, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(amax_gradient, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(aminmax, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(aminmax_gradient, void(const Problem&));
 
-// Backward passes. Each reads the gradients of the results, and maps those of the first two inputs.
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mean_gradient, weighted_mean_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, squared_distance_gradient, squared_distance_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, mse_gradient, mse_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mse_gradient, weighted_mse_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, mae_gradient, mae_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, weighted_mae_gradient, weighted_mae_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, vector_norm_gradient, vector_norm_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, distance_gradient, distance_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, cosine_gradient, cosine_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, amin_gradient, amin_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, amax_gradient, amax_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, aminmax_gradient, aminmax_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, variance_gradient, variance_gradient);
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, deviation_gradient, deviation_gradient);
-// For the 2-norm. Input 1 is the gradient of the result.
-MYLIB_DECLARE_CONSTANT_PER_ISA(Recipe, normalize_gradient, normalize_gradient);
+// definitions/positions.cpp. Positions count through the reduced dimensions in row-major order.
+MYLIB_DECLARE_PER_ISA(argmin, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(argmax, void(const Problem&));
 
-}  // namespace mylib::kernels
+// definitions/moments.cpp. A second result, if there is one, is the mean.
+MYLIB_DECLARE_PER_ISA(variance, void(const Problem&, double correction));
+MYLIB_DECLARE_PER_ISA(variance_gradient, void(const Problem&, double correction));
+MYLIB_DECLARE_PER_ISA(deviation, void(const Problem&, double correction));
+MYLIB_DECLARE_PER_ISA(deviation_gradient, void(const Problem&, double correction));
+
+// Throws std::runtime_error unless a reduction from another library can be run.
+void check_defined(const kernels::DefinedReduction& reduction);
+// Needs that check to have passed.
+void run_defined(const Problem& problem, const kernels::DefinedReduction& reduction,
+                 double parameter);
+
+// Whether norms raise to this power by multiplying, which for up to 16 factors beats a vector pow.
+// Always inlined, since both kernels and plain code call it.
+__attribute__((always_inline)) inline bool is_small_whole_power(double power) {
+  constexpr double kMostFactors = 16;
+  return 1 <= power && power <= kMostFactors && power == static_cast<int>(power);
+}
+
+}  // namespace mylib::reduce

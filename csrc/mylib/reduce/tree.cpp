@@ -1,140 +1,104 @@
-// The tree over the leaves of a sweep, and its division among threads.
-#include "mylib/reduce/pass.h"
-
+// The tree over the leaves of a pass, and its division among threads.
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <memory>
 
 #include "mylib/parallel/parallel.h"
+#include "mylib/reduce/pass.h"
 
-namespace mylib::drivers {
+namespace mylib::reduce {
 namespace {
 
 using detail::ceil_div;
-using kernels::States;
 
-// Kernels fill at least kMinDense states, and `combine` may run a vector past any count.
-int64_t pitch_for(int64_t count) { return (std::max(count, kernels::kMinDense) + 15) & -8; }
+// `combine` works in whole vectors, so it may touch this many states past its count.
+constexpr int64_t kOverrun = 8;
 
-void copy_states(States to, States from, int slots, int64_t count) {
-  for (int slot = 0; slot < slots; ++slot)
-    std::memcpy(to[slot], from[slot], count * sizeof(double));
+// Kernels fill at least kMinDense states.
+int64_t pitch_for(int64_t count) {
+  return (ceil_div(std::max(count, kMinDense), kOverrun) + 1) * kOverrun;
+}
+
+// Leftover bits there could be subnormal numbers, which are slow to add.
+void zero_overrun(States states, int slots, int64_t count) {
+  for (int slot = 0; slot < slots; ++slot) std::fill_n(states[slot] + count, kOverrun, 0.0);
 }
 
 }  // namespace
 
-States take_states(Scratch& scratch, const kernels::Kernels& kernels, int64_t count) {
+States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count) {
   const States states{scratch.take<double>(pitch_for(count) * kernels.slots), pitch_for(count),
                       kernels.state};
-  // Leftover bits there could be subnormal numbers, which are slow to add.
-  for (int slot = 0; slot < kernels.slots; ++slot) std::fill_n(states[slot] + count, 8, 0.0);
+  zero_overrun(states, kernels.slots, count);
   return states;
 }
 
-int64_t Sweep::leaf_grain() const {
-  return std::max<int64_t>(kGrainSize / (results * ceil_div(plan.count, plan.leaves)), 1);
-}
-
-// Kernels across runs read a parameter for each column: of the folded rows, and of the padding.
-Sweep Sweep::with_wide_params(Scratch& scratch) const {
-  Sweep wide = *this;
-  const int64_t width = std::max(columns(), kernels::kMinDense);
-  if (plan.along || width == results) return wide;
-  for (const double*& param : wide.params) {
-    if (param == nullptr) continue;
-    auto* repeated = scratch.take<double>(width);
-    for (int64_t i = 0; i < width; ++i)
-      repeated[i] = i < results ? param[i] : repeated[i - results];
-    param = repeated;
-  }
-  return wide;
+int64_t leaf_grain(const Pass& pass) {
+  const int64_t elements = pass.results * ceil_div(pass.plan.count, pass.plan.leaves);
+  return std::max<int64_t>(kGrainSize / elements, 1);
 }
 
 // The left subtree always has a power of two of leaves, so any aligned run of 2^k leaves is a
-// subtree.
-void Sweep::reduce_tree(States into, int64_t first, int64_t last) const {
-  if (last - first == 1) return visit(first, into, nullptr);
+// subtree, and threads can take such runs.
+void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
+  if (last - first == 1) return feed_for(pass.plan)(pass, pass.plan.leaf(first), into);
   const auto middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(last - first - 1));
-  reduce_tree(into, first, middle);
-  Scratch scratch;
-  const States later = take_states(scratch, kernels, columns());
-  reduce_tree(later, middle, last);
-  kernels.combine(into, later, columns());
+  reduce_leaves(pass, into, first, middle);
+  memory::Scratch scratch;
+  const States later = take_states(scratch, pass.kernels, pass.columns());
+  reduce_leaves(pass, later, middle, last);
+  pass.kernels.combine(into, later, pass.columns());
 }
 
-void Sweep::reduce_in_parallel(States into, int64_t leaves) const {
-  const int64_t most = worker_count() * (columns() <= 128 ? 16 : 4);
-  const auto chunk = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(leaves, most)));
-  const int64_t chunks = ceil_div(leaves, chunk);
-  const int64_t pitch = pitch_for(columns());
-  const auto memory = std::make_unique_for_overwrite<double[]>(chunks * kernels.slots * pitch);
-  const auto part = [&](int64_t i) {
+void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
+  // More subtrees than workers even out the load. But each keeps its states until all are done, so
+  // a wide group gets fewer.
+  constexpr int64_t kWideGroup = 128;
+  constexpr int64_t kSubtreesPerWorker = 16;
+  constexpr int64_t kWideSubtreesPerWorker = 4;
+
+  const Kernels& kernels = pass.kernels;
+  const int64_t columns = pass.columns();
+  const int64_t most =
+      worker_count() * (columns > kWideGroup ? kWideSubtreesPerWorker : kSubtreesPerWorker);
+  const auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(leaves, most)));
+  const int64_t subtrees = ceil_div(leaves, size);
+  const int64_t pitch = pitch_for(columns);
+  const auto memory = std::make_unique_for_overwrite<double[]>(subtrees * kernels.slots * pitch);
+  const auto states = [&](int64_t i) {
     return i == 0 ? into : States{memory.get() + (i * kernels.slots * pitch), pitch, kernels.state};
   };
-  parallel_for(0, chunks, std::max<int64_t>(leaf_grain() / chunk, 1),
+  parallel_for(0, subtrees, std::max<int64_t>(leaf_grain(pass) / size, 1),
                [&](int64_t first, int64_t last) {
                  for (int64_t i = first; i < last; ++i) {
-                   for (int slot = 0; slot < kernels.slots; ++slot)
-                     std::fill_n(part(i)[slot] + columns(), 8, 0.0);
-                   reduce_tree(part(i), i * chunk, std::min((i + 1) * chunk, leaves));
+                   zero_overrun(states(i), kernels.slots, columns);
+                   reduce_leaves(pass, states(i), i * size, std::min((i + 1) * size, leaves));
                  }
                });
-  for (int64_t step = 1; step < chunks; step *= 2) {
-    for (int64_t i = 0; i + step < chunks; i += 2 * step)
-      kernels.combine(part(i), part(i + step), columns());
+  for (int64_t step = 1; step < subtrees; step *= 2) {
+    for (int64_t i = 0; i + step < subtrees; i += 2 * step)
+      kernels.combine(states(i), states(i + step), columns);
   }
 }
 
-// Combines the rows that were laid side by side.
-void Sweep::unfold(States folded) const {
-  if (kernels.indexed) {
-    for (int64_t i = 0; i < columns(); ++i) {
-      const int64_t shift = i / results * plan.reduced[0].stride[kIndex];
-      double& index = folded[1][i];
-      index = is_floating(folded.type)
-                  ? index + static_cast<double>(shift)
-                  : std::bit_cast<double>(std::bit_cast<int64_t>(index) + shift);
-    }
+void unfold(const Pass& pass, States folded) {
+  const Kernels& kernels = pass.kernels;
+  // The kernels gave each element the position of the first row in its wide row.
+  for (int64_t i = 0, n = kernels.indexed ? pass.columns() : 0; i < n; ++i) {
+    const int64_t shift = i / pass.results * pass.plan.reduced[0].stride[kPosition];
+    double& index = folded[1][i];
+    index = is_floating(folded.type) ? index + static_cast<double>(shift)
+                                     : std::bit_cast<double>(std::bit_cast<int64_t>(index) + shift);
   }
-  for (int64_t rows = plan.fold; rows > 1; rows = (rows + 1) / 2) {
-    Scratch scratch;
-    const int64_t count = rows / 2 * results;
-    const States upper = take_states(scratch, kernels, count + 8);
-    kernels.clear(upper.from(count), 8);  // What `combine` takes in past the count changes nothing.
-    copy_states(upper, folded.from((rows + 1) / 2 * results), kernels.slots, count);
+  for (int64_t rows = pass.plan.fold; rows > 1; rows = (rows + 1) / 2) {
+    memory::Scratch scratch;
+    const int64_t count = rows / 2 * pass.results;
+    const States upper = take_states(scratch, kernels, count + kOverrun);
+    kernels.clear(upper.from(count), kOverrun);  // So that the overrun changes no state.
+    for (int slot = 0; slot < kernels.slots; ++slot)
+      std::copy_n(folded[slot] + ((rows + 1) / 2 * pass.results), count, upper[slot]);
     kernels.combine(folded, upper, count);
   }
 }
 
-void Sweep::reduce(States into, int64_t leaves, bool parallel) const {
-  if (leaves == 0) return kernels.clear(into, results);
-  Scratch scratch;
-  const Sweep wide = with_wide_params(scratch);
-  const States states = plan.fold > 1 ? take_states(scratch, kernels, columns()) : into;
-  if (parallel && leaves > leaf_grain()) {
-    wide.reduce_in_parallel(states, leaves);
-  } else {
-    wide.reduce_tree(states, 0, leaves);
-  }
-  if (plan.fold == 1) return;
-  unfold(states);
-  copy_states(into, states, kernels.slots, results);
-}
-
-void Sweep::map(size_t output, bool parallel, const Sweep* next) const {
-  if (plan.leaves == 0) return;
-  Scratch scratch;
-  const Sweep wide = with_wide_params(scratch);
-  const Sweep next_wide = (next == nullptr ? wide : next->with_wide_params(scratch));
-  const size_t next_output = output + 1;
-  parallel_for(0, plan.leaves, parallel ? leaf_grain() : plan.leaves,
-               [&](int64_t first, int64_t last) {
-                 for (int64_t leaf = first; leaf < last; ++leaf) {
-                   wide.visit(leaf, {}, &output);
-                   if (next != nullptr) next_wide.visit(leaf, {}, &next_output);
-                 }
-               });
-}
-
-}  // namespace mylib::drivers
+}  // namespace mylib::reduce

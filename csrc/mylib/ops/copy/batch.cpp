@@ -30,7 +30,7 @@ copy::PerSample per_sample_values(const at::Tensor& vector) {
           vector.size(0)};
 }
 
-at::Tensor along(const at::Tensor& vector, const at::Tensor& like, int64_t dim) {
+at::Tensor aligned_with(const at::Tensor& vector, const at::Tensor& like, int64_t dim) {
   at::SymDimVector sizes(like.dim(), 1);
   sizes[dim] = vector.sym_size(0);
   return vector.to(like.device()).reshape_symint(sizes);

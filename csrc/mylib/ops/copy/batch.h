@@ -10,11 +10,11 @@ void check_per_sample(const Operator& op, const Call& call, const char* argument
                       int64_t batch_dim);
 void check_mask(const Operator& op, const Call& call);
 
-// A CPU vector as the drivers take it.
+// A CPU vector as the copy family takes it.
 copy::PerSample per_sample_values(const at::Tensor& vector);
 
 // A vector that broadcasts against `like` along one dimension, on its device.
-at::Tensor along(const at::Tensor& vector, const at::Tensor& like, int64_t dim);
+at::Tensor aligned_with(const at::Tensor& vector, const at::Tensor& like, int64_t dim);
 
 // The vmap rule: the batches become one long batch.
 Results run_as_one_batch(const Operator& op, Call stacked, int64_t batch_dim);

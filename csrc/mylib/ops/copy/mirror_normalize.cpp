@@ -11,6 +11,10 @@
 namespace mylib::ops {
 namespace {
 
+const Reads<std::vector<double>> kMean{"mean"};
+const Reads<std::vector<double>> kStd{"std"};
+constexpr Reads<at::MemoryFormat> kFormat{"memory_format", at::MemoryFormat::Preserve};
+
 struct MirrorNormalize : Operator {
   MirrorNormalize()
       : Operator(
@@ -27,15 +31,16 @@ struct MirrorNormalize : Operator {
                                 self.scalar_type(), ", which is not supported");
     TORCH_CHECK(engine_type(dtype(call)) && at::isFloatingType(dtype(call)), name(),
                 ": dtype must be Float, Double, Half or BFloat16, got ", dtype(call));
+    const std::vector<double> deviations = kStd(call);
     for (const auto& [argument, count] :
-         {std::pair{"mean", std::ssize(call.mean)}, {"std", std::ssize(call.std)}}) {
+         {std::pair{"mean", std::ssize(kMean(call))}, {"std", std::ssize(deviations)}}) {
       TORCH_CHECK(count == 1 || self.sym_size(1) == count, name(), ": ", argument, " has ", count,
                   " entries, but self has ", self.sym_size(1), " channels (dimension 1)");
     }
-    const auto zero = std::ranges::find(call.std, 0.0);
-    TORCH_CHECK(zero == call.std.end(), name(), ": std[", zero - call.std.begin(), "] is 0");
+    const auto zero = std::ranges::find(deviations, 0.0);
+    TORCH_CHECK(zero == deviations.end(), name(), ": std[", zero - deviations.begin(), "] is 0");
     if (call.per_sample.defined()) check_mask(*this, call);
-    const at::MemoryFormat format = call.memory_format.value_or(at::MemoryFormat::Preserve);
+    const at::MemoryFormat format = kFormat(call);
     TORCH_CHECK(format != at::MemoryFormat::ChannelsLast3d, name(), ": memory_format ", format,
                 " needs 5 dimensions");
     if (format != at::MemoryFormat::Preserve) return format;
@@ -56,7 +61,7 @@ struct MirrorNormalize : Operator {
                                      ? per_sample_values(call.per_sample)
                                      : copy::PerSample{&kFalse, Type::kBool, 0, result.size(0)};
     copy::mirror_normalize(copy_problem(result, call.self), type_of(result), type_of(call.self),
-                           call.mean, call.std, mask);
+                           kMean(call), kStd(call), mask);
     return {result};
   }
 
@@ -64,29 +69,28 @@ struct MirrorNormalize : Operator {
     const at::Tensor result = run(call, false)[0];
     const bool wide = call.self.scalar_type() == at::kDouble || dtype(call) == at::kDouble;
     at::Tensor x = call.self.to(wide ? at::kDouble : at::kFloat);
-    if (call.per_sample.defined()) x = at::where(along(call.per_sample, x, 0), x.flip(3), x);
+    if (call.per_sample.defined()) x = at::where(aligned_with(call.per_sample, x, 0), x.flip(3), x);
     const auto per_channel = [&](at::ArrayRef<double> values) {
-      return along(at::tensor(values, x.scalar_type()), x, 1);
+      return aligned_with(at::tensor(values, x.scalar_type()), x, 1);
     };
-    return {result.copy_((x - per_channel(call.mean)) / per_channel(call.std))};
+    return {result.copy_((x - per_channel(kMean(call))) / per_channel(kStd(call)))};
   }
 
   // Without its mean the operator is linear, and its own transpose.
-  at::Tensor linear_part(Call call, const at::Tensor& tensor, at::ScalarType type) const {
-    call.self = tensor;
-    call.mean = {0};
-    call.dtype = type;
-    call.memory_format.reset();
-    return (*this)(call)[0];
+  at::Tensor linear_part(const Call& call, const at::Tensor& tensor, at::ScalarType type) const {
+    return (*this)({.self = tensor,
+                    .per_sample = call.per_sample,
+                    .dtype = type,
+                    .parameters = {{"mean", std::vector{0.0}}, {"std", kStd(call)}}})[0];
   }
 
-  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kSizes; }
+  Saves saves(const Call& /*call*/, size_t /*input*/) const override { return Saves::kSizes; }
 
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {
     return {linear_part(call, gradients[0], call.self.scalar_type())};
   }
 
-  Results forward(const Call& call, const PerInput& tangents) const override {
+  Results result_tangents(const Call& call, const PerInput& tangents) const override {
     return {linear_part(call, tangents[0], dtype(call))};
   }
 

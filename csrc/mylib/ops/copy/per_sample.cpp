@@ -38,8 +38,8 @@ struct MaskedFlip : Permutation {
   }
 
   Results decompose(const Call& call) const override {
-    return {run(call, false)[0].copy_(
-        at::where(along(call.per_sample, call.self, 0), call.self.flip(call.dims), call.self))};
+    return {run(call, false)[0].copy_(at::where(aligned_with(call.per_sample, call.self, 0),
+                                                call.self.flip(call.dims), call.self))};
   }
 
   Results batched(const Call& call, Call stacked) const override {
@@ -47,6 +47,9 @@ struct MaskedFlip : Permutation {
     return run_as_one_batch(*this, stacked, 0);
   }
 };
+
+constexpr Reads<int64_t> kSeqDim{"seq_dim"};
+constexpr Reads<int64_t> kBatchDim{"batch_dim"};
 
 struct ReverseSequence : Permutation {
   ReverseSequence()
@@ -57,8 +60,8 @@ struct ReverseSequence : Permutation {
   // Returns the dimensions of time and of the batch.
   std::pair<int64_t, int64_t> check(const Call& call) const {
     check_movable(call.self);
-    const int64_t time = parse_dim(call.seq_dim, call.self.dim(), "seq_dim");
-    const int64_t batch = parse_dim(call.batch_dim, call.self.dim(), "batch_dim");
+    const int64_t time = parse_dim(kSeqDim(call), call.self.dim(), "seq_dim");
+    const int64_t batch = parse_dim(kBatchDim(call), call.self.dim(), "batch_dim");
     TORCH_CHECK(time != batch, name(), ": seq_dim and batch_dim are both dimension ", time);
     TORCH_CHECK(at::isIntegralType(call.per_sample.scalar_type(), false), name(),
                 ": lengths must have an integer dtype, got ", call.per_sample.scalar_type());
@@ -93,8 +96,8 @@ struct ReverseSequence : Permutation {
     const at::Tensor& self = call.self;
     if (!at::isTensorSubclassLike(call.per_sample)) check_lengths(call, time);
     const at::Tensor step =
-        along(at::arange(self.sym_size(time), self.options().dtype(at::kLong)), self, time);
-    const at::Tensor length = along(call.per_sample.to(at::kLong), self, batch);
+        aligned_with(at::arange(self.sym_size(time), self.options().dtype(at::kLong)), self, time);
+    const at::Tensor length = aligned_with(call.per_sample.to(at::kLong), self, batch);
     const at::Tensor source = at::where(step < length, length - 1 - step, step);
     return {run(call, false)[0].copy_(self.gather(time, source.expand_as(self)))};
   }

@@ -22,7 +22,7 @@ PerInput Permutation::backward(const Call& call, const Results& gradients,
   return {permute(call, gradients[0])};
 }
 
-Results Permutation::forward(const Call& call, const PerInput& tangents) const {
+Results Permutation::result_tangents(const Call& call, const PerInput& tangents) const {
   return {permute(call, tangents[0])};
 }
 

@@ -9,9 +9,9 @@ class Permutation : public Operator {
  public:
   using Operator::Operator;
 
-  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kNothing; }
+  Saves saves(const Call& /*call*/, size_t /*input*/) const override { return Saves::kNothing; }
   PerInput backward(const Call& call, const Results& gradients, Needed needed) const override;
-  Results forward(const Call& call, const PerInput& tangents) const override;
+  Results result_tangents(const Call& call, const PerInput& tangents) const override;
 
  protected:
   // The same permutation of another tensor, never in place.

@@ -2,34 +2,35 @@
 #include <ATen/ops/cosine_similarity.h>
 
 #include "mylib/ops/reduce/reduction.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
 namespace {
+
+constexpr Reads<double> kEps{"eps"};
 
 struct Cosine : Reduction {
   Cosine()
       : Reduction(
             "mylib::cosine_similarity(Tensor self, Tensor other, int dim=1, float eps=1e-8, *, " +
                 kDtype + ") -> Tensor",
-            {.recipe = kernels::cosine,
-             .gradient = kernels::cosine_gradient,
-             .scalars_promote = true}) {}
+            {.definition = {reduce::cosine, kEps},
+             .gradient = {reduce::cosine_gradient, kEps},
+             .dtypes = {.scalars_promote = true}}) {}
 
   void check(const Call& call, const Shape& /*shape*/) const override {
-    TORCH_CHECK(call.eps >= 0, name(), ": eps must be non-negative, got ", call.eps);
+    TORCH_CHECK(kEps(call) >= 0, name(), ": eps must be non-negative, got ", kEps(call));
   }
 
   Results formula(const Call& call) const override {
-    const at::Tensor cosine = at::cosine_similarity(call.self, call.other,
-                                                    call.dims.empty() ? 0 : call.dims[0], call.eps);
+    const at::Tensor cosine = at::cosine_similarity(
+        call.self, call.other, call.dims.empty() ? 0 : call.dims[0], kEps(call));
     // Clamps the value and leaves the derivative.
     return {cosine + (cosine.clamp(-1, 1) - cosine).detach()};
   }
 
   // As in torch, the clamp at eps changes the value of a norm and not its slope.
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
-    const at::Tensor cosine = kept(at.evaluate(*this)[0], at.shape, false);
+    const at::Tensor cosine = with_reduced_dims(at.evaluate(*this)[0], at.shape, false);
     std::array<at::Tensor, 2> input;
     std::array<at::Tensor, 2> scale;
     std::array<at::Tensor, 2> norm;
@@ -37,9 +38,9 @@ struct Cosine : Reduction {
       const Point::Rescaled x = at.rescaled(at.call.*kInputs[k]);
       input[k] = Point::wide(x.value);
       scale[k] = x.scale;
-      norm[k] = at.evaluate("mylib::vector_norm", x.value);
+      norm[k] = at.norm(x.value);
     }
-    const auto clamped = [&](int k) { return norm[k].clamp_min(scale[k] * at.call.eps); };
+    const auto clamped = [&](int k) { return norm[k].clamp_min(scale[k] * kEps(at.call)); };
     PerInput slopes;
     for (const int k : {0, 1}) {
       if (!needed[k]) continue;

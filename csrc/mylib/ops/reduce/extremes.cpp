@@ -1,7 +1,6 @@
 #include <ATen/TensorOperators.h>
 
 #include "mylib/ops/reduce/reduction.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
 namespace {
@@ -14,10 +13,10 @@ std::string nothing_to_choose(const Operator& op, const Call& call) {
 class Extremes : public Reduction {
  public:
   // One result for each entry of `greatest`.
-  Extremes(const std::string& name, const std::string& results, RecipeOf recipe, RecipeOf gradient,
-           std::vector<bool> greatest)
+  Extremes(const std::string& name, const std::string& results, Definition definition,
+           Definition gradient, std::vector<bool> greatest)
       : Reduction(name + "(Tensor self, " + kAll + ") -> " + results,
-                  {.recipe = recipe, .integers = Integers::kKept, .gradient = gradient}),
+                  {std::move(definition), std::move(gradient), {DtypeRule::kElements}}),
         greatest_(std::move(greatest)) {}
 
   void check(const Call& call, const Shape& shape) const override {
@@ -37,7 +36,7 @@ class Extremes : public Reduction {
 
   PerInput partials(const Point& at, size_t result, Needed /*needed*/) const override {
     const at::Tensor ties = at.call.self == at.evaluate(*this)[result];
-    return {ties / at.evaluate("mylib::sum", ties)};
+    return {ties / at.sum(ties)};
   }
 
  private:
@@ -50,8 +49,8 @@ class Position : public Reduction {
  public:
   Position(const std::string& name, bool greatest)
       : Reduction(name + "(Tensor self, int? dim=None, bool keepdim=False) -> Tensor",
-                  {.recipe = greatest ? kernels::argmax : kernels::argmin,
-                   .integers = Integers::kAlwaysInt64}),
+                  {.definition = greatest ? reduce::argmax : reduce::argmin,
+                   .dtypes = {DtypeRule::kPositions}}),
         greatest_(greatest) {}
 
   void check(const Call& call, const Shape& shape) const override {
@@ -65,7 +64,7 @@ class Position : public Reduction {
     return {greatest_ ? x.argmax(dim, call.keepdim) : x.argmin(dim, call.keepdim)};
   }
 
-  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kNothing; }
+  Saves saves(const Call& /*call*/, size_t /*input*/) const override { return Saves::kNothing; }
 
   Results batched(const Call& call, Call stacked) const override {
     if (!call.dims.empty() || call.self.dim() < 2) return Reduction::batched(call, stacked);
@@ -80,12 +79,12 @@ class Position : public Reduction {
 
 const Published<Position> argmin("mylib::argmin", false);
 const Published<Position> argmax("mylib::argmax", true);
-const Published<Extremes> amin("mylib::amin", "Tensor", kernels::amin, kernels::amin_gradient,
+const Published<Extremes> amin("mylib::amin", "Tensor", reduce::amin, reduce::amin_gradient,
                                std::vector{false});
-const Published<Extremes> amax("mylib::amax", "Tensor", kernels::amax, kernels::amax_gradient,
+const Published<Extremes> amax("mylib::amax", "Tensor", reduce::amax, reduce::amax_gradient,
                                std::vector{true});
-const Published<Extremes> aminmax("mylib::aminmax", "(Tensor min, Tensor max)", kernels::aminmax,
-                                  kernels::aminmax_gradient, std::vector{false, true});
+const Published<Extremes> aminmax("mylib::aminmax", "(Tensor min, Tensor max)", reduce::aminmax,
+                                  reduce::aminmax_gradient, std::vector{false, true});
 
 }  // namespace
 }  // namespace mylib::ops

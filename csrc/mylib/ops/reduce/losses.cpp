@@ -3,7 +3,6 @@
 
 #include "mylib/ops/reduce/reduction.h"
 #include "mylib/ops/warn.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
 namespace {
@@ -14,9 +13,9 @@ struct SquaredDistance : Reduction {
   SquaredDistance()
       : Reduction("mylib::squared_distance(Tensor self, Tensor other, " + kLast + ", *, " + kDtype +
                       ") -> Tensor",
-                  {.recipe = kernels::squared_distance,
-                   .integers = Integers::kToInt64,
-                   .gradient = kernels::squared_distance_gradient}) {}
+                  {.definition = reduce::squared_distance,
+                   .gradient = reduce::squared_distance_gradient,
+                   .dtypes = {DtypeRule::kSums}}) {}
 
   Results formula(const Call& call) const override {
     return {squared_size(call.self - call.other).sum(call.dims, call.keepdim)};
@@ -32,12 +31,9 @@ class Loss : public Reduction {
   Loss(const std::string& name, bool squared)
       : Reduction(name + "(Tensor self, Tensor other, " + kAll + ", *, Tensor? weight=None, " +
                       kDtype + ") -> Tensor",
-                  {.recipe = squared ? kernels::mse : kernels::mae,
-                   .gradient = squared ? kernels::mse_gradient : kernels::mae_gradient,
-                   .weighted = squared ? kernels::weighted_mse : kernels::weighted_mae,
-                   .weighted_gradient =
-                       squared ? kernels::weighted_mse_gradient : kernels::weighted_mae_gradient,
-                   .scalars_promote = true}),
+                  {.definition = squared ? reduce::mse : reduce::mae,
+                   .gradient = squared ? reduce::mse_gradient : reduce::mae_gradient,
+                   .dtypes = {.scalars_promote = true}}),
         squared_(squared) {}
 
   void warn_if_odd(const Call& call, const Shape& /*shape*/) const override {

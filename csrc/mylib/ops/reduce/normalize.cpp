@@ -1,23 +1,25 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/linalg_vector_norm.h>
 
-#include "mylib/ops/reduce/arrays.h"
 #include "mylib/ops/reduce/reduction.h"
 #include "mylib/ops/tensors.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
 namespace {
+
+constexpr Reads<double> kOrd{"p"};
+constexpr Reads<double> kEps{"eps"};
 
 // A reduction whose result has the full size again.
 struct Normalize : Reduction {
   Normalize(const std::string& name, const std::string& tensor)
       : Reduction(
             name + "(" + tensor + " self, float p=2, int dim=1, float eps=1e-12) -> " + tensor,
-            {kernels::normalize}) {}
+            {.definition = {reduce::normalize, kOrd, kEps},
+             .gradient = {reduce::normalize_gradient, kEps}}) {}
 
   void check(const Call& call, const Shape& shape) const override {
-    check_norm_exists(call, shape);
+    check_norm_exists(kOrd(call), shape);
     TORCH_CHECK(written() == nullptr || shape.dtype == call.self.scalar_type(), name(),
                 ": self must have a floating dtype, got ", call.self.scalar_type());
   }
@@ -28,17 +30,17 @@ struct Normalize : Reduction {
         written() == nullptr ? result_like(call.self, shape.dtype, compute) : call.self;
     if (!compute) return {result};
     if (written() != nullptr) check_distinct_elements(footprint(result), "self");
-    Arrays arrays(call.self.sizes(), shape.reduced, options_of(call));
-    arrays.set_output(0,
-                      result);  // First, since writing may give a copy-on-write tensor new memory.
-    arrays.add_input(call.self);
-    drivers::reduce(arrays.call, traits_.recipe());
+    // First, since writing may give a copy-on-write tensor new memory.
+    const reduce::Array output = to_write(result);
+    reduce::Problem problem = problem_of(call, shape);
+    problem.per_element[0] = output;
+    traits_.definition(problem, call);
     return {result};
   }
 
   Results formula(const Call& call) const override {
     return {call.self /
-            at::linalg_vector_norm(call.self, call.ord, call.dims, true).clamp_min(call.eps)};
+            at::linalg_vector_norm(call.self, kOrd(call), call.dims, true).clamp_min(kEps(call))};
   }
 
   Results decompose(const Call& call) const override {
@@ -47,34 +49,35 @@ struct Normalize : Reduction {
     return {run(call, false)[0].copy_(Reduction::decompose(apart)[0])};
   }
 
-  // With y = x / c, where c is the clamped norm: dy = (dx - y dc) / c.
+  // With y = x / c, where c is the clamped norm: dy = (dx - y dc) / c. `given` is dx, or for the
+  // transposed map the gradient of y.
   at::Tensor derivative(const Call& call, const at::Tensor& given, bool transposed) const {
     const Shape shape = shape_of(call);
     const Point at(call, shape);
-    const auto [scaled, scale] = at.rescaled(call.self, call.ord);
+    const auto [scaled, scale] = at.rescaled(call.self, kOrd(call));
     const at::Tensor x = Point::wide(scaled);
-    const at::Tensor norm = at.evaluate("mylib::vector_norm", scaled, call.ord);
-    const at::Tensor least = scale * call.eps;
+    const at::Tensor norm = at.norm(scaled, kOrd(call));
+    const at::Tensor least = scale * kEps(call);
     const at::Tensor clamped = norm.clamp_min(least);
     const at::Tensor y = x / clamped;
-    const at::Tensor slope = norm_slope(x, norm, call.ord, at.call.dims) * (norm >= least);
+    const at::Tensor slope = norm_slope(x, norm, kOrd(call), at.call.dims) * (norm >= least);
     const at::Tensor along =
         (Point::wide(given) * (transposed ? y : slope)).sum(at.call.dims, true);
     const at::Tensor across = Point::wide(given) - ((transposed ? slope : y) * along);
     return (across * scale / clamped).to(shape.dtype);
   }
 
+  bool has_fused_gradient(const Call& call) const override { return kOrd(call) == 2; }
+
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {
     Call both = call;
     both.other = gradients[0];
     PerInput fused;
-    if (call.ord == 2 &&
-        fuse_backward(both, shape_of(call), kernels::normalize_gradient, {}, {true}, fused))
-      return fused;
+    if (fuse_backward(both, shape_of(call), {}, {true}, fused)) return fused;
     return {derivative(call, gradients[0], true)};
   }
 
-  Results forward(const Call& call, const PerInput& tangents) const override {
+  Results result_tangents(const Call& call, const PerInput& tangents) const override {
     return {derivative(call, tangents[0], false)};
   }
 

@@ -2,17 +2,19 @@
 #include <ATen/ops/linalg_vector_norm.h>
 
 #include "mylib/ops/reduce/reduction.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
 namespace {
+
+constexpr Reads<double> kOrd{"ord"};
+constexpr Reads<double> kOffset{"offset"};
 
 // The norm of self, or of its difference from other.
 struct Norm : Reduction {
   using Reduction::Reduction;
 
   void check(const Call& call, const Shape& shape) const override {
-    check_norm_exists(call, shape);
+    check_norm_exists(kOrd(call), shape);
   }
 
   static at::Tensor vector(const Call& call) {
@@ -20,27 +22,40 @@ struct Norm : Reduction {
   }
 
   Results formula(const Call& call) const override {
-    return {at::linalg_vector_norm(vector(call), call.ord, call.dims, call.keepdim)};
+    return {at::linalg_vector_norm(vector(call), kOrd(call), call.dims, call.keepdim)};
   }
 
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
-    const double ord = at.call.ord;
+    const double ord = kOrd(at.call);
     // The other orders only look at signs and compare sizes.
     const bool divides = std::isfinite(ord) && ord != 0 && ord != 1;
     const at::Tensor x = divides ? at.rescaled(at.difference(), ord).value : at.difference();
-    return opposed(norm_slope(x, at.evaluate("mylib::vector_norm", x, ord), ord, at.call.dims),
-                   needed);
+    return opposed(norm_slope(x, at.norm(x, ord), ord, at.call.dims), needed);
   }
 };
 
+// Private: the override runs torch's pairwise_distance on it, where no derivative is recorded.
+struct OffsetDistance : Reduction {
+  OffsetDistance()
+      : Reduction("_mylib::offset_distance(Tensor self, Tensor other, float offset, " + kLast +
+                      ") -> Tensor",
+                  {.definition = {reduce::offset_distance, kOffset}}) {}
+
+  Results formula(const Call& call) const override {
+    return {
+        at::linalg_vector_norm(call.self - call.other + kOffset(call), 2, call.dims, call.keepdim)};
+  }
+};
+
+const Published<OffsetDistance> offset_distance;
 const Published<Norm> vector_norm("mylib::vector_norm(Tensor self, Scalar ord=2, " + kAll +
                                       ", *, " + kDtype + ") -> Tensor",
-                                  Norm::Traits{.recipe = kernels::vector_norm,
-                                               .gradient = kernels::vector_norm_gradient});
+                                  Norm::Traits{.definition = {reduce::vector_norm, kOrd},
+                                               .gradient = {reduce::vector_norm_gradient, kOrd}});
 const Published<Norm> distance("mylib::distance(Tensor self, Tensor other, " + kLast +
                                    ", *, Scalar ord=2, " + kDtype + ") -> Tensor",
-                               Norm::Traits{.recipe = kernels::distance,
-                                            .gradient = kernels::distance_gradient});
+                               Norm::Traits{.definition = {reduce::distance, kOrd},
+                                            .gradient = {reduce::distance_gradient, kOrd}});
 
 }  // namespace
 }  // namespace mylib::ops

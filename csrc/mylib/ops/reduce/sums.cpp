@@ -1,7 +1,6 @@
 #include <ATen/TensorOperators.h>
 
 #include "mylib/ops/reduce/reduction.h"
-#include "mylib/reduce/reduce.h"
 
 // ATen/autocast_mode.h would bring in every operator of ATen for this one function.
 namespace at::autocast {
@@ -14,13 +13,13 @@ namespace {
 struct Sum : Reduction {
   Sum()
       : Reduction("mylib::sum(Tensor self, " + kAll + ", *, " + kDtype + ") -> Tensor",
-                  {.recipe = kernels::sum, .integers = Integers::kToInt64}) {}
+                  {.definition = reduce::sum, .dtypes = {DtypeRule::kSums}}) {}
 
   Results formula(const Call& call) const override {
     return {call.self.sum(call.dims, call.keepdim)};
   }
 
-  Keeps keeps(const Call& /*call*/, size_t /*input*/) const override { return Keeps::kSizes; }
+  Saves saves(const Call& /*call*/, size_t /*input*/) const override { return Saves::kSizes; }
   PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {
     return {at.call.self.new_ones({})};
   }
@@ -30,14 +29,15 @@ struct Mean : Reduction {
   Mean()
       : Reduction("mylib::mean(Tensor self, " + kAll + ", *, Tensor? weight=None, " + kDtype +
                       ") -> Tensor",
-                  {.recipe = kernels::mean,
-                   .weighted = kernels::weighted_mean,
-                   .weighted_gradient = kernels::weighted_mean_gradient}) {}
+                  {.definition = reduce::mean, .gradient = reduce::weighted_mean_gradient}) {}
 
   Results formula(const Call& call) const override { return {mean_of(call.self, call)}; }
 
-  Keeps keeps(const Call& call, size_t /*input*/) const override {
-    return call.weight.defined() ? Keeps::kValues : Keeps::kSizes;
+  // Without a weight, the gradient is one number for each result, expanded.
+  bool has_fused_gradient(const Call& call) const override { return call.weight.defined(); }
+
+  Saves saves(const Call& call, size_t /*input*/) const override {
+    return call.weight.defined() ? Saves::kValues : Saves::kSizes;
   }
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
     return {
@@ -51,14 +51,14 @@ struct Dot : Reduction {
   Dot()
       : Reduction(
             "mylib::dot(Tensor self, Tensor other, " + kLast + ", *, " + kDtype + ") -> Tensor",
-            {.recipe = kernels::dot, .integers = Integers::kToInt64}) {}
+            {.definition = reduce::dot, .dtypes = {DtypeRule::kSums}}) {}
 
   Results formula(const Call& call) const override {
     return {(call.self.conj() * call.other).sum(call.dims, call.keepdim)};
   }
 
-  Keeps keeps(const Call& call, size_t input) const override {
-    return (input == 0 ? call.other : call.self).requires_grad() ? Keeps::kValues : Keeps::kSizes;
+  Saves saves(const Call& call, size_t input) const override {
+    return (input == 0 ? call.other : call.self).requires_grad() ? Saves::kValues : Saves::kSizes;
   }
 
   PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {

@@ -3,7 +3,7 @@
 #include "mylib/reduce/kernels/mapper.h"
 #include "mylib/reduce/reduce.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 namespace {
 
 // a.b, a.a and b.b.
@@ -17,10 +17,11 @@ struct Products : Sums<2, 3> {
 };
 
 struct ScaledProducts : Sums<2, 3> {
-  static constexpr int kParams = 2;
+  static constexpr int kCoefficients = 2;
   using Types = TypeList<double>;
   static MYLIB_INLINE void add(auto& sums, const auto& context, auto a, auto b) {
-    Products::add(sums, context, a * context.param[0], b * context.param[1]);
+    const auto& [scale_of_a, scale_of_b] = context.coefficients;
+    Products::add(sums, context, a * scale_of_a, b * scale_of_b);
   }
 };
 
@@ -34,25 +35,30 @@ struct GreatestSizes : Minima<2, 2> {
 
 // The products of the inputs, each input times a power of two that keeps them in range.
 struct Angle {
+  // A rescaled input reaches 2^400, as high as its sum of squares allows. For a = [1, 1e-200, 0]
+  // and b = [0, 1e-200, 1] only the small elements make up a.b, and their product must not
+  // underflow.
+  static constexpr int kGreatestExponent = 400;
+
   States products;
   std::array<double*, 2> scale;
   double eps;
 
-  explicit Angle(Group& group) : products(group.reduce(kReduce<Products>)), eps(group.options.eps) {
-    for (double*& each : scale) each = group.filled(1);
-    if (group.input_type != Type::kF64) return;
-    const double* doubtful = group.where([&](int64_t i) {
+  Angle(Passes& passes, double least_norm)
+      : products(passes.reduce(kReduce<Products>)), eps(least_norm) {
+    for (double*& each : scale) each = passes.filled(1);
+    if (passes.input_type != Type::kF64) return;
+    const double* doubtful = passes.where([&](int64_t i) {
       return is_out_of_range(products[0][i]) || is_out_of_range(products[1][i]) ||
              is_out_of_range(products[2][i]);
     });
     if (doubtful == nullptr) return;
-    const States sizes = group.reduce(kReduce<GreatestSizes>);
-    for (int64_t i = 0; i < group.size; ++i) {
+    const States sizes = passes.reduce(kReduce<GreatestSizes>);
+    for (int64_t i = 0; i < passes.size; ++i) {
       if (doubtful[i] == 0) continue;
-      // As high as is safe, so that a.b keeps small terms when the large elements do not meet.
-      for (const int k : {0, 1}) scale[k][i] = scale_for(sizes[k][i], 400);
+      for (const int k : {0, 1}) scale[k][i] = scale_for(sizes[k][i], kGreatestExponent);
     }
-    group.redo(doubtful, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
+    passes.redo(doubtful, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
   }
 
   double norm(int k, int64_t i) const { return std::sqrt(products[1 + k][i]); }
@@ -60,71 +66,79 @@ struct Angle {
   double cosine(int64_t i) const {
     return products[0][i] / clamped_norm(0, i) / clamped_norm(1, i);
   }
-  Norms norms(Group& group, int k) const {
-    return {group.each([&](int64_t i) { return norm(k, i); }), scale[k]};
+  Norms norms(Passes& passes, int k) const {
+    return {passes.each([&](int64_t i) { return norm(k, i); }), scale[k]};
   }
 };
 
-void write_cosine(Group& group) {
-  const Angle angle(group);
-  group.write(0, group.each([&](int64_t i) {
-    const double cosine = angle.cosine(i);
-    return group.count == 0 ? 0.0 : (cosine > 1 ? 1.0 : (cosine < -1 ? -1.0 : cosine));
-  }));
+void write_cosine(const Problem& problem, double eps) {
+  for_each_group(problem, [eps](Passes& passes) {
+    const Angle angle(passes, eps);
+    passes.write(0, passes.each([&](int64_t i) {
+      const double cosine = angle.cosine(i);
+      return passes.count == 0 ? 0.0 : (cosine > 1 ? 1.0 : (cosine < -1 ? -1.0 : cosine));
+    }));
+  });
 }
 
 // Each input times two factors, summed.
 struct Blend : Description<2> {
-  static constexpr int kParams = 4;
+  static constexpr int kCoefficients = 4;
   using Types = FloatTypes;
   static MYLIB_INLINE auto apply(const auto& context, auto a, auto b) {
-    return (a * context.param[0] * context.param[1]) + (b * context.param[2] * context.param[3]);
+    const auto& [a_first, a_second, b_first, b_second] = context.coefficients;
+    return (a * a_first * a_second) + (b * b_first * b_second);
   }
 };
 
 // The slope along one input is (the other's direction - cosine x its own direction) / its norm. As
 // in torch, the clamp at eps changes the value of a norm and not its slope.
-void map_cosine_gradient(Group& group) {
-  const Angle angle(group);
-  const double* gradient = group.read(0);
-  const std::array norms{angle.norms(group, 0), angle.norms(group, 1)};
-  const std::array inverse{Reciprocals(group, norms[0], angle.eps),
-                           Reciprocals(group, norms[1], angle.eps)};
-  const double* along = group.each([&](int64_t i) { return -angle.cosine(i) * gradient[i]; });
-  for (const int own : {0, 1}) {
-    const int other = 1 - own;
-    const Reciprocals unclamped(group, norms[own], 0);
-    Params params;
-    params[2 * own] =
-        group.each([&](int64_t i) { return norms[own].scaled[i] == 0 ? 0 : unclamped.most[i]; });
-    params[(2 * own) + 1] = group.each([&](int64_t i) {
-      return inverse[own].times(along[i] * (norms[own].scaled[i] == 0 ? 1 : unclamped.rest[i]), i);
-    });
-    params[2 * other] = inverse[other].most;
-    params[(2 * other) + 1] = group.each(
-        [&](int64_t i) { return inverse[own].times(gradient[i] * inverse[other].rest[i], i); });
-    group.map(own, kMap<Blend>, params);
-  }
+void map_cosine_gradient(const Problem& problem, double eps) {
+  for_each_group(problem, [eps](Passes& passes) {
+    const Angle angle(passes, eps);
+    const double* gradient = passes.read(0);
+    const std::array norms{angle.norms(passes, 0), angle.norms(passes, 1)};
+    const std::array inverse{Reciprocals(passes, norms[0], eps),
+                             Reciprocals(passes, norms[1], eps)};
+    const double* along = passes.each([&](int64_t i) { return -angle.cosine(i) * gradient[i]; });
+    for (const int own : {0, 1}) {
+      const int other = 1 - own;
+      const Reciprocals unclamped(passes, norms[own], 0);
+      Coefficients coefficients;
+      coefficients[2 * own] =
+          passes.each([&](int64_t i) { return norms[own].scaled[i] == 0 ? 0 : unclamped.most[i]; });
+      coefficients[(2 * own) + 1] = passes.each([&](int64_t i) {
+        return inverse[own].times(along[i] * (norms[own].scaled[i] == 0 ? 1 : unclamped.rest[i]),
+                                  i);
+      });
+      coefficients[2 * other] = inverse[other].most;
+      coefficients[(2 * other) + 1] = passes.each(
+          [&](int64_t i) { return inverse[own].times(gradient[i] * inverse[other].rest[i], i); });
+      passes.map(own, kMap<Blend>, coefficients);
+    }
+  });
 }
 
 // The gradient less its part along the input, over the norm. Below eps the norm is a constant.
-void map_normalize_gradient(Group& group) {
-  const Angle angle(group);
-  const Norms norms = angle.norms(group, 0);
-  const Reciprocals inverse(group, norms, angle.eps);
-  const double* along = group.each([&](int64_t i) {
-    const double norm = norms.scaled[i];
-    const double part = -angle.products[0][i] / norm / angle.scale[1][i];
-    const bool is_constant = norm == 0 || norm < angle.eps * norms.scale[i];
-    return is_constant ? 0 : inverse.times(part * inverse.rest[i], i);
+void map_normalize_gradient(const Problem& problem, double eps) {
+  for_each_group(problem, [eps](Passes& passes) {
+    const Angle angle(passes, eps);
+    const Norms norms = angle.norms(passes, 0);
+    const Reciprocals inverse(passes, norms, eps);
+    const double* along = passes.each([&](int64_t i) {
+      const double norm = norms.scaled[i];
+      const double part = -angle.products[0][i] / norm / angle.scale[1][i];
+      const bool is_constant = norm == 0 || norm < eps * norms.scale[i];
+      return is_constant ? 0 : inverse.times(part * inverse.rest[i], i);
+    });
+    passes.map(0, kMap<Blend>, {inverse.most, along, inverse.most, inverse.rest});
   });
-  group.map(0, kMap<Blend>, {inverse.most, along, inverse.most, inverse.rest});
 }
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, cosine) = write_cosine;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, cosine_gradient) = map_cosine_gradient;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, normalize_gradient) = map_normalize_gradient;
+MYLIB_DEFINE_PER_ISA(cosine) = write_cosine;
+MYLIB_DEFINE_PER_ISA(cosine_gradient) = map_cosine_gradient;
+MYLIB_DEFINE_PER_ISA(normalize_gradient) = map_normalize_gradient;
 
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

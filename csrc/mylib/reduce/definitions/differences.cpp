@@ -2,7 +2,7 @@
 #include "mylib/reduce/definitions/norm.h"
 #include "mylib/reduce/reduce.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 namespace {
 
 // Has no bfloat16 kernels: a square could underflow unnoticed before a large weight revived it.
@@ -14,19 +14,20 @@ struct WeightedError : Sums<3, 2> {
   }
 };
 
-struct OffsetDifference {
-  static constexpr int kInputs = 2;
+struct SumOfOffsetSquares : Sums<2> {
+  static constexpr int kCoefficients = 1;
   using Types = TypeList<float, BFloat16, Float16>;
-  static MYLIB_INLINE auto of(const auto& context, auto a, auto b) {
-    return a - b + context.constant;
+  static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
+    const auto& [offset] = context.coefficients;
+    context.add_square(sum[0], a - b + offset);
   }
 };
 
-// An offset needs an ord of 2, and inputs that fit float32.
-void write_distance(Group& group) {
-  if (group.options.constant == 0) return write_norm<Difference>(group);
-  const double* sums = group.reduce(kReduce<SumOfSquares<OffsetDifference>>)[0];
-  group.write(0, group.each([&](int64_t i) { return std::sqrt(sums[i]); }));
+void write_offset_distance(const Problem& problem, double offset) {
+  for_each_group(problem, [offset](Passes& passes) {
+    const double* sums = passes.reduce(kReduce<SumOfOffsetSquares>, {passes.filled(offset)})[0];
+    passes.write(0, passes.each([&](int64_t i) { return std::sqrt(sums[i]); }));
+  });
 }
 
 template <bool Squared>
@@ -42,43 +43,42 @@ struct Weighted {
 
 // The slope of the sum of errors over `divisor`.
 template <class Source, bool Squared>
-void map_error_gradient(Group& group, const double* divisor) {
-  const double* gradient = group.read(0);
-  const double* factor = group.each([&](int64_t i) { return (Squared ? 2 : 1) * gradient[i]; });
-  map_both_signs<Scaled<Source>>(group,
-                                 {group.each([&](int64_t i) { return 1 / divisor[i]; }), factor});
+void map_error_gradient(Passes& passes, const double* divisor) {
+  const double* gradient = passes.read(0);
+  const double* factor = passes.each([&](int64_t i) { return (Squared ? 2 : 1) * gradient[i]; });
+  map_both_signs<Scaled<Source>>(passes,
+                                 {passes.each([&](int64_t i) { return 1 / divisor[i]; }), factor});
 }
 
-void map_squared_distance_gradient(Group& group) {
-  map_error_gradient<Difference, true>(group, group.filled(1));
-}
-
-template <bool Squared>
-void map_loss_gradient(Group& group) {
-  map_error_gradient<Slope<Squared>, Squared>(group,
-                                              group.filled(static_cast<double>(group.count)));
+void map_squared_distance_gradient(const Problem& problem) {
+  for_each_group(problem, [](Passes& passes) {
+    map_error_gradient<Difference, true>(passes, passes.filled(1));
+  });
 }
 
 template <bool Squared>
-void map_weighted_loss_gradient(Group& group) {
-  map_error_gradient<Weighted<Slope<Squared>>, Squared>(
-      group, group.reduce(kReduce<WeightedError<Squared>>)[1]);
+void map_loss_gradient(const Problem& problem) {
+  for_each_group(problem, [&](Passes& passes) {
+    if (has_weight<Difference>(problem)) {
+      const double* weights = passes.reduce(kReduce<WeightedError<Squared>>)[1];
+      map_error_gradient<Weighted<Slope<Squared>>, Squared>(passes, weights);
+    } else {
+      const double* count = passes.filled(static_cast<double>(passes.count));
+      map_error_gradient<Slope<Squared>, Squared>(passes, count);
+    }
+  });
 }
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, distance) = write_distance;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, squared_distance) = write_sum<SumOfSquares<Difference>>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mse) = write_mean<SumOfSquares<Difference>>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mae) = write_mean<SumOfSizes<Difference>>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mse) = write_mean<WeightedError<true>>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mae) = write_mean<WeightedError<false>>;
+MYLIB_DEFINE_PER_ISA(distance) = write_norm<Difference>;
+MYLIB_DEFINE_PER_ISA(distance_gradient) = map_norm_gradient<Difference>;
+MYLIB_DEFINE_PER_ISA(squared_distance) = write_sum<SumOfSquares<Difference>>;
+MYLIB_DEFINE_PER_ISA(squared_distance_gradient) = map_squared_distance_gradient;
+MYLIB_DEFINE_PER_ISA(mse) = write_mean<SumOfSquares<Difference>, WeightedError<true>>;
+MYLIB_DEFINE_PER_ISA(mse_gradient) = map_loss_gradient<true>;
+MYLIB_DEFINE_PER_ISA(mae) = write_mean<SumOfSizes<Difference>, WeightedError<false>>;
+MYLIB_DEFINE_PER_ISA(mae_gradient) = map_loss_gradient<false>;
+MYLIB_DEFINE_PER_ISA(offset_distance) = write_offset_distance;
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, distance_gradient) = map_norm_gradient<Difference>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, squared_distance_gradient) = map_squared_distance_gradient;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mse_gradient) = map_loss_gradient<true>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mae_gradient) = map_loss_gradient<false>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mse_gradient) = map_weighted_loss_gradient<true>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mae_gradient) = map_weighted_loss_gradient<false>;
-
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

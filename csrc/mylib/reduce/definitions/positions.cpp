@@ -1,7 +1,7 @@
 #include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/reduce.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 namespace {
 
 // The best value, and the first place where it stands. A NaN is best of all. If nothing beats the
@@ -39,19 +39,23 @@ struct Best : Description<1, 2> {
 };
 
 template <bool Greatest>
-void write_position(Group& group) {
-  const States best = group.reduce(kReduce<Best<Greatest>>);
-  if (!is_floating(best.type)) return group.write(0, best[1], best.type);
-  // Puts the whole number in the low bits. Before AVX-512, x86 has no vector conversion to int64.
-  const double* places = group.each([&](int64_t i) {
-    return as<double>(as<int64_t>(best[1][i] + 0x1p52) ^ as<int64_t>(0x1p52));
-  });
-  group.write(0, places, Type::kI64);
+void write_position(const Problem& problem) {
+  const auto write = [](Passes& passes) {
+    const States best = passes.reduce(kReduce<Best<Greatest>>);
+    if (!is_floating(best.type)) return passes.write(0, best[1], best.type);
+    // Before AVX-512, x86 has no vector conversion to int64. But adding 2^52 leaves a whole number
+    // in the low bits of a double.
+    const double* places = passes.each([&](int64_t i) {
+      return as<double>(as<int64_t>(best[1][i] + 0x1p52) ^ as<int64_t>(0x1p52));
+    });
+    passes.write(0, places, Type::kI64);
+  };
+  for_each_group(problem, write, Positions::kCounted);
 }
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, argmin) = write_position<false>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, argmax) = write_position<true>;
+MYLIB_DEFINE_PER_ISA(argmin) = write_position<false>;
+MYLIB_DEFINE_PER_ISA(argmax) = write_position<true>;
 
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

@@ -7,18 +7,21 @@
 #include "mylib/reduce/passes.h"
 #include "mylib/simd/vector.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 // Whether a float64 sum of products may have overflowed, or lost terms to underflow.
 inline bool is_out_of_range(double sum) {
-  return std::abs(sum) < 0x1p-900 || std::abs(sum) > 0x1p900;
+  // Its reciprocal is 2^174 above the least number: room for 53 good bits after 2^63 lost terms.
+  constexpr double kSafe = 0x1p900;
+  return std::abs(sum) < 1 / kSafe || std::abs(sum) > kSafe;
 }
 
 // The power of two that brings `size` near 2^target, as far as one can.
 inline double scale_for(double size, int target) {
+  constexpr int kMostExponent = 1000;  // The scale and its reciprocal must be normal numbers.
   if (size == 0 || !std::isfinite(size)) return 1;
-  return std::ldexp(1.0, std::clamp(target - std::ilogb(size), -1000, 1000));
+  return std::ldexp(1.0, std::clamp(target - std::ilogb(size), -kMostExponent, kMostExponent));
 }
 
 // Each norm times its scale, a power of two that keeps it in range.
@@ -26,25 +29,25 @@ struct Norms {
   double* scaled;
   double* scale = nullptr;  // Null where all would be 1.
 
-  double* scales(Group& group) const { return scale == nullptr ? group.filled(1) : scale; }
+  double* scales(Passes& passes) const { return scale == nullptr ? passes.filled(1) : scale; }
 };
 
-// 1 / max(norm, least) for each result, as `most` times `rest`. Nearly always the rest is 1. But
-// one double cannot hold the reciprocal of 1e-320, which is 2^1022 times 2e12.
+// 1 / max(norm, least) for each result, as the product of two factors, since one double cannot hold
+// the reciprocal of 1e-320. There `most` is 2^1022 and `rest` is 2e12. Nearly always `rest` is 1.
 struct Reciprocals {
   double* most;
   double* rest;
 
-  Reciprocals(Group& group, const Norms& norms, double least) : rest(group.filled(1)) {
+  Reciprocals(Passes& passes, const Norms& norms, double least) : rest(passes.filled(1)) {
     constexpr double kLargest = 0x1p1022;
     const double* scale = norms.scale == nullptr ? rest : norms.scale;
     const auto over_norm = [&](double numerator, int64_t i) {
       const bool clamped = norms.scaled[i] < least * scale[i];
       return (clamped ? numerator : numerator * scale[i]) / (clamped ? least : norms.scaled[i]);
     };
-    most = group.each([&](int64_t i) { return over_norm(1, i); });
-    if (group.input_type != Type::kF64) return;
-    for (int64_t i = 0; i < group.size; ++i) {
+    most = passes.each([&](int64_t i) { return over_norm(1, i); });
+    if (passes.input_type != Type::kF64) return;
+    for (int64_t i = 0; i < passes.size; ++i) {
       if (1 / kLargest <= most[i] && most[i] <= kLargest) continue;
       most[i] = most[i] > 1 ? kLargest : 1 / kLargest;
       rest[i] = over_norm(1 / most[i], i);
@@ -55,4 +58,4 @@ struct Reciprocals {
 };
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

@@ -4,7 +4,7 @@
 #include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/kernels/mapper.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 template <class Source>
@@ -17,22 +17,24 @@ struct SignOf : Source {
 // Source times two factors. Either can carry a scale that would overflow their product.
 template <class Source>
 struct Scaled : Description<Source::kInputs> {
-  static constexpr int kParams = 2;
+  static constexpr int kCoefficients = 2;
   // In float32 lanes, the difference of two bfloat16 could overflow.
   using Types = std::conditional_t<Source::kInputs == 1, FloatTypes, WideTypes>;
   static MYLIB_INLINE auto apply(const auto& context, auto... x) {
-    return Source::of(context, x...) * context.param[0] * context.param[1];
+    const auto& [first, second] = context.coefficients;
+    return Source::of(context, x...) * first * second;
   }
 };
 
-// Maps output 0, and output 1 as its negative. The last of the params must be a factor of the map.
+// Maps output 0, and output 1 as its negative. The last coefficient must be a factor of the map.
 template <class D>
-void map_both_signs(Group& group, const Params& params) {
-  if (D::kInputs == 1) return group.map(0, kMap<D>, params);
-  Params negated = params;
-  negated[D::kParams - 1] = group.each([&](int64_t i) { return -params[D::kParams - 1][i]; });
-  group.map_both(kMap<D>, params, negated);
+void map_both_signs(Passes& passes, const Coefficients& coefficients) {
+  if (D::kInputs == 1) return passes.map(0, kMap<D>, coefficients);
+  Coefficients negated = coefficients;
+  negated[D::kCoefficients - 1] =
+      passes.each([&](int64_t i) { return -coefficients[D::kCoefficients - 1][i]; });
+  passes.map_both(kMap<D>, coefficients, negated);
 }
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

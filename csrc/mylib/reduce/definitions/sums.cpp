@@ -1,7 +1,7 @@
 #include "mylib/reduce/definitions/slopes.h"
 #include "mylib/reduce/reduce.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 namespace {
 
 struct Sum : Sums<1> {
@@ -29,18 +29,19 @@ struct Weight {
   static MYLIB_INLINE auto of(const auto& /*context*/, auto /*x*/, auto weight) { return weight; }
 };
 
-void map_weighted_mean_gradient(Group& group) {
-  const double* total = group.reduce(kReduce<WeightedSum>)[1];
-  group.map(0, kMap<Scaled<Weight>>,
-            {group.each([&](int64_t i) { return 1 / total[i]; }), group.read(0)});
+void map_weighted_mean_gradient(const Problem& problem) {
+  for_each_group(problem, [](Passes& passes) {
+    const double* total = passes.reduce(kReduce<WeightedSum>)[1];
+    passes.map(0, kMap<Scaled<Weight>>,
+               {passes.each([&](int64_t i) { return 1 / total[i]; }), passes.read(0)});
+  });
 }
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, sum) = write_sum<Sum>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, mean) = write_mean<Sum>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mean) = write_mean<WeightedSum>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, dot) = write_sum<Dot>;
-MYLIB_DEFINE_CONSTANT_PER_ISA(Recipe, weighted_mean_gradient) = map_weighted_mean_gradient;
+MYLIB_DEFINE_PER_ISA(sum) = write_sum<Sum>;
+MYLIB_DEFINE_PER_ISA(mean) = write_mean<Sum, WeightedSum>;
+MYLIB_DEFINE_PER_ISA(dot) = write_sum<Dot>;
+MYLIB_DEFINE_PER_ISA(weighted_mean_gradient) = map_weighted_mean_gradient;
 
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

@@ -1,10 +1,10 @@
-// Descriptions that several recipes share.
+// Descriptions that several definitions share.
 #pragma once
 
 #include "mylib/reduce/kernels/reducer.h"
 #include "mylib/reduce/passes.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 using FloatAndByteTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t>;
@@ -19,8 +19,9 @@ TypeList<T..., bool> append_bool(TypeList<T...>);
 template <class Types>
 using AndBool = decltype(append_bool(Types()));
 
-// What a norm is taken of. `Types` are for its sums of squares, and `Real` for those that no
-// integer result needs.
+// A Source is what a norm or a loss is taken of: of(context, inputs...) gives it for each element.
+// Its sums of squares have kernels for `Types`, which has int64 where a result can be an integer.
+// Its sums of sizes are always floating, and have kernels for `Real`.
 struct Value {
   static constexpr int kInputs = 1;
   using Types = FloatAndByteTypes;
@@ -74,19 +75,30 @@ struct Minima : Description<Inputs, Slots> {
 };
 
 template <class D>
-void write_sum(Group& group) {
-  const States sums = group.reduce(kReduce<D>);
-  group.write(0, sums[0], sums.type);
+void write_sum(const Problem& problem) {
+  for_each_group(problem, [](Passes& passes) {
+    const States sums = passes.reduce(kReduce<D>);
+    passes.write(0, sums[0], sums.type);
+  });
 }
 
-// A second slot, if there is one, holds the sum of the weights.
+// Whether the problem has one input more than D, which is its weight.
 template <class D>
-void write_mean(Group& group) {
-  const States sums = group.reduce(kReduce<D>);
-  const auto count = static_cast<double>(group.count);
-  group.write(
-      0, group.each([&](int64_t i) { return sums[0][i] / (D::kSlots == 1 ? count : sums[1][i]); }));
+bool has_weight(const Problem& problem) {
+  return problem.inputs[D::kInputs].present;
+}
+
+// The mean of D's terms. `Weighted` sums those times a weight, and in a second slot the weights.
+template <class D, class Weighted>
+void write_mean(const Problem& problem) {
+  for_each_group(problem, [&](Passes& passes) {
+    const bool weighted = has_weight<D>(problem);
+    const States sums = passes.reduce(weighted ? kReduce<Weighted> : kReduce<D>);
+    const auto count = static_cast<double>(passes.count);
+    passes.write(0, weighted ? passes.each([&](int64_t i) { return sums[0][i] / sums[1][i]; })
+                             : passes.each([&](int64_t i) { return sums[0][i] / count; }));
+  });
 }
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

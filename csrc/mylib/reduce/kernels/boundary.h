@@ -1,4 +1,5 @@
-// The contract between the reduction drivers and their block kernels.
+// The contract between the code that runs a reduction and its block kernels. A reduction defined in
+// another library compiles these layouts into itself, and nothing else of ours but base/type.h.
 #pragma once
 
 #include <array>
@@ -6,16 +7,27 @@
 
 #include "mylib/base/type.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
+
+// Raise it with every change of layout or meaning here. It starts at 4 because release 0.1 had a
+// count of inputs, 1 to 3, where DefinedReduction has its version.
+inline constexpr int kBoundaryVersion = 4;
 
 inline constexpr int kMaxInputs = 3;
 inline constexpr int kMaxSlots = 4;
-inline constexpr int64_t kMaxGroup = 1024;  // Results in one block.
+// Results in one block. Kernels `across` keep a state for each on the stack, in L1.
+inline constexpr int64_t kMaxGroup = 1024;
 // The least dense side of a block: one whole vector on the widest instruction set.
 inline constexpr int64_t kMinDense = 16;
 
-// Numbers that differ from result to result: one array for each, or null.
-using Params = std::array<const double*, 4>;
+// The additions that one lane may take within the error bound of docs/accuracy.md: in float64, and
+// in the float32 lanes of the half types.
+inline constexpr int64_t kMostAdditions = 64;
+inline constexpr int64_t kMostFloat32Additions = 32;
+
+// The numbers that a pass takes besides the inputs, such as a shift or a scale. Each is an array
+// with an entry for each result, or null. A description says how many it has, and what they mean.
+using Coefficients = std::array<const double*, 4>;
 
 // The states of several results. Each slot of the state is an array of 8-byte numbers.
 struct States {
@@ -27,22 +39,19 @@ struct States {
   States from(int64_t result) const { return {data + result, pitch, type}; }
 };
 
-// The numbers that a call has besides its arrays.
-struct Options {
-  double ord = 2;
-  double eps = 0;
-  double correction = 0;
-  double constant = 0;  // The parameter of map_reduce. A distance adds it to each difference.
-};
-
-// `results` x `runs` x `length` elements of each array. Kernels `along` need a length of at least
-// kMinDense, and dense runs. Kernels `across` need that many results, dense, and take a length
-// of 1.
+// `results` x `runs` x `length` elements of each array. Kernels `along` need dense runs, with a
+// length of at least kMinDense. Kernels `across` need that many results, dense, and a length of 1.
 struct Block {
   struct Array {
     char* data;
     int64_t run_stride;  // In bytes.
     int64_t result_stride;
+  };
+  // Where the elements stand among all those behind their result, for states with an index.
+  struct Positions {
+    int64_t first;
+    int64_t element_step;
+    int64_t run_step;
   };
 
   int64_t results;
@@ -51,10 +60,8 @@ struct Block {
   std::array<Array, kMaxInputs> in;
   Array out;      // Of a map.
   States states;  // Of a reduction, overwritten.
-  Params params;
-  const Options* options;
-  // For states with an index: that of the first element, and the steps along and between runs.
-  std::array<int64_t, 3> index;
+  Coefficients coefficients;
+  Positions positions;
 };
 
 // A reduction or an elementwise map, for one type of element.
@@ -72,7 +79,18 @@ struct Kernels {
   void (*combine)(States into, States later, int64_t count) = nullptr;
 };
 
-// By Type. Float32 and float64 must be there, and int64 for integer results.
-using Table = std::array<Kernels, kTypes>;
+using Table = std::array<Kernels, kTypes>;  // By Type.
+
+}  // namespace mylib::reduce
+
+namespace mylib::kernels {
+
+// What MYLIB_DEFINE_REDUCTION makes. The version must stay first, so that every release finds it.
+struct DefinedReduction {
+  int version;
+  int inputs;
+  const reduce::Table* table;  // Has one slot, and takes the call's parameter as its coefficient.
+  void (*project)(double* totals, int64_t results, int64_t count);  // Finishes them in place.
+};
 
 }  // namespace mylib::kernels

@@ -4,7 +4,7 @@
 #include "mylib/reduce/kernels/boundary.h"
 #include "mylib/simd/widen.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 // The element types that get kernels of their own. Each costs build time; the rest are converted.
@@ -36,7 +36,7 @@ struct Description {
   static_assert(1 <= Inputs && Inputs <= kMaxInputs && Slots <= kMaxSlots);
   static constexpr int kInputs = Inputs;
   static constexpr int kSlots = Slots;
-  static constexpr int kParams = 0;
+  static constexpr int kCoefficients = 0;  // How many its passes are given.
   static constexpr bool kExact = false;    // It never rounds, so order is of no account.
   static constexpr bool kIndexed = false;  // Slot 1 holds a `context.position`.
   using Types = WideTypes;
@@ -60,15 +60,10 @@ struct Sums : Description<Inputs, Slots> {
 };
 
 // What a description sees besides its inputs, for elements of type In in lanes of V.
-template <class In, class V>
+template <class In, class V, int Count>
 struct Context {
-  std::array<V, std::tuple_size_v<Params>> param;
-  V position;
-  V constant;
-  double ord;
-
-  MYLIB_INLINE explicit Context(const Options& options)
-      : param{}, position{}, constant(splat<V>(options.constant)), ord(options.ord) {}
+  std::array<V, Count> coefficients{};  // Of each lane's result.
+  V position{};                         // Of each lane's element, if the description is indexed.
 
   // Sums should grow through these three. They pick the best instruction that keeps the bits, and
   // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.
@@ -77,7 +72,8 @@ struct Context {
     if constexpr (!std::is_same_v<X, V>) {
       sum += multiply_pairs(x, splat<X>(1));
     } else if constexpr (std::is_same_v<In, float>) {
-      // The same sum, but on the multipliers: AMD's adders are busy widening.
+      // x * 1 + sum has the same bits. It runs on the multipliers, while AMD's adders widen the
+      // loads.
       sum = add_exact_product(sum, x, splat<V>(1));
     } else {
       sum += x;
@@ -113,22 +109,26 @@ MYLIB_INLINE auto with_inputs(Load load, F f) {
              MYLIB_LAMBDA { return f(load(I)...); }(std::make_integer_sequence<int, N>());
 }
 
+template <class D, class In, class V>
+using ContextOf = Context<In, V, D::kCoefficients>;
+
 // The context of one result, for kernels along a run.
 template <class D, class In, class V>
-MYLIB_INLINE Context<In, V> context_along(const Block& block, int64_t result) {
-  Context<In, V> context(*block.options);
-  unroll<D::kParams>([&](int p)
-                         MYLIB_LAMBDA { context.param[p] = splat<V>(block.params[p][result]); });
+MYLIB_INLINE ContextOf<D, In, V> context_along(const Block& block, int64_t result) {
+  ContextOf<D, In, V> context;
+  unroll<D::kCoefficients>([&](int k) MYLIB_LAMBDA {
+    context.coefficients[k] = splat<V>(block.coefficients[k][result]);
+  });
   return context;
 }
 
 // The context of a vector of results, for kernels across runs.
 template <class D, class In, class V>
-MYLIB_INLINE Context<In, V> context_across(const Block& block, int64_t first) {
-  Context<In, V> context(*block.options);
-  unroll<D::kParams>([&](int p) MYLIB_LAMBDA {
-    context.param[p] =
-        __builtin_convertvector(load<Vec<double, kLanesOf<V>>>(block.params[p] + first), V);
+MYLIB_INLINE ContextOf<D, In, V> context_across(const Block& block, int64_t first) {
+  ContextOf<D, In, V> context;
+  unroll<D::kCoefficients>([&](int k) MYLIB_LAMBDA {
+    context.coefficients[k] =
+        __builtin_convertvector(load<Vec<double, kLanesOf<V>>>(block.coefficients[k] + first), V);
   });
   return context;
 }
@@ -142,4 +142,4 @@ constexpr Table tabulate(TypeList<In...> /*types*/, Make make) {
 }
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

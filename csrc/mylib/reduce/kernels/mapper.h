@@ -1,11 +1,11 @@
 // Compiles the description of an elementwise map into its table of block kernels. A map sees the
-// same blocks and per-result parameters as a reduction, and may write over one of its inputs.
+// same blocks and coefficients as a reduction, and may write over one of its inputs.
 #pragma once
 
 #include "mylib/reduce/kernels/description.h"
 #include "mylib/simd/prefetch.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 template <class D, class In>
@@ -40,11 +40,13 @@ class Mapper {
     const int64_t last = count - kWidth;
     const V tail = value(last);
     const auto put = [&](int64_t at) MYLIB_LAMBDA { store_as<In>(out + (at * kItem), value(at)); };
-    constexpr int64_t kLine = 64 / kItem;
+    constexpr int64_t kLine = kCacheLine / kItem;
     int64_t at = 0;
     for (; at + kLine <= last; at += kLine) {
-      prefetch<64>(out, (at * kItem) + 2048);
-      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA { prefetch<64>(in[k], (at * kItem) + 2048); });
+      prefetch<kCacheLine>(out, (at * kItem) + kPrefetchDistance);
+      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+        prefetch<kCacheLine>(in[k], (at * kItem) + kPrefetchDistance);
+      });
       unroll<kLine / kWidth>([&](int64_t v) MYLIB_LAMBDA { put(at + (v * kWidth)); });
     }
     for (; at < last; at += kWidth) put(at);
@@ -75,4 +77,4 @@ inline constexpr Table kMap =
     tabulate(typename D::Types(), []<class In>() { return Mapper<D, In>::kernels(); });
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce

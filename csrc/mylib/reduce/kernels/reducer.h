@@ -1,8 +1,9 @@
 // Compiles the description of a reduction into its table of block kernels.
 //
-// The order of operations is the same on every instruction set. Along a run, elements go to logical
-// lanes, in granules of 64 bytes that take one, two or four vectors. Across runs, each result has
-// one lane and takes its elements in order.
+// The order of operations is the same on every instruction set. Along a run, the lanes come in
+// granules of 64 bytes, whatever the hardware has: 8 sums in float64 are one vector on AVX-512 and
+// two on AVX2, and element i goes to the same sum on both. Across runs, each result has one lane
+// and takes its elements in order.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 #include "mylib/reduce/kernels/description.h"
 #include "mylib/simd/prefetch.h"
 
-namespace mylib::kernels {
+namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 template <class D, class In>
@@ -22,7 +23,7 @@ class Reducer {
   using State = std::array<V, D::kSlots>;
   using Total = std::array<Vec<Wide, 2>, D::kSlots>;  // Only lane 0 counts.
   using Pointers = std::array<const char*, D::kInputs>;
-  using Ctx = Context<In, V>;
+  using Ctx = ContextOf<D, In, V>;
 
   static constexpr int64_t kItem = sizeof(In);
   static constexpr int kWidth = kLanesOf<V>;
@@ -31,9 +32,11 @@ class Reducer {
   // Enough independent states to hide the latency of an addition, and few enough for the registers.
   static constexpr int kGranules = D::kSlots == 1 ? 4 : 2;
   static constexpr int64_t kStep = kGranules * kGranule;
-  // A lane takes 64 additions in float64, or 32 in float32, before its error would be too large.
   static constexpr bool kRounds = std::is_floating_point_v<Lane> && !D::kExact;
-  static constexpr int64_t kSpan = kRounds ? kStep * 8 * sizeof(Lane) : int64_t{1} << 14;
+  // A run is taken in spans, after each of which the lanes are widened into the total. Lanes that
+  // round must keep to the error bound. Others must not overflow: 2^14 products of bytes fit int32.
+  static constexpr int64_t kAdditions = sizeof(Lane) == 8 ? kMostAdditions : kMostFloat32Additions;
+  static constexpr int64_t kSpan = kRounds ? kStep * kAdditions : int64_t{1} << 14;
 
   using Granule = std::array<State, kVectors>;
 
@@ -68,6 +71,8 @@ class Reducer {
     if constexpr (D::kIndexed) context.position += kWidth;
   }
 
+  // Takes the next two granules. Narrow types are quicker to load in pairs: bfloat16 as the even
+  // and the odd elements, and bytes in 16-bit lanes that are then summed two by two.
   static MYLIB_INLINE void step_two(Granule& first, Granule& second, Ctx& context,
                                     const Pointers& in, int64_t at) {
     if constexpr (std::is_same_v<In, BFloat16> && !D::kIndexed) {
@@ -120,8 +125,9 @@ class Reducer {
       std::array<Granule, kGranules> sums;
       unroll<kGranules>([&](int g) MYLIB_LAMBDA { sums[g] = sum; });
       for (; at + kStep <= end; at += kStep) {
-        unroll<D::kInputs>(
-            [&](int k) MYLIB_LAMBDA { prefetch<kStep * kItem>(in[k], (at * kItem) + kLookahead); });
+        unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+          prefetch<kStep * kItem>(in[k], (at * kItem) + kPrefetchDistance);
+        });
         unroll<kGranules / 2>([&](int g) MYLIB_LAMBDA {
           step_two(sums[2 * g], sums[(2 * g) + 1], context, in, at + (2 * g * kGranule));
         });
@@ -174,7 +180,8 @@ class Reducer {
           Total part;
           unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
             part[slot] = splat<Vec<Wide, 2>>(widen(
-                state[slot][0], slot, block.index[0] + (run * block.index[2]), block.index[1]));
+                state[slot][0], slot, block.positions.first + (run * block.positions.run_step),
+                block.positions.element_step));
           });
           D::combine(total, part);
         }
@@ -184,17 +191,20 @@ class Reducer {
     }
   }
 
-  // Sweeps a few runs at a time over all the results, so that memory is read in a few long streams.
+  // Takes a few runs at a time over all the results, so that memory is read in a few long streams.
+  // A strip is kMinDense neighbouring results, whose states are in registers.
   static void across(const Block& arguments) {
     const Block block = arguments;
     constexpr int kStrip = kMinDense / kWidth;
+    // For each input. Hardware prefetchers follow about a dozen streams in all.
     constexpr int64_t kStreams = D::kInputs == 1 ? 8 : 4;
     using Strip = std::array<State, kStrip>;
     std::array<Strip, kMaxGroup / kMinDense> saved;
     for (int64_t first = 0; first < block.runs; first += kStreams) {
       const int64_t last = std::min(first + kStreams, block.runs);
-      // What comes after this sweep: later runs, or if there are few in all, the next results.
-      const bool runs_go_on = last < block.runs || block.runs >= 32;
+      // Prefetches what will be read next. That is the runs below, also after the end of a block as
+      // deep as a whole leaf. A shallower block has all its runs, and the next one lies beside it.
+      const bool runs_go_on = last < block.runs || block.runs >= kMostFloat32Additions;
       std::array<int64_t, D::kInputs> ahead;
       unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
         const int64_t stride = block.in[k].run_stride;
@@ -227,8 +237,8 @@ class Reducer {
             auto wide = widen_lanes<Wide>(strip[v][slot]);
             if (D::kIndexed && slot == 1) {
               for (auto& part : wide)
-                part =
-                    static_cast<Wide>(block.index[0]) + (part * static_cast<Wide>(block.index[2]));
+                part = static_cast<Wide>(block.positions.first) +
+                       (part * static_cast<Wide>(block.positions.run_step));
             }
             unroll<wide.size()>([&](int part) MYLIB_LAMBDA {
               store(block.states[slot] + column + (v * kWidth) + (part * kWidth / 2), wide[part]);
@@ -260,8 +270,6 @@ class Reducer {
       unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA { store(into[slot] + i, a[slot]); });
     }
   }
-
-  static constexpr int64_t kLookahead = 2048;
 };
 
 template <class D>
@@ -269,4 +277,4 @@ inline constexpr Table kReduce =
     tabulate(typename D::Types(), []<class In>() { return Reducer<D, In>::kernels(); });
 
 }  // namespace MYLIB_ISA
-}  // namespace mylib::kernels
+}  // namespace mylib::reduce
