@@ -19,8 +19,14 @@ View view_of(const Buffer& buffer, const Extent& extent) {
 
 // Between views of one type.
 void move(const View& to, const View& from, const Extent& extent) {
-  loop::Dims<2> dims(extent.size());
-  for (size_t d = 0; d < dims.size(); ++d) dims[d] = {extent[d], {to.strides[d], from.strides[d]}};
+  loop::Dims<2> dims;
+  dims.reserve(extent.size());
+  for (size_t d = 0; d < extent.size(); ++d) {
+    if (extent[d] == 1) continue;
+    loop::Dim<2>& dim = dims.emplace_back();
+    dim.size = extent[d];
+    dim.stride = {to.strides[d], from.strides[d]};
+  }
   const int64_t bytes = loop::count(dims) * size_of(to.type);
   CopyPlan(std::move(dims), size_of(to.type), 0, bytes).run(to.data, from.data);
 }

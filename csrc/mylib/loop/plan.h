@@ -82,8 +82,8 @@ void simplify(Dims<N>& dims) {
   for (size_t i = 0; i < dims.size(); ++i) {
     if (kept > 0 && can_merge(dims[kept - 1], dims[i])) {
       dims[kept - 1].size *= dims[i].size;
-    } else {
-      dims[kept++] = dims[i];
+    } else if (kept++ != i) {
+      dims[kept - 1] = dims[i];
     }
   }
   dims.resize(kept);

@@ -40,11 +40,10 @@ TileCopy::Kernel choose_dense(TileCopy& tile, bool reversed) {
 // Rows that are dense in the result alone.
 TileCopy::Kernel choose_strided(TileCopy& tile) {
   if (tile.pixel.shuffled) return nullptr;
-  if (const TileCopy::Kernel kernel = choose_gather(tile)) return kernel;
-  return by_pixel_type(tile.pixel, [&]<class T>() -> TileCopy::Kernel {
-    if (tile.from_stride[0] == 0) return copy_spaced<T, 0>;
-    return tile.from_stride[0] == 2 * sizeof(T) ? copy_spaced<T, 2> : nullptr;
-  });
+  const int64_t stride = tile.from_stride[0];
+  if (stride != 0 && stride != 2 * tile.pixel.size) return choose_gather(tile);
+  return by_pixel_type(
+      tile.pixel, [&]<class T>() { return stride == 0 ? copy_spaced<T, 0> : copy_spaced<T, 2>; });
 }
 
 void choose(TileCopy& tile) {
