@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from torch_ext._bench.cases import Case
-from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.timing import Contender, Ratio, race
+from torch_ext._operators import OPERATORS
 
 
 def gradients(call: Callable[..., Any], inputs: list[torch.Tensor], dims: list[int]) -> Any:

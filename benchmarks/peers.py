@@ -15,9 +15,9 @@ from torch._inductor import cpu_vec_isa
 
 import torch_ext as te
 from torch_ext._bench.cases import STANDARD
-from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.tables import new_table
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
+from torch_ext._operators import OPERATORS
 
 ops = torch.ops.mylib
 Match = tuple[str, Callable[[], Any], Callable[[], Any]]  # A title, ours and the peer's.

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from torch_ext._bench.accuracy import ulps
 from torch_ext._bench.cases import Case
 from torch_ext._bench.measure import limit_of
-from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.plot import OURS, STOCK
 from torch_ext._bench.timing import Contender, Ratio, race
+from torch_ext._operators import OPERATORS
 
 SIZES = [100 * 10 ** (step / 2) for step in range(15)]
 STOCK_UP_TO = 2e7  # Beyond this, stock's slow cases take minutes and its temporaries gigabytes.

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .operators import OPERATORS
+from .._operators import OPERATORS
 
 DTYPES = {
     "uint8": "u8",

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from .. import _settings
+from .._operators import OPERATORS, Pair
 from .._override import override
 from .accuracy import check, in_float64, ulps
 from .cases import Case
-from .operators import OPERATORS, Pair
 from .timing import Contender, Ratio, race
 
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .._library import ops
+from ._library import ops
 
 
 @dataclass(frozen=True)
