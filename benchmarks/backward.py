@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from torch_ext._bench.cases import Case
+from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.timing import Contender, Ratio, race
-from torch_ext._operators import OPERATORS
 
 
 def gradients(call: Callable[..., Any], inputs: list[torch.Tensor], dims: list[int]) -> Any:
@@ -18,14 +18,14 @@ def gradients(call: Callable[..., Any], inputs: list[torch.Tensor], dims: list[i
 
 
 def main() -> None:
-    for name, pair in OPERATORS.items():
+    for name, operator in OPERATORS.items():
         if name in ("flip", "normalize") or (
-            pair.limit == "read" and pair.rounds and name != "aminmax"
+            operator.limit == "read" and operator.rounds and name != "aminmax"
         ):
-            inputs = [x.requires_grad_() for x in Case(name, (4096, 1024), pair.dims).inputs()]
+            inputs = [x.requires_grad_() for x in Case(name, (4096, 1024), operator.dims).inputs()]
             ours, stock = (
-                partial(gradients, call, inputs, list(pair.dims))
-                for call in (pair.ours, pair.stock)
+                partial(gradients, call, inputs, list(operator.dims))
+                for call in (operator.ours, operator.stock)
             )
             torch.testing.assert_close(ours(), stock(), rtol=1e-3, atol=1e-3)
             times = race({"ours": Contender(ours), "stock": Contender(stock)})

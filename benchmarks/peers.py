@@ -15,9 +15,9 @@ from torch._inductor import cpu_vec_isa
 
 import torch_ext as te
 from torch_ext._bench.cases import STANDARD
+from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.tables import new_table
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
-from torch_ext._operators import OPERATORS
 
 ops = torch.ops.mylib
 Match = tuple[str, Callable[[], Any], Callable[[], Any]]  # A title, ours and the peer's.
@@ -82,12 +82,12 @@ def compiled() -> Iterator[Match]:
     if not cpu_vec_isa.pick_vec_isa():
         raise SystemExit("torch.compile found no vector instructions, so it would be no fair peer")
     for case in STANDARD:
-        pair = OPERATORS[case.operator]
-        if pair.limit == "read":
+        operator = OPERATORS[case.operator]
+        if operator.limit == "read":
             arguments = (*case.inputs(), list(case.dims))
             torch.compiler.reset()
-            peer = torch.compile(partial(lambda f, *args: f(*args), pair.stock), dynamic=False)
-            yield str(case), partial(pair.ours, *arguments), partial(peer, *arguments)
+            peer = torch.compile(partial(lambda f, *args: f(*args), operator.stock), dynamic=False)
+            yield str(case), partial(operator.ours, *arguments), partial(peer, *arguments)
 
 
 def as_numbers(result: Any) -> torch.Tensor:

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from torch_ext._bench.accuracy import ulps
 from torch_ext._bench.cases import Case
 from torch_ext._bench.measure import limit_of
+from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.plot import OURS, STOCK
 from torch_ext._bench.timing import Contender, Ratio, race
-from torch_ext._operators import OPERATORS
 
 SIZES = [100 * 10 ** (step / 2) for step in range(15)]
 STOCK_UP_TO = 2e7  # Beyond this, stock's slow cases take minutes and its temporaries gigabytes.
@@ -38,14 +38,16 @@ KINDS: dict[str, Callable[[float], Case]] = {
 
 
 def over_limit(case: Case, with_stock: bool) -> dict[str, float]:
-    pair, inputs = OPERATORS[case.operator], case.inputs()
-    calls = {"ours": pair.ours, "stock": pair.stock} if with_stock else {"ours": pair.ours}
+    operator, inputs = OPERATORS[case.operator], case.inputs()
+    calls = (
+        {"ours": operator.ours, "stock": operator.stock} if with_stock else {"ours": operator.ours}
+    )
     contenders = {
         name: Contender(partial(call, *inputs, list(case.dims))) for name, call in calls.items()
     }
     if with_stock:
         torch.testing.assert_close(*(c.result() for c in contenders.values()), rtol=0.02, atol=0.02)
-    times = race(contenders | {"limit": limit_of(pair, inputs, contenders["ours"].result())})
+    times = race(contenders | {"limit": limit_of(operator, inputs, contenders["ours"].result())})
     return {name: Ratio.of(times[name], times["limit"]).median for name in calls}
 
 
@@ -77,9 +79,9 @@ def plot_errors(file: Path) -> None:
         (("vector_norm", 1), ("cosine_similarity", 2), ("sum", 1)),
         strict=True,
     ):
-        pair = OPERATORS[name]
-        exact = [pair.stock(*data[:count, :n].double(), [0]) for n in lengths]
-        for who, call, colour in (("stock", pair.stock, STOCK), ("ours", pair.ours, OURS)):
+        operator = OPERATORS[name]
+        exact = [operator.stock(*data[:count, :n].double(), [0]) for n in lengths]
+        for who, call, colour in (("stock", operator.stock, STOCK), ("ours", operator.ours, OURS)):
             errors = [
                 ulps(call(*data[:count, :n], [0]), want)
                 for n, want in zip(lengths, exact, strict=True)

@@ -5,8 +5,9 @@ import itertools
 import torch
 import torch.distributed as dist
 import torch.distributed.nn  # See examples/sharded_statistics.py, also for the last lines here.
-from samples import SAMPLES, as_tuple
+from samples import as_tuple
 from support import gloo_threads, ops
+from table import SAMPLES
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode

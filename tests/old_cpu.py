@@ -1,7 +1,8 @@
 """Runs every operator, forward and backward, on an emulated CPU without AVX."""
 
 import torch
-from samples import SAMPLES, with_gradients
+from samples import with_gradients
+from table import SAMPLES
 
 import torch_ext
 

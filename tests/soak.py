@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from samples import SAMPLES, as_tuple
+from samples import as_tuple
+from table import SAMPLES
 
 import torch_ext
 

@@ -11,8 +11,8 @@ from support import ROOT
 from torch_ext._bench import accuracy, command, timing
 from torch_ext._bench.cases import LAYOUTS, Case
 from torch_ext._bench.measure import measure
+from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.report import Report
-from torch_ext._operators import OPERATORS
 
 
 @pytest.fixture(autouse=True)

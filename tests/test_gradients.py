@@ -7,8 +7,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from oracles import FLOATS
-from samples import SAMPLES, as_tuple, each_sample, loss_of, norm
+from samples import as_tuple, loss_of, norm
 from support import operators_run, ops
+from table import SAMPLES, each_sample
 from torch.testing import assert_close
 
 # Without create_graph the fused kernels run, and with it the differentiable formulas.

@@ -7,8 +7,9 @@ from functools import partial
 
 import pytest
 import torch
-from samples import SAMPLES, as_tuple, each_sample, layouts, loss_of, with_gradients
+from samples import as_tuple, layouts, loss_of, with_gradients
 from support import operators_run, ops
+from table import SAMPLES, each_sample
 from torch import func
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
@@ -19,11 +20,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
 def differentiable(sample):
     return as_tuple(sample.ours(*sample.inputs()))[0].is_floating_point()
-
-
-def test_the_table_has_every_operator():
-    names = {s.name for s in torch._C._jit_get_all_schemas() if s.name.startswith("mylib::")}
-    assert names == {f"mylib::{sample.name}" for sample in SAMPLES}
 
 
 @each_sample

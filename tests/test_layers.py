@@ -1,24 +1,78 @@
-"""Each layer includes only those below it."""
+"""What each folder of the C++ sources may include. docs/architecture.md gives the same rules."""
 
 import re
 
 import pytest
 from support import ROOT
 
-LAYERS = ["parallel", "simd", "loop", "kernels", "drivers", "ops", "override"]
 SOURCE = ROOT / "csrc/mylib"
+SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
+VECTORS = ["base/", "simd/"]
+# Prefixes of headers. A folder may also include its own files.
+MAY_INCLUDE = {
+    "base": [],
+    "parallel": ["base/"],
+    "simd": ["base/"],
+    "loop": ["base/"],
+    "memory": ["base/"],
+    "copy/kernels": VECTORS,
+    "copy": [*SHARED, "copy/kernels/"],
+    "reduce/kernels": VECTORS,
+    "reduce": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
+    "reduce/definitions": [*VECTORS, "reduce/kernels/", "reduce/passes.h", "reduce/reduce.h"],
+    "kernels": [*VECTORS, "reduce/kernels/"],
+    # The public map_reduce.h names a struct of the boundary.
+    "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
+    "ops/copy": [*SHARED, "copy/copy.h", "ops/*"],
+    "ops/reduce": [*SHARED, "reduce/reduce.h", "ops/*"],
+    "override": ["base/", "reduce/reduce.h", "ops/*"],
+}
+KNOW_TENSORS = ("ops", "override")
+FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]
 
 
-def test_every_folder_is_a_known_layer():
-    assert {entry.name for entry in SOURCE.iterdir()} == {*LAYERS, "export.h"}
+def violations(folder, text):
+    """`x/` allows all that is under x, and `x/*` only the files in x itself."""
+    allowed = [f"{folder}/*", *MAY_INCLUDE[folder]]
+    patterns = [re.escape(each).replace(r"\*", "[^/]+$") for each in allowed]
+    found = []
+    for quote, header in re.findall(r'#\s*include\s*([<"])([^>"]+)', text):
+        if quote == '"' or header.startswith("mylib/"):
+            good = any(re.match(f"mylib/{pattern}", header) for pattern in patterns)
+        elif re.match("ATen/|c10/|torch/", header):
+            good = folder.startswith(KNOW_TENSORS)
+        else:
+            good = not re.match("Python|pybind", header)
+        if not good or ".." in header:
+            found.append(header)
+    return found
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_includes_only_those_below_it(layer):
-    allowed = {*LAYERS[: LAYERS.index(layer) + 1], "export.h"}
-    for file in (SOURCE / layer).rglob("*.*"):
-        text = file.read_text()
-        ours = re.findall(r'#include [<"](?:mylib/)?(?<=["/])([^/"]+)', text)
-        assert set(ours) <= allowed, file
-        assert not re.search(r"#include <(Python|pybind)", text), file
-        assert "ops" in allowed or not re.search(r"#include <(ATen|c10|torch)/", text), file
+def test_every_folder_has_rules():
+    assert {str(file.parent) for file in FILES} == set(MAY_INCLUDE)
+
+
+def test_every_file_keeps_the_rules_of_its_folder():
+    found = {file: violations(str(file.parent), (SOURCE / file).read_text()) for file in FILES}
+    assert {file: headers for file, headers in found.items() if headers} == {}
+
+
+@pytest.mark.parametrize(
+    ("folder", "header"),
+    [
+        ("simd", '"mylib/parallel/parallel.h"'),
+        ("copy", '"mylib/reduce/reduce.h"'),
+        ("copy/kernels", '"mylib/copy/plan.h"'),
+        ("reduce", '"mylib/copy/plan.h"'),
+        ("reduce", '"mylib/reduce/definitions/terms.h"'),
+        ("reduce", '"../copy/plan.h"'),
+        ("reduce", "<c10/util/SmallVector.h>"),
+        ("reduce/definitions", "<mylib/reduce/plan.h>"),
+        ("ops/reduce", '"mylib/reduce/passes.h"'),
+        ("ops/reduce", '"mylib/ops/copy/batch.h"'),
+        ("ops", '"mylib/override/attempt.h"'),
+        ("ops", "<Python.h>"),
+    ],
+)
+def test_the_rules_refuse(folder, header):
+    assert violations(folder, f"#include {header}\n") == [header[1:-1]]

@@ -4,8 +4,9 @@ import random
 
 import pytest
 import torch
-from samples import as_tuple, each_sample, loss_of
+from samples import as_tuple, loss_of
 from support import ops, random_view
+from table import each_sample
 from torch.autograd.graph import saved_tensors_hooks
 from torch.testing import assert_close
 

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from oracles import FLOATS, ORACLES, assert_rounded_once, with_weight
+from oracles import EPSILON, FLOATS, long_double, with_weight
 from support import ops, random_dims, random_shape, random_view
+from table import ORACLES
 
 INTEGERS = [
     torch.uint8,
@@ -23,6 +24,25 @@ INTEGERS = [
 NEEDS_POW = ("0.5", "2.5", "-2")
 QUICK = [name for name in ORACLES if not name.endswith(NEEDS_POW)]
 pytestmark = pytest.mark.filterwarnings("ignore:mylib.*target size")
+
+
+def assert_rounded_once(name, dims, tensors, widen=long_double):
+    """The result must be a value within epsilon * S of the exact one, rounded to its type."""
+    oracle = ORACLES[name]
+    result = oracle.ours(dims, *tensors)
+    with np.errstate(all="ignore"):
+        exact = oracle.exact(tuple(dims), *np.broadcast_arrays(*map(widen, tensors)))
+        value, scale = exact if isinstance(exact, tuple) else (exact, abs(exact))
+        value, scale = (
+            np.asarray(x).astype(np.longdouble).reshape(result.shape) for x in (value, scale)
+        )
+        slack = np.nan_to_num(scale, posinf=0) * EPSILON.get(result.dtype, 2**-46)
+        low, high = (torch.tensor(np.float64(value + s)).to(result.dtype) for s in (-slack, slack))
+    if not result.is_floating_point():
+        result, low, high = result.double(), *[torch.tensor(np.float64(value))] * 2
+    good = (low <= result) & (result <= high) | result.isnan() & low.isnan()
+    layouts = [(x.shape, x.stride(), x.dtype) for x in tensors]
+    assert good.all(), (name, dims, layouts, result[~good][:3], low[~good][:3])
 
 
 def values(shape, dtype):

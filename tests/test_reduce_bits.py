@@ -5,8 +5,9 @@ import math
 
 import pytest
 import torch
-from oracles import FLOATS, ORACLES, with_weight
+from oracles import FLOATS, with_weight
 from support import ops
+from table import ORACLES
 
 import torch_ext
 

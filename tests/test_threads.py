@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from samples import SAMPLES, with_gradients
+from samples import with_gradients
 from support import ops, run_code
+from table import SAMPLES
 from torch.testing import assert_close
 
 import torch_ext

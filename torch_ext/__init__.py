@@ -3,43 +3,12 @@
 Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
-from . import nn
+from . import _flips, _reductions, nn
 from ._compare import compare
-from ._flips import (
-    flip,
-    flip_,
-    hflip,
-    hflip_,
-    masked_flip,
-    mirror_normalize,
-    reverse_sequence,
-    vflip,
-    vflip_,
-)
+from ._flips import *  # noqa: F403
 from ._library import cmake_prefix_path, include_paths, library_path
 from ._override import disable, enable, is_enabled, override
-from ._reductions import (
-    amax,
-    amin,
-    aminmax,
-    argmax,
-    argmin,
-    cosine_similarity,
-    distance,
-    dot,
-    mae,
-    mean,
-    mse,
-    normalize,
-    normalize_,
-    squared_distance,
-    std,
-    std_mean,
-    sum,
-    var,
-    var_mean,
-    vector_norm,
-)
+from ._reductions import *  # noqa: F403
 from ._settings import (
     available_backends,
     available_isas,
@@ -51,49 +20,22 @@ from ._settings import (
 )
 
 __all__ = [
-    "amax",
-    "amin",
-    "aminmax",
-    "argmax",
-    "argmin",
     "available_backends",
     "available_isas",
     "backend",
     "cmake_prefix_path",
     "compare",
-    "cosine_similarity",
     "disable",
-    "distance",
-    "dot",
     "enable",
-    "flip",
-    "flip_",
     "get_backend",
     "get_isa",
-    "hflip",
-    "hflip_",
     "include_paths",
     "is_enabled",
     "library_path",
-    "mae",
-    "masked_flip",
-    "mean",
-    "mirror_normalize",
-    "mse",
     "nn",
-    "normalize",
-    "normalize_",
     "override",
-    "reverse_sequence",
     "set_backend",
     "set_isa",
-    "squared_distance",
-    "std",
-    "std_mean",
-    "sum",
-    "var",
-    "var_mean",
-    "vector_norm",
-    "vflip",
-    "vflip_",
 ]
+__all__ += _flips.__all__
+__all__ += _reductions.__all__

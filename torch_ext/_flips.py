@@ -8,6 +8,18 @@ from torch import Tensor
 from ._dims import dim_list, one_dim
 from ._library import ops
 
+__all__ = [
+    "flip",
+    "flip_",
+    "hflip",
+    "hflip_",
+    "masked_flip",
+    "mirror_normalize",
+    "reverse_sequence",
+    "vflip",
+    "vflip_",
+]
+
 
 def hflip(input: Tensor) -> Tensor:
     """Reverses the last dimension: the width of a (..., H, W) image."""

@@ -1,87 +1,54 @@
-"""Each operator beside the stock code that it replaces."""
+"""The table of operators: what each takes, what its twin in stock is, and how it is sharded."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import _twins as twins
 from ._library import ops
+from ._twins import only, real
+
+Arguments = dict[str, Any]  # Of a call, by their names in the schema.
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Both take the tensors that `extend` makes of the first input, and then the dims."""
+class Operator:
+    """`ours` and `stock` take the tensors that `extend` makes of a first input, then the dims."""
 
-    limit: Literal["copy", "read"]
-    ours: Callable[..., Any]
+    name: str
     stock: Callable[..., Any]
-    dims: tuple[int, ...] = (-1,)  # For a user who names none.
+    # Calls the operator, which it gets first, if that does not take just those arguments.
+    call: Callable[..., Any] | None = None
     extend: Callable[[Tensor, Callable[[], Tensor]], tuple[Tensor, ...]] = lambda x, _: (x,)
+    dims: tuple[int, ...] = (-1,)  # For a user who names none.
     rounds: bool = True
+    # For an operator that keeps the shape: the dims along which its elements depend on each other.
+    mixes: Callable[[Arguments], int | list[int]] | None = None
+    # For a reduction: what merges its results over parts of a reduced dimension, if anything does.
+    combine: Literal["sum", "min", "max"] | None = None
+
+    @property
+    def ours(self) -> Callable[..., Any]:
+        op = getattr(ops, self.name).default
+        return op if self.call is None else partial(self.call, op)
+
+    @property
+    def limit(self) -> Literal["copy", "read"]:
+        """The least that it could cost."""
+        return "read" if self.mixes is None else "copy"
 
 
 def _two(x: Tensor, make: Callable[[], Tensor]) -> tuple[Tensor, ...]:
     return x, make()
 
 
-def _real(x: Tensor) -> Tensor:
-    """Most of stock's reductions refuse integers, so its users convert them."""
-    return x if x.is_floating_point() else x.float()
-
-
-def _wide(x: Tensor) -> Tensor:
-    return x if x.is_floating_point() else x.long()
-
-
-def _loss(stock: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def loss(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
-        if dims:
-            return stock(_real(a), _real(b), reduction="none").mean(dims)
-        return stock(_real(a), _real(b))
-
-    return loss
-
-
-def _aminmax(x: Tensor, dims: list[int]) -> tuple[Tensor, ...]:
-    if len(dims) > 1:
-        return x.amin(dims), x.amax(dims)
-    return tuple(x.aminmax(dim=dims[0]) if dims else x.aminmax())
-
-
-def _dot(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
-    if len(dims) == 1 and a.is_floating_point():
-        return torch.linalg.vecdot(a, b, dim=dims[0])
-    return (_wide(a) * _wide(b)).sum(dims)
-
-
-def _only(dims: list[int]) -> int:
-    if len(dims) != 1:
-        raise ValueError(f"this operator takes one dimension, got {dims}")
-    return dims[0]
-
-
-def _moment(name: str) -> Pair:
-    stock = getattr(torch, name)
-    return Pair("read", getattr(ops, name).default, lambda x, dims: stock(_real(x), dims or None))
-
-
-def _norm(order: float) -> Pair:
-    return Pair(
-        "read",
-        lambda x, dims: ops.vector_norm.default(x, order, dims),
-        lambda x, dims: torch.linalg.vector_norm(_real(x), order, dims or None),
-    )
-
-
 def _with_mask(x: Tensor, _: object) -> tuple[Tensor, ...]:
     return x, torch.arange(len(x)) % 3 == 1
-
-
-def _masked_flip(x: Tensor, mask: Tensor, dims: list[int]) -> Tensor:
-    return torch.where(mask.view(-1, *[1] * (x.dim() - 1)), x.flip(dims), x)
 
 
 def _with_lengths(x: Tensor, _: object) -> tuple[Tensor, ...]:
@@ -91,95 +58,106 @@ def _with_lengths(x: Tensor, _: object) -> tuple[Tensor, ...]:
     )
 
 
-def _our_reversal(x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
-    time = _only(dims)
-    return ops.reverse_sequence.default(x, first if time == 1 else second, time, 1 - time)
+def _reverse(op: Any, x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
+    time = only(dims)
+    return op(x, first if time == 1 else second, time, 1 - time)
 
 
-def _stock_reversal(x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
-    time = _only(dims)
-    steps, lengths = torch.arange(x.shape[time]), (first if time == 1 else second)[:, None]
-    source = torch.where(steps < lengths, lengths - 1 - steps, steps)
-    batch = torch.arange(len(lengths))
-    return x[batch[:, None], source] if time == 1 else x[source.T, batch]
+def _flip(name: str, dim: int | None = None) -> Operator:
+    """`dim` is that of a flip which takes none."""
+    stock = twins.flip_ if name.endswith("_") else torch.flip
+    if dim is None:
+        return Operator(name, stock, rounds=False, mixes=lambda arguments: arguments["dims"])
+
+    def call(op: Any, x: Tensor, dims: list[int]) -> Tensor:
+        if only(dims) not in (dim, dim + x.dim()):
+            raise ValueError(f"{name} flips dimension {dim}, got {dims}")
+        return op(x)
+
+    return Operator(name, stock, call, dims=(dim,), rounds=False, mixes=lambda _: dim)
 
 
-def _channel_statistics(x: Tensor) -> tuple[list[float], list[float]]:
-    return [0.5 + c for c in range(x.shape[1])], [1.5 + c for c in range(x.shape[1])]
-
-
-def _stock_mirror_normalize(x: Tensor, mask: Tensor, _: list[int]) -> Tensor:
-    x = _masked_flip(x, mask, [-1])
-    x = x if x.dtype == torch.float64 else x.float()
-    mean, std = (x.new_tensor(values).view(-1, 1, 1) for values in _channel_statistics(x))
-    return (x - mean) / std
-
-
-def _position(name: str) -> Pair:
-    ours, stock = getattr(ops, name).default, getattr(torch, name)
-    return Pair(
-        "read",
-        lambda x, dims: ours(x, _only(dims) if dims else None),
-        lambda x, dims: stock(x, _only(dims) if dims else None),
-        rounds=False,
+def _normalize(name: str) -> Operator:
+    in_place = name.endswith("_")
+    return Operator(
+        name,
+        lambda x, dims: F.normalize(real(x), 2, only(dims), out=x if in_place else None),
+        lambda op, x, dims: op(x, 2, only(dims)),
+        lambda x, _: (real(x) if in_place else x,),
+        mixes=lambda arguments: arguments["dim"],
     )
 
 
-OPERATORS = {
-    "flip": Pair("copy", ops.flip.default, torch.flip, rounds=False),
-    "flip_": Pair("copy", ops.flip_.default, lambda x, dims: x.copy_(x.flip(dims)), rounds=False),
-    "masked_flip": Pair(
-        "copy", ops.masked_flip.default, _masked_flip, extend=_with_mask, rounds=False
-    ),
-    "reverse_sequence": Pair(
-        "copy", _our_reversal, _stock_reversal, (1,), _with_lengths, rounds=False
-    ),
-    "mirror_normalize": Pair(
-        "copy",
-        lambda x, mask, _: ops.mirror_normalize.default(x, *_channel_statistics(x), mask),
-        _stock_mirror_normalize,
+def _position(name: str) -> Operator:
+    def call(op: Any, x: Tensor, dims: list[int]) -> Tensor:
+        return op(x, only(dims) if dims else None)
+
+    return Operator(name, partial(call, getattr(torch, name)), call, rounds=False)
+
+
+def _moment(name: str) -> Operator:
+    stock = getattr(torch, name)
+    return Operator(name, lambda x, dims: stock(real(x), dims or None))
+
+
+def norm_of_order(order: float) -> Operator:
+    return Operator(
+        "vector_norm",
+        lambda x, dims: torch.linalg.vector_norm(real(x), order, dims or None),
+        lambda op, x, dims: op(x, order, dims),
+    )
+
+
+_ROWS = [
+    _flip("flip"),
+    _flip("flip_"),
+    _flip("hflip", -1),
+    _flip("hflip_", -1),
+    _flip("vflip", -2),
+    _flip("vflip_", -2),
+    Operator(
+        "masked_flip",
+        twins.masked_flip,
         extend=_with_mask,
+        rounds=False,
+        mixes=lambda arguments: arguments["dims"],
     ),
-    "normalize": Pair(
-        "copy",
-        lambda x, dims: ops.normalize.default(x, 2, _only(dims)),
-        lambda x, dims: F.normalize(_real(x), 2, _only(dims)),
+    Operator(
+        "reverse_sequence",
+        twins.reverse_sequence,
+        _reverse,
+        _with_lengths,
+        dims=(1,),
+        rounds=False,
+        mixes=lambda arguments: arguments["seq_dim"],
     ),
-    "normalize_": Pair(
-        "copy",
-        lambda x, dims: ops.normalize_.default(x, 2, _only(dims)),
-        lambda x, dims: F.normalize(x, 2, _only(dims), out=x),
-        extend=lambda x, _: (_real(x),),
+    Operator(
+        "mirror_normalize",
+        twins.mirror_normalize,
+        lambda op, x, mask, _: op(x, *twins.channel_statistics(x), mask),
+        _with_mask,
+        mixes=lambda _: [1, 3],  # A shard of the channels would need its own mean and std.
     ),
-    "argmin": _position("argmin"),
-    "argmax": _position("argmax"),
-    "sum": Pair("read", ops.sum.default, torch.sum),
-    **{name: _moment(name) for name in ("mean", "var", "std", "var_mean", "std_mean")},
-    "vector_norm": _norm(2),
-    "vector_norm_1": _norm(1),
-    "vector_norm_inf": _norm(torch.inf),
-    "amin": Pair("read", ops.amin.default, torch.amin),
-    "amax": Pair("read", ops.amax.default, torch.amax),
-    "aminmax": Pair("read", ops.aminmax.default, _aminmax),
-    "dot": Pair("read", ops.dot.default, _dot, extend=_two),
-    "squared_distance": Pair(
-        "read",
-        ops.squared_distance.default,
-        lambda a, b, dims: (_wide(a) - _wide(b)).square().sum(dims),
-        extend=_two,
+    _normalize("normalize"),
+    _normalize("normalize_"),
+    _position("argmin"),
+    _position("argmax"),
+    Operator("sum", torch.sum, combine="sum"),
+    *map(_moment, ["mean", "var", "std", "var_mean", "std_mean"]),
+    norm_of_order(2),
+    Operator("amin", torch.amin, combine="min"),
+    Operator("amax", torch.amax, combine="max"),
+    Operator("aminmax", twins.aminmax),
+    Operator("dot", twins.dot, extend=_two, combine="sum"),
+    Operator("squared_distance", twins.squared_distance, extend=_two, combine="sum"),
+    Operator("distance", twins.distance, extend=_two),
+    Operator("mse", twins.loss_of(F.mse_loss), extend=_two, dims=()),
+    Operator("mae", twins.loss_of(F.l1_loss), extend=_two, dims=()),
+    Operator(
+        "cosine_similarity",
+        twins.cosine_similarity,
+        lambda op, a, b, dims: op(a, b, only(dims)),
+        _two,
     ),
-    "distance": Pair(
-        "read",
-        ops.distance.default,
-        lambda a, b, dims: torch.linalg.vector_norm(_real(a) - _real(b), 2, dims or None),
-        extend=_two,
-    ),
-    "mse": Pair("read", ops.mse.default, _loss(F.mse_loss), (), _two),
-    "mae": Pair("read", ops.mae.default, _loss(F.l1_loss), (), _two),
-    "cosine_similarity": Pair(
-        "read",
-        lambda a, b, dims: ops.cosine_similarity.default(a, b, _only(dims)),
-        lambda a, b, dims: F.cosine_similarity(_real(a), _real(b), _only(dims)),
-        extend=_two,
-    ),
-}
+]
+TABLE = {row.name: row for row in _ROWS}

@@ -12,6 +12,29 @@ from torch import Tensor
 from ._dims import Dims, dim_list, one_dim
 from ._library import ops
 
+__all__ = [
+    "amax",
+    "amin",
+    "aminmax",
+    "argmax",
+    "argmin",
+    "cosine_similarity",
+    "distance",
+    "dot",
+    "mae",
+    "mean",
+    "mse",
+    "normalize",
+    "normalize_",
+    "squared_distance",
+    "std",
+    "std_mean",
+    "sum",
+    "var",
+    "var_mean",
+    "vector_norm",
+]
+
 DType = torch.dtype | None
 
 

@@ -1,6 +1,6 @@
 """Sharding rules for DTensor. Importing this module registers them; torch_ext alone does not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,16 +10,16 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
 from ._library import ops
+from ._operators import TABLE, Arguments, Operator
 
 __all__: list[str] = []
 
-_Arguments = dict[str, Any]
 # A way to run on local tensors: the placement of every result, and that of each tensor argument.
 _Way = tuple[Placement, dict[str, Placement]]
-_Rule = Callable[[_Arguments], Iterator[_Way]]
+_PER_SAMPLE = ("mask", "lengths")
 
 
-def _tensors(arguments: _Arguments) -> dict[str, DTensor]:
+def _tensors(arguments: Arguments) -> dict[str, DTensor]:
     return {name: tensor for name, tensor in arguments.items() if isinstance(tensor, DTensor)}
 
 
@@ -28,22 +28,17 @@ def _named_dims(dims: int | list[int] | None, rank: int) -> set[int]:
     return {dim % max(rank, 1) for dim in listed}
 
 
-def _within(arguments: _Arguments, fixed: int | None = None) -> Iterator[_Way]:
-    """For an operator that keeps the shape, and mixes elements only along its dims."""
+def _ways_that_keep_the_shape(arguments: Arguments, mixed: int | list[int]) -> Iterator[_Way]:
     rank = arguments["self"].ndim
-    for dim in set(range(rank)) - _named_dims(
-        arguments.get("dims", arguments.get("dim", fixed)), rank
-    ):
-        yield Shard(dim), dict.fromkeys(_tensors(arguments), Shard(dim))
-
-
-def _per_sample(arguments: _Arguments, whole: Callable[[_Arguments], list[int]]) -> Iterator[_Way]:
-    """`whole` gives the dimensions that may not be split."""
-    rank = arguments["self"].ndim
-    batch = arguments.get("batch_dim", 0) % rank
-    for dim in set(range(rank)) - _named_dims(whole(arguments), rank):
-        values = dict.fromkeys(_tensors(arguments), Shard(0) if dim == batch else Replicate())
-        yield Shard(dim), values | {"self": Shard(dim)}
+    for dim in set(range(rank)) - _named_dims(mixed, rank):
+        per_sample = Shard(0) if dim == arguments.get("batch_dim", 0) % rank else Replicate()
+        yield (
+            Shard(dim),
+            {
+                name: per_sample if name in _PER_SAMPLE else Shard(dim)
+                for name in _tensors(arguments)
+            },
+        )
 
 
 def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
@@ -55,8 +50,7 @@ def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
     return all(_every_shard_has_elements(n, mesh_shape[1:]) for n in (size, chunk, last))
 
 
-def _reduction(arguments: _Arguments, combine: str | None = None) -> Iterator[_Way]:
-    """`combine` merges the results of the shards of a reduced dimension, if anything can."""
+def _ways_to_reduce(arguments: Arguments, combine: str | None) -> Iterator[_Way]:
     tensors = _tensors(arguments)
     shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors.values()))
     reduced = _named_dims(arguments["dim"], len(shape)) or set(range(len(shape)))
@@ -77,15 +71,18 @@ def _reduction(arguments: _Arguments, combine: str | None = None) -> Iterator[_W
 def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor:
     if isinstance(tensor, DTensor) and tensor.device_mesh == mesh:
         return tensor
-    if isinstance(tensor, DTensor) or (tensor.ndim > 0 and name not in ("mask", "lengths")):
+    if isinstance(tensor, DTensor) or (tensor.ndim > 0 and name not in _PER_SAMPLE):
         raise RuntimeError(f"{op.name()}: {name} must be a DTensor on the same mesh as the others")
     return DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
 
 
-def _choose(rule: _Rule, arguments: _Arguments, mesh: DeviceMesh) -> list[_Way]:
+def _choose(row: Operator, arguments: Arguments, mesh: DeviceMesh) -> list[_Way]:
     """For each mesh dimension, a way that leaves the largest sharded tensor where it is."""
     tensors = _tensors(arguments)
-    ways = list(rule(arguments))
+    if row.mixes is None:
+        ways = list(_ways_to_reduce(arguments, row.combine))
+    else:
+        ways = list(_ways_that_keep_the_shape(arguments, row.mixes(arguments)))
     replicated: _Way = Replicate(), dict.fromkeys(tensors, Replicate())
 
     def along(axis: int) -> Iterator[_Way]:
@@ -106,7 +103,7 @@ def _from_part(
 
 
 @torch.no_grad()  # Autograd has already seen the call.
-def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any:
+def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     schema = op._schema
     given = dict(zip((a.name for a in schema.arguments), args, strict=False)) | kwargs
     mesh = next(x.device_mesh for x in given.values() if isinstance(x, DTensor))
@@ -125,7 +122,7 @@ def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any
         }
     )
     defaults = {a.name: a.default_value for a in schema.arguments}
-    ways = _choose(rule, defaults | given | tensors, mesh)
+    ways = _choose(row, defaults | given | tensors, mesh)
     if mesh.get_coordinate() is None:
         # As in torch's operators, a rank outside the mesh holds nothing, or a 0 for a scalar.
         device = mesh.device_type
@@ -146,24 +143,9 @@ def _run(rule: _Rule, op: Any, args: tuple[Any, ...], kwargs: _Arguments) -> Any
     return results[0] if len(results) == 1 else tuple(results)
 
 
-_RULES: dict[str, _Rule] = {
-    **dict.fromkeys(["flip", "flip_", "normalize", "normalize_"], _within),
-    **dict.fromkeys(["hflip", "hflip_"], partial(_within, fixed=-1)),
-    **dict.fromkeys(["vflip", "vflip_"], partial(_within, fixed=-2)),
-    "masked_flip": partial(_per_sample, whole=lambda arguments: arguments["dims"]),
-    "reverse_sequence": partial(_per_sample, whole=lambda arguments: [arguments["seq_dim"]]),
-    "mirror_normalize": partial(_per_sample, whole=lambda _: [1, 3]),
-    **dict.fromkeys(["argmin", "argmax"], _reduction),
-    "amin": partial(_reduction, combine="min"),
-    "amax": partial(_reduction, combine="max"),
-    **dict.fromkeys(["sum", "dot", "squared_distance"], partial(_reduction, combine="sum")),
-    **dict.fromkeys(["mean", "var", "std", "var_mean", "std_mean", "aminmax"], _reduction),
-    **dict.fromkeys(["vector_norm", "distance", "mse", "mae", "cosine_similarity"], _reduction),
-}
-
 # Handlers, because register_sharding never redistributes a keyword argument such as `weight`,
 # leaves lists of dims out of its cache key, and cannot write in place along a sharded dim.
-for _name, _rule in _RULES.items():
+for _name, _row in TABLE.items():
     for _overload in getattr(ops, _name).overloads():
         _op = getattr(getattr(ops, _name), _overload)
-        DTensor._op_dispatcher._custom_op_handlers[_op] = partial(_run, _rule)
+        DTensor._op_dispatcher._custom_op_handlers[_op] = partial(_run, _row)

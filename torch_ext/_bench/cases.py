@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .._operators import OPERATORS
+from .operators import OPERATORS
 
 DTYPES = {
     "uint8": "u8",

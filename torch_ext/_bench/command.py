@@ -16,9 +16,9 @@ from rich.progress import track
 
 from .. import _settings
 from .._info import describe
-from .._operators import OPERATORS
 from .cases import DTYPES, LAYOUTS, STANDARD, Case
 from .measure import measure, using
+from .operators import OPERATORS
 from .report import Report
 from .tables import tables
 

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor
 
 from .. import _settings
-from .._operators import OPERATORS, Pair
+from .._operators import Operator
 from .._override import override
 from .accuracy import check, in_float64, ulps
 from .cases import Case
+from .operators import OPERATORS
 from .timing import Contender, Ratio, race
 
 
@@ -72,9 +73,9 @@ def alone_on(backend: str) -> Iterator[None]:
         yield
 
 
-def limit_of(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
+def limit_of(operator: Operator, inputs: Sequence[Tensor], result: Any) -> Contender:
     """A clone of the result, or stock's float32 sum over as many bytes as the inputs have."""
-    if pair.limit == "read":
+    if operator.limit == "read":
         return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
     return Contender((inputs[0] if inputs[0].dtype == result.dtype else result).clone)
 
@@ -82,9 +83,9 @@ def limit_of(pair: Pair, inputs: Sequence[Tensor], result: Any) -> Contender:
 @override(only=[])  # Stock must be stock.
 def measure(case: Case, backends: Sequence[str]) -> Row:
     """Runs at the current thread count and instruction set."""
-    pair, dims = OPERATORS[case.operator], list(case.dims)
+    operator, dims = OPERATORS[case.operator], list(case.dims)
     inputs = case.inputs()
-    ours, stock = (partial(call, *inputs, dims) for call in (pair.ours, pair.stock))
+    ours, stock = (partial(call, *inputs, dims) for call in (operator.ours, operator.stock))
     contenders = {name: Contender(ours, partial(alone_on, name)) for name in backends}
 
     def once(call: Callable[..., Any]) -> Any:
@@ -93,15 +94,17 @@ def measure(case: Case, backends: Sequence[str]) -> Row:
             case.inputs()[0] if case.operator.endswith("_") else inputs[0], *inputs[1:], dims
         )
 
-    stock_result = reference = once(pair.stock)
-    if pair.rounds:
-        reference = pair.stock(*map(in_float64, inputs), dims)
+    stock_result = reference = once(operator.stock)
+    if operator.rounds:
+        reference = operator.stock(*map(in_float64, inputs), dims)
     for backend in backends:
         with _settings.backend(backend):
-            result = once(pair.ours)
-        check(str(case), result, reference, exact=not pair.rounds)
-    errors = [ulps(x, reference) if pair.rounds else 0.0 for x in (result, stock_result)]
-    times = race(contenders | {"stock": Contender(stock), "limit": limit_of(pair, inputs, result)})
+            result = once(operator.ours)
+        check(str(case), result, reference, exact=not operator.rounds)
+    errors = [ulps(x, reference) if operator.rounds else 0.0 for x in (result, stock_result)]
+    times = race(
+        contenders | {"stock": Contender(stock), "limit": limit_of(operator, inputs, result)}
+    )
     stock_times, limit_times = times.pop("stock"), times.pop("limit")
     return Row(
         case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors

@@ -7,10 +7,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from .._operators import OPERATORS
 from .._override import TAKEN, Tally
 from .accuracy import format_ulps
 from .measure import Row, mean_ratios
+from .operators import OPERATORS
 from .timing import format_seconds
 
 

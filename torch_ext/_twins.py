@@ -1,0 +1,85 @@
+"""The stock code for those of our operators that torch has no one function for.
+
+Each takes the operator's tensors, and then a list of dims.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def real(x: Tensor) -> Tensor:
+    """Most of stock's reductions refuse integers, so its users convert them."""
+    return x if x.is_floating_point() else x.float()
+
+
+def _wide(x: Tensor) -> Tensor:
+    return x if x.is_floating_point() else x.long()
+
+
+def only(dims: list[int]) -> int:
+    if len(dims) != 1:
+        raise ValueError(f"this operator takes one dimension, got {dims}")
+    return dims[0]
+
+
+def flip_(x: Tensor, dims: list[int]) -> Tensor:
+    return x.copy_(x.flip(dims))
+
+
+def masked_flip(x: Tensor, mask: Tensor, dims: list[int]) -> Tensor:
+    return torch.where(mask.view(-1, *[1] * (x.dim() - 1)), x.flip(dims), x)
+
+
+def reverse_sequence(x: Tensor, first: Tensor, second: Tensor, dims: list[int]) -> Tensor:
+    time = only(dims)
+    steps, lengths = torch.arange(x.shape[time]), (first if time == 1 else second)[:, None]
+    source = torch.where(steps < lengths, lengths - 1 - steps, steps)
+    batch = torch.arange(len(lengths))
+    return x[batch[:, None], source] if time == 1 else x[source.T, batch]
+
+
+def channel_statistics(x: Tensor) -> tuple[list[float], list[float]]:
+    return [0.5 + c for c in range(x.shape[1])], [1.5 + c for c in range(x.shape[1])]
+
+
+def mirror_normalize(x: Tensor, mask: Tensor, _: list[int]) -> Tensor:
+    x = masked_flip(x, mask, [-1])
+    x = x if x.dtype == torch.float64 else x.float()
+    mean, std = (x.new_tensor(values).view(-1, 1, 1) for values in channel_statistics(x))
+    return (x - mean) / std
+
+
+def loss_of(stock: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def loss(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
+        if dims:
+            return stock(real(a), real(b), reduction="none").mean(dims)
+        return stock(real(a), real(b))
+
+    return loss
+
+
+def aminmax(x: Tensor, dims: list[int]) -> tuple[Tensor, ...]:
+    if len(dims) > 1:
+        return x.amin(dims), x.amax(dims)
+    return tuple(x.aminmax(dim=dims[0]) if dims else x.aminmax())
+
+
+def dot(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
+    if len(dims) == 1 and a.is_floating_point():
+        return torch.linalg.vecdot(a, b, dim=dims[0])
+    return (_wide(a) * _wide(b)).sum(dims)
+
+
+def squared_distance(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
+    return (_wide(a) - _wide(b)).square().sum(dims)
+
+
+def distance(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
+    return torch.linalg.vector_norm(real(a) - real(b), 2, dims or None)
+
+
+def cosine_similarity(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
+    return F.cosine_similarity(real(a), real(b), only(dims))
