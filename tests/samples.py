@@ -15,6 +15,7 @@ class Sample:
     args: tuple
     stock: object
     kwargs: dict = field(default_factory=dict)
+    fused: bool = False  # Whether it has a fused backward pass.
     name: str = ""  # Of the operator. Its row in the table sets it.
 
     @property

@@ -159,9 +159,9 @@ TABLE = {
         [Edge(torch.argmin, arguments=single_dims)],
     ),
     "normalize": normalize(
-        Sample((X,), F.normalize), Sample((X, 1.0, -1), lambda x: F.normalize(x, 1, -1))
+        Sample((X,), F.normalize, fused=True), Sample((X, 1.0, -1), lambda x: F.normalize(x, 1, -1))
     ),
-    "normalize_": normalize(Sample((X, 2.0, 3), lambda x: F.normalize(x, 2, 3))),
+    "normalize_": normalize(Sample((X, 2.0, 3), lambda x: F.normalize(x, 2, 3), fused=True)),
     "sum": Row(
         [
             Sample((X, [1, 3]), lambda x: x.sum([1, 3])),
@@ -173,7 +173,7 @@ TABLE = {
     "mean": Row(
         [
             Sample((X,), torch.mean),
-            Sample((X, [2]), lambda x, w: weighted(x, w, 2), {"weight": (3, 4, 1)}),
+            Sample((X, [2]), lambda x, w: weighted(x, w, 2), {"weight": (3, 4, 1)}, fused=True),
         ],
         [Edge(torch.mean), Edge(weighted, lambda op, x, w, d: op(x, d, weight=w), inputs=2)],
         {
@@ -187,7 +187,7 @@ TABLE = {
     ),
     "vector_norm": Row(
         [
-            Sample((X, p, [1, 3], True), lambda x, p=p: norm(x, p, [1, 3], True))
+            Sample((X, p, [1, 3], True), lambda x, p=p: norm(x, p, [1, 3], True), fused=True)
             for p in (1, 2, 2.5, inf)
         ],
         [
@@ -204,17 +204,17 @@ TABLE = {
         },
     ),
     "amin": Row(
-        [Sample((X,), torch.amin)],
+        [Sample((X,), torch.amin, fused=True)],
         [Edge(torch.amin)],
         {"amin": Oracle(1, lambda d, x: te.amin(x, d), lambda d, x: x.min(d))},
     ),
     "amax": Row(
-        [Sample((X, [1]), lambda x: x.amax(1))],
+        [Sample((X, [1]), lambda x: x.amax(1), fused=True)],
         [Edge(torch.amax)],
         {"amax": Oracle(1, lambda d, x: te.amax(x, d), lambda d, x: x.max(d))},
     ),
     "aminmax": Row(
-        [Sample((X, [-1], True), lambda x: (x.amin(-1, True), x.amax(-1, True)))],
+        [Sample((X, [-1], True), lambda x: (x.amin(-1, True), x.amax(-1, True)), fused=True)],
         [Edge(lambda x, d: (x.amin(d), x.amax(d)))],
         {
             "aminmax min": Oracle(1, lambda d, x: te.aminmax(x, d).min, lambda d, x: x.min(d)),
@@ -222,13 +222,20 @@ TABLE = {
         },
     ),
     "var": Row(
-        [Sample((X, [0, 2]), lambda x: x.var([0, 2], correction=0), {"correction": 0})],
+        [Sample((X, [0, 2]), lambda x: x.var([0, 2], correction=0), {"correction": 0}, fused=True)],
         [Edge(torch.var)],
         {"var": Oracle(1, lambda d, x: te.var(x, d, correction=0), oracles.variance)},
     ),
-    "std": Row([Sample((X,), torch.std)], [Edge(torch.std)]),
+    "std": Row([Sample((X,), torch.std, fused=True)], [Edge(torch.std)]),
     "var_mean": Row(
-        [Sample((X, [1]), lambda x: torch.var_mean(x, 1, keepdim=True), {"keepdim": True})],
+        [
+            Sample(
+                (X, [1]),
+                lambda x: torch.var_mean(x, 1, keepdim=True),
+                {"keepdim": True},
+                fused=True,
+            )
+        ],
         [Edge(torch.var_mean)],
         {
             "mean of var_mean": Oracle(
@@ -237,7 +244,7 @@ TABLE = {
         },
     ),
     "std_mean": Row(
-        [Sample((X, [3]), lambda x: torch.std_mean(x, 3))],
+        [Sample((X, [3]), lambda x: torch.std_mean(x, 3), fused=True)],
         [Edge(torch.std_mean)],
         {"std": Oracle(1, lambda d, x: te.std_mean(x, d, correction=0)[0], deviation)},
     ),
@@ -247,7 +254,7 @@ TABLE = {
         {"dot": Oracle(2, lambda d, a, b: te.dot(a, b, d), lambda d, a, b: signed(a * b, d))},
     ),
     "squared_distance": Row(
-        [Sample((ROW, X, [1]), lambda a, b: (a - b).square().sum(1))],
+        [Sample((ROW, X, [1]), lambda a, b: (a - b).square().sum(1), fused=True)],
         [Edge(lambda a, b, d: (a - b).square().sum(d), inputs=2)],
         {
             "squared_distance": Oracle(
@@ -259,8 +266,8 @@ TABLE = {
     ),
     "distance": Row(
         [
-            Sample((X, X), lambda a, b: norm(a - b, dim=-1)),
-            Sample((X, (4, 1)), lambda a, b: norm(a - b, 3, -1), {"ord": 3}),
+            Sample((X, X), lambda a, b: norm(a - b, dim=-1), fused=True),
+            Sample((X, (4, 1)), lambda a, b: norm(a - b, 3, -1), {"ord": 3}, fused=True),
         ],
         [
             Edge(
@@ -282,17 +289,19 @@ TABLE = {
     "mse": loss(
         "mse",
         lambda difference: difference**2,
-        Sample((X, X), F.mse_loss),
-        Sample((X, X, [3]), lambda a, b, w: weighted((a - b) ** 2, w, 3), {"weight": ROW}),
+        Sample((X, X), F.mse_loss, fused=True),
+        Sample(
+            (X, X, [3]), lambda a, b, w: weighted((a - b) ** 2, w, 3), {"weight": ROW}, fused=True
+        ),
     ),
     "mae": loss(
         "mae",
         abs,
-        Sample((X, X), F.l1_loss),
-        Sample((X, ROW), lambda a, b, w: weighted((a - b).abs(), w), {"weight": X}),
+        Sample((X, X), F.l1_loss, fused=True),
+        Sample((X, ROW), lambda a, b, w: weighted((a - b).abs(), w), {"weight": X}, fused=True),
     ),
     "cosine_similarity": Row(
-        [Sample((X, (3, 1, 5)), F.cosine_similarity)],
+        [Sample((X, (3, 1, 5)), F.cosine_similarity, fused=True)],
         [Edge(stock.cosine_similarity, inputs=2, arguments=single_dims)],
         {
             "cosine": Oracle(

@@ -1,6 +1,8 @@
 """Separate extensions, built against the installed headers and CMake package."""
 
+import hashlib
 import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,9 @@ from support import ROOT, cmake_build
 
 import torch_ext
 
+BOUNDARY = ["reduce/kernels/boundary.h", "base/type.h"]
+# The digest of those headers, by kBoundaryVersion. Add an entry for each version; never change one.
+BOUNDARY_DIGESTS = {4: "c3e96d13b7dd166c"}
 LAYOUTS = [
     ((50_001,), [0]),
     ((70, 300), [0]),
@@ -74,6 +79,37 @@ def test_bad_inputs_raise():
     ):
         with pytest.raises(RuntimeError, match=message):
             torch.ops.extension.product(inputs, 0)
+
+
+def boundary():
+    """Its version, and the digest of its code without comments or spaces."""
+    headers = [Path(torch_ext.include_paths()[0], "mylib", name).read_text() for name in BOUNDARY]
+    code = re.sub(r"//.*|\s", "", "".join(headers))
+    version = int(re.search(r"kBoundaryVersion=(\d+)", code)[1])
+    return version, hashlib.sha256(code.encode()).hexdigest()[:16]
+
+
+def test_the_boundary_changes_only_with_its_version():
+    version, digest = boundary()
+    assert BOUNDARY_DIGESTS.get(version) == digest
+
+
+def test_a_reduction_from_other_headers_is_told_to_rebuild():
+    x, (version, _) = torch.tensor([2.0, 3.0]), boundary()
+    assert torch.ops.extension.product_of_version(x, version) == 6
+    # Release 0.1 had its number of inputs in that place.
+    for other in (1, 2, 3, version - 1, version + 1):
+        with pytest.raises(RuntimeError, match=r"headers of another release.* Rebuild"):
+            torch.ops.extension.product_of_version(x, other)
+
+
+def test_a_missing_kernel_raises(backend):
+    x = torch.ones(500_000)
+    assert torch.ops.extension.product_without_float64(x) == 1
+    with pytest.raises(RuntimeError, match="no kernel for float64"):
+        torch.ops.extension.product_without_float64(x.double())
+    with pytest.raises(RuntimeError, match="has no kernels"):
+        torch.ops.extension.product_without_a_table(x)
 
 
 def test_calls_inside_atens_parallel_regions_run_inline(backend):

@@ -1,6 +1,5 @@
 """Subgradients, range and bookkeeping of the derivatives."""
 
-import re
 from math import inf
 
 import pytest
@@ -21,16 +20,7 @@ def gradients(function, inputs, create_graph=False):
     return torch.autograd.grad(loss_of(function(*inputs)), inputs, create_graph=create_graph)
 
 
-def has_fused_backward(sample):
-    if sample.name.startswith("normalize"):
-        return sample.args[1:2] != (1.0,)  # Only the 2-norm.
-    if sample.name == "mean":
-        return "weight" in sample.kwargs
-    # The gradient of the others is a broadcast, one product, or the operator itself.
-    return not re.search("flip|reverse|mirror|arg|sum|dot", sample.name)
-
-
-FUSED = [sample for sample in SAMPLES if has_fused_backward(sample)]
+FUSED = [sample for sample in SAMPLES if sample.fused]
 
 
 @each_path

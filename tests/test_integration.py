@@ -138,6 +138,17 @@ class Everything(torch.nn.Module):
         return [y for s, x in zip(SAMPLES, inputs, strict=True) for y in as_tuple(s.ours(*x))]
 
 
+def test_a_list_that_torchscript_changes_later_is_not_the_saved_one():
+    scripted = torch.jit.CompilationUnit("""
+def f(x: Tensor, std: List[float]):
+    y = torch.ops.mylib.mirror_normalize(x, [0.0], std)
+    std[0] = 8.0
+    return y
+""").f
+    x = torch.rand(1, 1, 2, 2, requires_grad=True)
+    assert_close(torch.autograd.grad(scripted(x, [2.0]).sum(), x)[0], torch.full_like(x, 0.5))
+
+
 def test_inductor_compiles_every_operator_once_for_all_sizes():
     compiled = torch.compile(Everything(), fullgraph=True, dynamic=True)
     for grow, stance in ((2, "default"), (6, "fail_on_recompile")):
