@@ -33,7 +33,7 @@ def library_path() -> str:
 
 
 def include_paths() -> list[str]:
-    """The folders of the C++ headers, as in #include <mylib/map_reduce.h>."""
+    """The folders of the C++ headers, as in #include <mylib/ops/map_reduce.h>."""
     return [str(_BUILD / "include")]
 
 

@@ -42,9 +42,13 @@ class Equation {
     return false;
   }
 
+  // Views made by slicing need a few steps. Only as_strided can need so many, a fraction of a
+  // second.
+  static constexpr int64_t kMostSteps = int64_t{1} << 24;
+
   std::vector<Term> terms_;  // Largest stride first.
   int64_t reach_ = 0;
-  int64_t budget_ = int64_t{1} << 24;
+  int64_t budget_ = kMostSteps;
 };
 
 bool is_empty(const Footprint& array) { return std::ranges::count(array.sizes, 0) > 0; }
@@ -58,8 +62,9 @@ void add_bytes(Equation& equation, const Footprint& array) {
 
 }  // namespace
 
-// Two different positions meet if, in the first dimension where they differ, some 1 to size - 1
-// steps forward are undone by steps either way along the later dimensions.
+// With strides [2, 1] and a last size of 3, one step along the first dimension is undone by two
+// steps back along the second. So for each dimension, this looks for 1 to size - 1 steps forward
+// that steps either way along the later dimensions undo.
 bool overlaps_itself(const Footprint& array) {
   if (is_empty(array)) return false;
   for (size_t d = 0; d < array.sizes.size(); ++d) {

@@ -8,6 +8,8 @@
 namespace mylib::override {
 namespace {
 
+constexpr double kMostTerms = 0x1p40;  // More than any memory holds.
+
 // Whether the attempt's first result, the root of a sum of these powers, has an entry that stock
 // might have flushed to 0, and a gradient might be taken of it.
 bool gradient_may_underflow(Level level, const ops::Call& call, const Attempt& attempt,
@@ -18,8 +20,8 @@ bool gradient_may_underflow(Level level, const ops::Call& call, const Attempt& a
   const Tensor& roots = attempt.results[0];
   return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, roots.scalar_type(), "", [&] {
     using Sum = at::opmath_type<scalar_t>;
-    // Stock's sum is 0 only if each term underflows, and 2^40 such terms stay below this.
-    const double least_sum = std::numeric_limits<Sum>::denorm_min() * 0x1p40;
+    // Stock's sum is 0 only if each term underflows, so the true sum is then below this.
+    const double least_sum = std::numeric_limits<Sum>::denorm_min() * kMostTerms;
     const auto least_root = static_cast<Sum>(std::pow(least_sum, 1 / power));
     return std::ranges::any_of(std::span(roots.const_data_ptr<scalar_t>(), roots.numel()),
                                [&](Sum root) { return 0 < root && root < least_root; });

@@ -20,7 +20,7 @@
 
 namespace mylib {
 
-// The default for the least work, in elements, that is worth a task.
+// The default for the least work, in elements, that is worth a task. Waking a thread takes as long.
 inline constexpr int64_t kGrainSize = 32768;
 
 namespace detail {
@@ -35,8 +35,10 @@ inline int64_t count_grains(int64_t size, int64_t grain) {
 // One task a worker keeps data in that worker's cache from call to call. Work too long for any
 // cache is cut finer, so that a slow worker or an uneven range holds nobody up.
 inline int64_t count_tasks(int64_t grains, int workers) {
+  constexpr int64_t kGrainsInCache = 32;      // Of 32,768 floats each, that is 4 MB.
+  constexpr int64_t kMostTasksPerWorker = 8;  // The last task then leaves at most an eighth idle.
   if (workers == 1 || grains <= workers) return std::min<int64_t>(grains, workers);
-  return workers * std::clamp<int64_t>(grains / (int64_t{workers} * 32), 1, 8);
+  return workers * std::clamp<int64_t>(grains / (workers * kGrainsInCache), 1, kMostTasksPerWorker);
 }
 
 // Covers points [first, last) of the dimensions from D on, counted in row-major order, with boxes.
@@ -134,7 +136,7 @@ void parallel_for(Range z, Range y, Range x, int64_t grain, const Body& body) {
 template <class State, class Body, class Combine>
 State parallel_reduce(Range range, int64_t grain, const State& identity, const Body& body,
                       const Combine& combine) {
-  constexpr int64_t kMostParts = 1024;
+  constexpr int64_t kMostParts = 1024;  // Enough for any team, and the states stay small.
   const int64_t parts = std::min(detail::count_grains(range.size(), grain), kMostParts);
   if (parts == 0) return identity;
   if (parts == 1) return body(range, identity);

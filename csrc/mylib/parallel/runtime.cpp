@@ -20,10 +20,11 @@ thread_local bool in_task = false;
 // this library was loaded.
 bool loaded_after_fork() {
   constexpr unsigned kForkedWithoutExec = 0x40;
+  constexpr int kFieldsBeforeFlags = 6;  // After the name; see proc(5).
   std::string line;
   std::getline(std::ifstream("/proc/self/stat"), line);
   std::istringstream fields(line.substr(line.rfind(')') + 1));
-  for (int i = 0; i < 6; ++i) fields >> line;
+  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> line;
   unsigned flags = 0;
   fields >> flags;
   return (flags & kForkedWithoutExec) != 0;

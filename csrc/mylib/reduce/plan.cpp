@@ -1,4 +1,5 @@
-// All the constants here but those of choose_group_size decide the order of additions, and so bits.
+// The direction, the fold and the leaves decide the order of additions, so to tune them changes
+// bits.
 #include "mylib/reduce/plan.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ using detail::ceil_div;
 using Dim = loop::Dim<kOperands>;
 
 // Shorter rows are faster transposed and side by side than one at a time, since a row ends by
-// combining its lanes. That costs twice as much where a state has an index too.
+// combining its lanes. That costs more where a state has an index too.
 constexpr int64_t kLongRow = 32;
 constexpr int64_t kLongRowWithPositions = 64;
 

@@ -11,8 +11,8 @@
 namespace mylib::reduce {
 
 // The most elements of one array that a kernel call takes from a staging buffer, give or take a
-// tail: three inputs and an output of float64 then fill a quarter of the scratch memory. It is also
-// the length of a leaf along a row, so changing it changes bits.
+// tail: three inputs and an output of float64 then fill under a third of the scratch memory. It is
+// also the length of a leaf along a row, so changing it changes bits.
 inline constexpr int64_t kStagedElements = 8192;
 
 struct Leaf {

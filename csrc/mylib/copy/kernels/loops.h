@@ -8,6 +8,9 @@
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
 
+// Stores in one turn of a long loop: enough to hide its branch, and at least a cache line.
+inline constexpr int kUnrolled = 4;
+
 template <class Row>
 MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from, int64_t rows,
                                Row row) {
@@ -44,9 +47,9 @@ MYLIB_INLINE void cover(const char* to, int64_t bytes, int64_t grain, Prefetcher
   const auto skew =
       bytes < kWorthAligning * N ? 0 : static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) % N);
   int64_t at = (N - skew) & -grain;
-  for (; at + (3 * N) < last; at += 4 * N) {
-    ahead.fetch<4 * N>(at);
-    unroll<4>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * N)); });
+  for (; at + ((kUnrolled - 1) * N) < last; at += kUnrolled * N) {
+    ahead.fetch<kUnrolled * N>(at);
+    unroll<kUnrolled>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * N)); });
   }
   for (; at < last; at += N) {
     ahead.fetch<N>(at);

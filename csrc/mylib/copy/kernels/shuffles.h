@@ -26,9 +26,10 @@ void shuffle_rows(const TileCopy& tile, char* to, const char* from, int64_t widt
                 });
 }
 
-// Dense rows, in either direction, of pixels whose size is below 16 and does not divide it. Each
-// step stores 16 bytes, of which the whole pixels are right and the rest is overwritten by the
-// next. The last 16 bytes of a row must all be right, and are put together from two loads.
+// Dense rows, in either direction, of pixels whose size is below 16 and does not divide it. For
+// RGB, each step stores 16 bytes, of which five pixels are right and the last byte is overwritten
+// by the next step. Nothing follows the last 16 bytes of a row, so they are put together from two
+// loads.
 template <bool Reversed>
 void shuffle_windows(const TileCopy& tile, char* to, const char* from, int64_t width,
                      int64_t height) {
@@ -50,9 +51,9 @@ void shuffle_windows(const TileCopy& tile, char* to, const char* from, int64_t w
           store(out + at, shuffle_bytes<16>(window(at), body));
         };
         int64_t at = 0;
-        for (; at + (3 * step) < last; at += 4 * step) {
+        for (; at + ((kUnrolled - 1) * step) < last; at += kUnrolled * step) {
           ahead.fetch<kCacheLine>(at);
-          unroll<4>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * step)); });
+          unroll<kUnrolled>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * step)); });
         }
         ahead.fetch<kCacheLine>(at);
         for (; at < last; at += step) piece(at);
@@ -118,8 +119,8 @@ inline TileCopy::Kernel choose_gather(TileCopy& tile) {
   return kByLoads[loads.count() - 2];
 }
 
-// Fills the masks: [0] for a window that starts on a pixel, [1] and [2] for the one that ends a
-// row.
+// Fills the masks: [0] for 16 bytes that start on a pixel, and [1] and [2] for the two loads that
+// make the last 16 of a row. Those start within a pixel, `spill` bytes after its first.
 inline void make_masks(TileCopy& tile, bool reversed) {
   const int size = static_cast<int>(tile.pixel.size);
   const int spill = (size - (16 % size)) % size;

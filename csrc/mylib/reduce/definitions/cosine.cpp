@@ -35,9 +35,8 @@ struct GreatestSizes : Minima<2, 2> {
 
 // The products of the inputs, each input times a power of two that keeps them in range.
 struct Angle {
-  // A rescaled input reaches 2^400, as high as its sum of squares allows. For a = [1, 1e-200, 0]
-  // and b = [0, 1e-200, 1] only the small elements make up a.b, and their product must not
-  // underflow.
+  // A rescaled input reaches 2^400, as high as its sum of squares allows. That keeps the small
+  // terms of a.b, which for a = [1, 1e-154, 0] and b = [0, 1e-154, 1] are all that it has.
   static constexpr int kGreatestExponent = 400;
 
   States products;

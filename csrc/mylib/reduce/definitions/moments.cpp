@@ -84,8 +84,7 @@ class Moments {
   }
 
  private:
-  // Each round gains some 45 bits on the mean, so two reach the nearest number to it. The third is
-  // for a guess that was far off.
+  // Each round gains some 45 bits on the mean, so two reach the nearest number to it. One is spare.
   static constexpr int kMostRounds = 3;
 
   // Brings elements above kHuge or below kTiny to where their squares are normal numbers, and so
