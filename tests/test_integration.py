@@ -247,8 +247,8 @@ def test_autocast_follows_the_twin(sample, dtype):
     assert all(g.dtype == dtype for g in gradients)
 
 
-# Each decomposition calls one of these, and no kernel of ours does.
-ATEN_WORK = re.compile("aten::(flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm)")
+# Each decomposition calls one of these or its own namesake, and no kernel of ours does.
+ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm"
 
 
 def on_the_kernel_of(device, sample, *tensors):
@@ -257,7 +257,8 @@ def on_the_kernel_of(device, sample, *tensors):
     with operators_run() as names:
         keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
         result = sample.ours(*tensors, op=partial(kernel.call_boxed, keys))
-    assert any(map(ATEN_WORK.fullmatch, names)) == (device != "CPU"), names
+    work = re.compile(f"aten::({ATEN_WORK}|{sample.name})")
+    assert any(map(work.fullmatch, names)) == (device != "CPU"), names
     return result
 
 
