@@ -56,6 +56,14 @@ add_library(mylib_engine STATIC ${engine_sources})
 target_include_directories(mylib_engine PUBLIC csrc)
 target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
 mylib_add_kernels(mylib_engine ${kernel_sources})
+# On Intel's Skylake family, a loop whose jump touches a 32-byte boundary misses the cache of decoded
+# instructions. Without this padding, a kernel's speed depends on where the linker puts it.
+set(pad_jumps -Wa,-mbranches-within-32B-boundaries)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(${pad_jumps} MYLIB_CAN_PAD_JUMPS)
+if(MYLIB_CAN_PAD_JUMPS)
+  target_compile_options(mylib_engine PRIVATE ${pad_jumps})
+endif()
 if(MYLIB_SANITIZE)
   # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
   # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.
