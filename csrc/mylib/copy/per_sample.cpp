@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "mylib/base/cache.h"
+#include "mylib/copy/kernels/picks.h"
 #include "mylib/copy/plan.h"
 #include "mylib/copy/sample_reader.h"
 #include "mylib/parallel/parallel.h"
@@ -13,8 +14,6 @@ using detail::ceil_div;
 
 // A large sample is cut into parts of this many grains. Each cut splits a tile in up to three.
 constexpr int64_t kGrainsInPart = 4;
-// A core tracks about this many cache misses at once, so prefetching more steps gains nothing.
-constexpr int64_t kMostStepsAhead = 32;
 
 // Calls make_worker()(sample, its value, part, parts) for all parts of all samples, so that a few
 // large samples keep the threads as busy as many small ones.
@@ -66,8 +65,7 @@ void reverse_one_by_one(const Problem& problem, size_t seq_dim, size_t batch_dim
   });
 }
 
-// Time first: writes the result in memory order. A tile has a row for each time and a column for
-// each sequence, and each of its steps comes from a place of its own.
+// Time first: writes the result in memory order, one step of each sequence after the other.
 void reverse_side_by_side(const Problem& problem, size_t seq_dim, size_t batch_dim,
                           const PerSample& lengths) {
   const loop::Offsets<2> in_time = byte_strides(problem, seq_dim);
@@ -78,34 +76,29 @@ void reverse_side_by_side(const Problem& problem, size_t seq_dim, size_t batch_d
       bytes <= Pixel::kWidest && of_step.reads_straight() &&
       (of_step.pixels() == 1 || of_step.tile.to_stride[0] == of_step.tile.pixel.size);
 
-  const auto copy_tile = [&](CopyPlan& step, char* to, const Picks& picks) {
-    if (step_is_pixel) return pick_pixels(to, {in_batch[0], in_time[0]}, picks, bytes);
-    for (int64_t row = 0, i = 0; row < picks.height; ++row) {
-      for (int64_t column = 0; column < picks.width; ++column, ++i) {
-        step.tile.lookahead = picks.offsets[i + picks.ahead] - picks.offsets[i];
-        step.run(to + (row * in_time[0]) + (column * in_batch[0]), picks.from + picks.offsets[i]);
-      }
-    }
-  };
-  const int64_t ahead = std::min(ceil_div(detail::kPrefetchDistance, bytes), kMostStepsAhead);
-  const auto copy_sequences = [&](int /*worker*/, Range times, Range sequences) {
+  const auto copy_tile = [&](const Picks& picks) {
+    if (step_is_pixel) return pick_pixels(picks, bytes);
     CopyPlan step = of_step;
+    for_each_pick(picks, [&](char* to, const char* from, int64_t later) {
+      step.tile.lookahead = later;
+      step.run(to, from);
+    });
+  };
+  const int64_t ahead = std::min(ceil_div(detail::kPrefetchDistance, bytes), Picks::kMostAhead);
+  const auto copy_sequences = [&](int /*worker*/, Range times, Range sequences) {
     SampleReader reader(lengths);
-    std::array<int64_t, SampleReader::kWindow + kMostStepsAhead> offsets;
-    for (int64_t first = sequences.start, width = 0; first < sequences.stop; first += width) {
-      const std::span<const int64_t> length = reader.window(first, sequences.stop);
-      width = std::ssize(length);
-      for (int64_t time = times.start, height = 0; time < times.stop; time += height) {
-        height = std::min(SampleReader::kWindow / width, times.stop - time);
-        int64_t* next = offsets.data();
-        for (int64_t t = time; t < time + height; ++t) {
-          for (int64_t b = 0; b < width; ++b)
-            *next++ = ((t < length[b] ? length[b] - 1 - t : t) * in_time[1]) + (b * in_batch[1]);
-        }
-        std::fill_n(next, ahead, next[-1]);
-        copy_tile(step, problem.to + (time * in_time[0]) + (first * in_batch[0]),
-                  {problem.from + (first * in_batch[1]), offsets.data(), width, height, ahead});
-      }
+    for (int64_t first = sequences.start; first < sequences.stop;) {
+      const std::span<const int64_t> some = reader.window(first, sequences.stop);
+      copy_tile({.to = problem.to + (first * in_batch[0]),
+                 .from = problem.from + (first * in_batch[1]),
+                 .to_stride = {in_batch[0], in_time[0]},
+                 .from_stride = {in_batch[1], in_time[1]},
+                 .lengths = some.data(),
+                 .width = std::ssize(some),
+                 .first_time = times.start,
+                 .height = times.stop - times.start,
+                 .ahead = ahead});
+      first += std::ssize(some);
     }
   };
   parallel_for(Range{0, problem.sizes[seq_dim]}, Range{0, problem.sizes[batch_dim]},

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "mylib/copy/kernels/loops.h"
+#include "mylib/copy/kernels/picks.h"
 
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
@@ -91,24 +92,17 @@ void copy_spaced(const TileCopy& tile, char* to, const char* from, int64_t width
                });
 }
 
-inline void copy_picks(char* to, TileStrides to_stride, Picks picks, int64_t size) {
+inline void copy_picks(const Picks& picks, int64_t size) {
   with_pixel_copy(size, [&]<int N>(auto copy) MYLIB_LAMBDA {
-    const Picks own = picks;  // A copy, which no store can alias.
-    const int64_t bytes = size;
-    const int64_t step = to_stride[0];
-    for (int64_t row = 0; row < own.height; ++row) {
-      char* out = to + (row * to_stride[1]);
-      const int64_t* offsets = own.offsets + (row * own.width);
-      for (int64_t i = 0; i < own.width; ++i) {
-        const int64_t later = offsets[i + own.ahead];
-        prefetch<1>(own.from, later);
-        if constexpr (N == kVectorBytes) {
-          for (int64_t at = kCacheLine; at < bytes; at += kCacheLine)
-            prefetch<1>(own.from, later + at);
-        }
-        copy(out + (i * step), own.from + offsets[i]);
+    for_each_pick(picks, [=](char* to, const char* from, int64_t later) MYLIB_LAMBDA {
+      // Stores commit in order, so one that missed the cache would hold up those to the ring.
+      prefetch<1>(to, kPrefetchDistance);
+      prefetch<1>(from, later);
+      if constexpr (N == kVectorBytes) {
+        for (int64_t at = kCacheLine; at < size; at += kCacheLine) prefetch<1>(from, later + at);
       }
-    }
+      copy(to, from);
+    });
   });
 }
 

@@ -49,17 +49,4 @@ struct TileCopy {
 
 MYLIB_DECLARE_PER_ISA(choose_kernel, void(TileCopy& tile));
 
-// The source of a tile whose pixels follow no stride: pixel i, row by row, is at from + offsets[i].
-struct Picks {
-  const char* from;
-  const int64_t* offsets;  // Has `ahead` more entries than there are pixels.
-  int64_t width;
-  int64_t height;
-  int64_t ahead;  // How many pixels ahead to prefetch.
-};
-
-// For pixels of up to Pixel::kWidest bytes.
-MYLIB_DECLARE_PER_ISA(pick_pixels,
-                      void(char* to, TileStrides to_stride, Picks picks, int64_t pixel_size));
-
 }  // namespace mylib::copy
