@@ -33,19 +33,19 @@ IValue write(const at::Tensor& field, const c10::Type& /*type*/) {
   return field.defined() ? IValue(field) : IValue();
 }
 
-const c10::Type& without_optional(const c10::Type& type) {
+c10::TypeKind kind_without_optional(const c10::Type& type) {
   const auto* optional = type.castRaw<c10::OptionalType>();
-  return optional != nullptr ? *optional->getElementType() : type;
+  return optional != nullptr ? optional->getElementType()->kind() : type.kind();
 }
 
 IValue write(const at::DimVector& field, const c10::Type& type) {
   if (type.kind() == c10::TypeKind::OptionalType && field.empty()) return {};
-  const bool is_one = without_optional(type).kind() == c10::TypeKind::IntType;
+  const bool is_one = kind_without_optional(type) == c10::TypeKind::IntType;
   return is_one ? IValue(field[0]) : IValue(at::IntArrayRef(field));
 }
 
 bool is_real(const c10::Type& type) {
-  const c10::TypeKind kind = without_optional(type).kind();
+  const c10::TypeKind kind = kind_without_optional(type);
   return kind == c10::TypeKind::NumberType || kind == c10::TypeKind::FloatType;
 }
 
