@@ -56,6 +56,18 @@ add_library(mylib_engine STATIC ${engine_sources})
 target_include_directories(mylib_engine PUBLIC csrc)
 target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
 mylib_add_kernels(mylib_engine ${kernel_sources})
+# The intrinsics and these take a kernel's source several seconds to parse.
+foreach(objects mylib_engine_baseline mylib_engine_avx2 mylib_engine_avx512)
+  if(TARGET ${objects})
+    target_precompile_headers(${objects} PRIVATE ${src}/simd/vector.h ${src}/simd/isa.h <algorithm>
+                              <array> <cmath> <span> <tuple>)
+  endif()
+endforeach()
+# g++ 12 warns inside its own AVX-512 headers, and forgets the pragmas of a precompiled header. The
+# other instruction sets still check the same sources.
+if(is_gcc AND TARGET mylib_engine_avx512)
+  target_compile_options(mylib_engine_avx512 PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
 # On Intel's Skylake family, a loop whose jump touches a 32-byte boundary misses the cache of decoded
 # instructions. Without this padding, a kernel's speed depends on where the linker puts it.
 set(pad_jumps -Wa,-mbranches-within-32B-boundaries)
@@ -97,8 +109,10 @@ if(MYLIB_TORCH)
   foreach(header kernels/define_reduction.h ops/map_reduce.h override/override.h
           parallel/hints.h parallel/parallel.h parallel/range.h parallel/runtime.h
           base/cache.h base/divide.h base/export.h base/function_ref.h base/type.h
-          simd/isa.h simd/math.h simd/prefetch.h simd/vector.h simd/widen.h
-          reduce/kernels/boundary.h reduce/kernels/description.h reduce/kernels/reducer.h)
+          simd/bytes.h simd/isa.h simd/math.h simd/prefetch.h simd/transpose.h simd/vector.h simd/widen.h
+          reduce/kernels/across.h reduce/kernels/along.h reduce/kernels/boundary.h
+          reduce/kernels/description.h reduce/kernels/reducer.h reduce/kernels/short_rows.h
+          reduce/kernels/states.h)
     cmake_path(GET header PARENT_PATH folder)
     install(FILES ${src}/${header} DESTINATION include/mylib/${folder})
   endforeach()

@@ -21,8 +21,6 @@ inline namespace MYLIB_ISA {
 
 template <class Definition>
 struct Defined : Description<Definition::kInputs> {
-  static constexpr int kCoefficients = 1;
-
   template <class V>
   static MYLIB_INLINE std::array<V, 1> identity() {
     return {splat<V>(Definition::kIdentity)};
@@ -32,8 +30,7 @@ struct Defined : Description<Definition::kInputs> {
     if constexpr (requires { Definition::map(x...); }) {
       combine(state, {Definition::map(x...)});
     } else {
-      const auto& [parameter] = context.coefficients;
-      combine(state, {Definition::map(x..., parameter)});
+      combine(state, {Definition::map(x..., splat<Vec<double>>(context.parameter))});
     }
   }
 
@@ -42,8 +39,8 @@ struct Defined : Description<Definition::kInputs> {
     state[0] = Definition::reduce(state[0], later[0]);
   }
 
-  static void project([[maybe_unused]] double* totals, [[maybe_unused]] int64_t results,
-                      [[maybe_unused]] int64_t count) {
+  static void project_totals([[maybe_unused]] double* totals, [[maybe_unused]] int64_t results,
+                             [[maybe_unused]] int64_t count) {
     if constexpr (requires { Definition::project(0.0, count); }) {
       for (int64_t i = 0; i < results; ++i) totals[i] = Definition::project(totals[i], count);
     }
@@ -53,7 +50,7 @@ struct Defined : Description<Definition::kInputs> {
 template <class Definition>
 inline constexpr kernels::DefinedReduction kDefined{kBoundaryVersion, Definition::kInputs,
                                                     &kReduce<Defined<Definition>>,
-                                                    Defined<Definition>::project};
+                                                    Defined<Definition>::project_totals};
 
 }  // namespace MYLIB_ISA
 }  // namespace mylib::reduce

@@ -73,11 +73,9 @@ bool can_merge(const Dim<N>& inner, const Dim<N>& outer) {
   return !inner.pinned && !outer.pinned;
 }
 
-// Drops dimensions of size 1, orders the rest by stride, and merges those that are adjacent.
+// Merges the dimensions that are adjacent.
 template <size_t N>
-void simplify(Dims<N>& dims) {
-  std::erase_if(dims, [](const Dim<N>& dim) { return dim.size == 1 && !dim.pinned; });
-  order(dims);
+void merge(Dims<N>& dims) {
   size_t kept = 0;
   for (size_t i = 0; i < dims.size(); ++i) {
     if (kept > 0 && can_merge(dims[kept - 1], dims[i])) {
@@ -87,6 +85,14 @@ void simplify(Dims<N>& dims) {
     }
   }
   dims.resize(kept);
+}
+
+// Drops dimensions of size 1, orders the rest by stride, and merges them.
+template <size_t N>
+void simplify(Dims<N>& dims) {
+  std::erase_if(dims, [](const Dim<N>& dim) { return dim.size == 1 && !dim.pinned; });
+  order(dims);
+  merge(dims);
 }
 
 // Appends dimensions of size 1 until there are `rank`.

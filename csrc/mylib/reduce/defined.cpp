@@ -21,8 +21,8 @@ void check_defined(const kernels::DefinedReduction& reduction) {
 
 void run_defined(const Problem& problem, const kernels::DefinedReduction& reduction,
                  double parameter) {
-  for_each_group(problem, [&](Passes& passes) {
-    double* totals = passes.reduce(*reduction.table, {passes.filled(parameter)})[0];
+  for_each_group(problem, parameter, [&](Passes& passes) {
+    double* totals = passes.reduce(*reduction.table)[0];
     reduction.project(totals, passes.size, passes.count);
     passes.write(0, totals);
   });

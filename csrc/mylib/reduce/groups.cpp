@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "mylib/parallel/parallel.h"
+#include "mylib/reduce/pass.h"
 #include "mylib/reduce/passes.h"
-#include "mylib/reduce/plan.h"
 
 namespace mylib::reduce {
 namespace {
@@ -17,41 +17,104 @@ constexpr int64_t kColumnUnitsPerWorker = 16;
 // Finishing and storing a result costs about as much as reading this many elements.
 constexpr int64_t kCostOfResult = 4;
 
-}  // namespace
-
-void for_each_group(const Problem& problem, detail::FunctionRef<void(Passes&)> body,
-                    Positions positions) {
+bool has_results(const Problem& problem) {
   for (size_t d = 0; d < problem.sizes.size(); ++d) {
-    if (problem.sizes[d] == 0 && !contains(problem.reduced, d)) return;  // There are no results.
+    if (problem.sizes[d] == 0 && !contains(problem.reduced, d)) return false;
   }
-  const ReducePlan plan(problem, positions);
-  const int64_t width = plan.kept[0].size;
-  const int64_t results = loop::count(plan.kept);
+  return true;
+}
 
-  const int64_t unit = plan.along ? 1 : std::min(width, kColumnsInUnit);
+// Calls `body` for parts of `whole` with up to `width` results along kept[0], or `planes` whole
+// planes. The last two parts of a plane are evened out, where one would not fill a vector.
+template <class Body>
+void cut(const ReducePlan& plan, const Group& whole, int64_t width, int64_t planes, Body body) {
+  for (int64_t plane = 0; plane < whole.planes; plane += planes) {
+    Group part = plan.part_of(whole, plane, 0);
+    part.planes = std::min(planes, whole.planes - plane);
+    for (int64_t left = whole.width; left > 0; left -= part.width) {
+      const bool uneven = width < left && left < width + kMinDense;
+      part.width = planes > 1 ? left : std::min(uneven ? (left + 1) / 2 : left, width);
+      body(part);
+      part = plan.part_of(part, 0, part.width);
+    }
+  }
+}
+
+// Calls body(results, by_leaves) for groups of any size that cover the results, on any thread. If
+// `by_leaves`, threads are to share out the leaves.
+void share_out(const Problem& problem, const ReducePlan& plan,
+               detail::FunctionRef<void(const Group&, bool)> body) {
+  const int64_t width = plan.kept[0].size;
+  const int64_t height = plan.kept[1].size;
+  const int64_t results = loop::count(plan.kept);
+  const bool along = plan.walk == Walk::kAlong;
+  if (results * (plan.count + kCostOfResult) <= kGrainSize && plan.kept.size() == 2) {
+    body({{}, 0, width, height}, false);  // Spares a small call the divisions below.
+    return repeat_results(problem, plan);
+  }
+
+  const int64_t unit = along ? 1 : std::min(width, kColumnsInUnit);
   const int64_t units = detail::ceil_div(width, unit) * (results / width);
   const int64_t grain = std::max<int64_t>(kGrainSize / unit / (plan.count + kCostOfResult), 1);
-  const int64_t workers = results * plan.count > kGrainSize ? worker_count() : 1;
+  const int64_t workers = worker_count();
   const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers &&
-                         units < workers * (plan.along ? kRowsPerWorker : kColumnUnitsPerWorker);
+                         units < workers * (along ? kRowsPerWorker : kColumnUnitsPerWorker);
 
-  parallel_for(Range{0, results / width}, Range{0, width, unit}, by_leaves ? units : grain,
-               [&](int /*worker*/, Range rows, Range columns) {
-                 const int64_t most = plan.group_size;
-                 for (int64_t row = rows.start; row < rows.stop; ++row) {
-                   for (int64_t first = columns.start, size = 0; first < columns.stop;
-                        first += size) {
-                     // The last two groups are evened out, where one would not fill a vector.
-                     const int64_t left = columns.stop - first;
-                     const bool uneven = most < left && left < most + kMinDense;
-                     size = std::min(uneven ? (left + 1) / 2 : left, most);
-                     Offsets origin = loop::locate(plan.kept, 1, row);
-                     loop::advance(origin, plan.kept[0], first);
-                     Passes passes(problem, plan, origin, size, by_leaves);
-                     body(passes);
-                   }
-                 }
-               });
+  parallel_for(
+      Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
+      by_leaves ? units : grain, [&](int /*worker*/, Range outer, Range planes, Range columns) {
+        for (int64_t i = outer.start; i < outer.stop; ++i) {
+          const Group all{loop::locate(plan.kept, 2, i), i * height * width, width, height};
+          Group some = plan.part_of(all, planes.start, columns.start);
+          some.width = columns.stop - columns.start;
+          some.planes = planes.stop - planes.start;
+          body(some, by_leaves);
+        }
+      });
+  repeat_results(problem, plan);
+}
+
+void in_groups(const Problem& problem, const ReducePlan& plan, const Group& results, bool by_leaves,
+               double parameter, detail::FunctionRef<void(Passes&)> body) {
+  cut(plan, results, plan.group_width, plan.group_planes, [&](const Group& group) {
+    Passes passes(problem, plan, group, parameter, by_leaves);
+    body(passes);
+  });
+}
+
+}  // namespace
+
+void for_each_group(const Problem& problem, double parameter,
+                    detail::FunctionRef<void(Passes&)> body) {
+  if (!has_results(problem)) return;
+  const ReducePlan plan(problem);
+  share_out(problem, plan, [&](const Group& results, bool by_leaves) {
+    in_groups(problem, plan, results, by_leaves, parameter, body);
+  });
+}
+
+void write_projected(const Problem& problem, const Table& table, Projection projection,
+                     double parameter) {
+  // A kernel that finishes keeps no states, so it could take any number of results. But one sum in
+  // doubt sends all of them the long way.
+  constexpr int64_t kMostFinished = 16 * kMaxGroup;
+
+  if (!has_results(problem)) return;
+  const bool indexed = table[index_of(Type::kF32)].indexed;
+  const ReducePlan plan(problem, indexed ? Positions::kCounted : Positions::kUnused);
+  const Finisher finisher(problem, plan, table, projection, parameter);
+  const auto write = [&](Passes& passes) {
+    const States results = passes.project(table, projection);
+    for (int k = 0; k < kMaxOutputs && passes.has(k); ++k)
+      passes.write(k, results[k], results.type);
+  };
+  share_out(problem, plan, [&](const Group& results, bool by_leaves) {
+    if (!finisher.serves()) return in_groups(problem, plan, results, by_leaves, parameter, write);
+    const int64_t planes = std::max<int64_t>(kMostFinished / plan.kept[0].size, 1);
+    cut(plan, results, kMostFinished, planes, [&](const Group& group) {
+      if (!finisher.run(group)) in_groups(problem, plan, group, by_leaves, parameter, write);
+    });
+  });
 }
 
 }  // namespace mylib::reduce

@@ -13,14 +13,13 @@ struct Pass {
   const ReducePlan& plan;
   const Kernels& kernels;
   Type type;  // What the kernels read and write.
-  Offsets origin;
-  int64_t results;
+  const Group& group;
   Coefficients coefficients;
+  double parameter;
   int output = kNoOutput;  // For a map, which of the problem's `per_element` arrays it fills.
+  Finish finish{};  // NOLINT(readability-redundant-member-init): lets initializers leave it out.
 
   bool is_map() const { return output != kNoOutput; }
-  // The results, once for each of the rows that lie side by side.
-  int64_t columns() const { return results * plan.fold; }
 };
 
 // Of the results from `first` on.
@@ -29,21 +28,52 @@ inline Coefficients coefficients_from(Coefficients coefficients, int64_t first) 
   return coefficients;
 }
 
+// Where float32 lanes may have underflowed, a smaller sum of `count` terms is in doubt.
+inline double least_trusted_sum(const Kernels& kernels, int64_t count) {
+  // A term loses at most 2^-149, so a sum with this much for each has 29 good bits.
+  constexpr double kLeastPerTerm = 0x1p-120;
+  return kernels.may_underflow ? static_cast<double>(count) * kLeastPerTerm : 0;
+}
+
 // tree.cpp: leaves combine in an order that does not depend on who reduces them.
 
 // Room for the states of `count` results.
 States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count);
 // How many leaves are worth a task.
 int64_t leaf_grain(const Pass& pass);
-// Leaves [first, last) into a state for each of the pass's columns.
+// Leaves [first, last) into a state for each result.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last);
 void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);
-// Combines the columns that belong to one result, into the first `pass.results` of them.
-void unfold(const Pass& pass, States folded);
+// Turns states into those of the same elements, taken as often as the plan repeats them.
+void repeat_states(const Pass& pass, States states);
 
-// leaves.cpp: the kernels take a leaf straight from the arrays where their type and strides allow,
+// feeder.cpp: the kernels take a leaf straight from the arrays where their type and strides allow,
 // and through a staging buffer where not. A map ignores `into`.
-using Feed = void (*)(const Pass& pass, const Leaf& leaf, States into);
-Feed feed_for(const ReducePlan& plan);
+void feed(const Pass& pass, int64_t leaf, States into);
+
+// results.cpp
+
+// A pass whose kernel projects and stores the results itself. That needs a lane for each result,
+// all its elements in one leaf, and dense results of the kernel's own output type.
+class Finisher {
+ public:
+  Finisher(const Problem& problem, const ReducePlan& plan, const Table& table,
+           Projection projection, double parameter);
+
+  bool serves() const { return kernels_ != nullptr; }
+  // Returns false if the results are too few, or in doubt. They must then be written again.
+  bool run(const Group& group) const;
+
+ private:
+  const Problem& problem_;
+  const ReducePlan& plan_;
+  Projection projection_;
+  double parameter_;
+  Type type_ = Type::kF64;
+  const Kernels* kernels_ = nullptr;
+};
+
+// Fills in the results that the plan left out as copies.
+void repeat_results(const Problem& problem, const ReducePlan& plan);
 
 }  // namespace mylib::reduce

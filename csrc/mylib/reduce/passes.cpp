@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "mylib/copy/copy.h"
+#include "mylib/loop/tiles.h"
 #include "mylib/parallel/parallel.h"
 #include "mylib/reduce/pass.h"
 #include "mylib/reduce/types.h"
@@ -12,80 +13,83 @@
 namespace mylib::reduce {
 namespace {
 
-// Kernels `across` read a coefficient for each column: those of folded rows, and of padding, too.
-void repeat_coefficients(Pass& pass, memory::Scratch& scratch) {
-  const int64_t width = std::max(pass.columns(), kMinDense);
-  if (pass.plan.along || width == pass.results) return;
-  for (const double*& each : pass.coefficients) {
-    if (each == nullptr) continue;
-    auto* repeated = scratch.take<double>(width);
-    for (int64_t i = 0; i < width; ++i)
-      repeated[i] = i < pass.results ? each[i] : repeated[i - pass.results];
-    each = repeated;
-  }
+// The results of `whole` from `first` on and before `last`: whole planes, or a part of one.
+Group subgroup(const ReducePlan& plan, const Group& whole, int64_t first, int64_t last) {
+  const int64_t plane = first < whole.width ? 0 : first / whole.width;
+  const int64_t column = first - (plane * whole.width);
+  Group part = plan.part_of(whole, plane, column);
+  part.width = std::min(whole.width - column, last - first);
+  part.planes = column == 0 && last - first > whole.width ? (last - first) / whole.width : 1;
+  return part;
 }
 
 // Several maps take each leaf in turn, while it is in cache.
 template <size_t N>
-void run_maps(std::array<Pass, N> maps, bool parallel) {
+void run_maps(const std::array<Pass, N>& maps, bool parallel) {
   const ReducePlan& plan = maps[0].plan;
   if (plan.leaves == 0) return;
-  memory::Scratch scratch;
-  for (Pass& map : maps) repeat_coefficients(map, scratch);
   parallel_for(0, plan.leaves, parallel ? leaf_grain(maps[0]) : plan.leaves,
                [&](int64_t first, int64_t last) {
                  for (int64_t leaf = first; leaf < last; ++leaf) {
-                   for (const Pass& map : maps) feed_for(plan)(map, plan.leaf(leaf), {});
+                   for (const Pass& map : maps) feed(map, leaf, {});
                  }
                });
 }
 
 }  // namespace
 
-Passes::Passes(const Problem& problem, const ReducePlan& plan, const Offsets& origin,
-               int64_t results, bool parallel)
-    : size(results),
-      count(plan.count),
+int64_t count_of(const Problem& problem) {
+  int64_t count = 1;
+  for (size_t d = 0; d < problem.sizes.size(); ++d)
+    count *= contains(problem.reduced, d) ? problem.sizes[d] : 1;
+  return count;
+}
+
+Type input_type_of(const Problem& problem) { return common_type(problem, result_type_of(problem)); }
+
+Passes::Passes(const Problem& problem, const ReducePlan& plan, const Group& group, double parameter,
+               bool parallel)
+    : size(group.size()),
+      count(plan.count * plan.repeats),
       result_type(result_type_of(problem)),
       input_type(common_type(problem, result_type)),
       problem_(problem),
       plan_(plan),
-      origin_(origin),
+      group_(group),
+      parameter_(parameter),
       leaves_(plan.leaves),
       parallel_(parallel) {}
 
 Passes::Passes(const Passes& whole, int64_t first, int64_t last, Type type)
-    : Passes(whole.problem_, whole.plan_, whole.origin_, last - first, whole.parallel_) {
-  loop::advance(origin_, plan_.kept[0], first);
+    : Passes(whole.problem_, whole.plan_, subgroup(whole.plan_, whole.group_, first, last),
+             whole.parameter_, whole.parallel_) {
   input_type = type;
   leaves_ = whole.leaves_;
 }
 
-double* Passes::array() { return scratch_.take<double>(size); }
+double* Passes::array() { return scratch_.take<double>(size + kMinDense); }
 
 Pass Passes::pass(const Table& table, const Coefficients& coefficients, int output) const {
   const Type wanted = output == Pass::kNoOutput
                           ? input_type
                           : map_type(input_type, problem_.per_element[output].type);
   const Type type = kernel_type(table, wanted, result_type);
-  return {problem_, plan_, table[index_of(type)], type, origin_, size, coefficients, output};
+  return {problem_, plan_, table[index_of(type)], type, group_, coefficients, parameter_, output};
 }
 
 States Passes::reduce(const Table& table, const Coefficients& coefficients) {
-  Pass reduction = pass(table, coefficients, Pass::kNoOutput);
+  const Pass reduction = pass(table, coefficients, Pass::kNoOutput);
   const Kernels& kernels = reduction.kernels;
-  States states = take_states(scratch_, kernels, reduction.columns());
+  States states = take_states(scratch_, kernels, size);
   if (leaves_ == 0) {
     kernels.clear(states, size);
   } else {
-    memory::Scratch scratch;
-    repeat_coefficients(reduction, scratch);
     if (parallel_ && leaves_ > leaf_grain(reduction)) {
       reduce_leaves_in_parallel(reduction, states, leaves_);
     } else {
       reduce_leaves(reduction, states, 0, leaves_);
     }
-    if (plan_.fold > 1) unfold(reduction, states);
+    if (plan_.repeats > 1 && !kernels.exact) repeat_states(reduction, states);
   }
   if (!is_floating(states.type) && is_floating(result_type)) {
     for (int slot = 0; slot < kernels.slots; ++slot) {
@@ -94,25 +98,40 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
     }
     states.type = Type::kF64;
   }
-  if (kernels.may_overflow) redo_doubtful_sums(states, kernels.slots, table, coefficients);
+  if (kernels.may_overflow) redo_doubtful_sums(states, kernels, table, coefficients);
+  return states;
+}
+
+States Passes::project(const Table& table, Projection projection) {
+  States states = reduce(table);
+  const Kernels& own = pass(table, {}, Pass::kNoOutput).kernels;
+  // Integers that became floating states are projected as float64 would be.
+  const Kernels& kernels = own.state == states.type ? own : table[index_of(Type::kF64)];
+  kernels.project(states, size, projection, parameter_);
+  if (kernels.indexed) states.type = Type::kI64;
   return states;
 }
 
 // Sums of bfloat16 from float32 lanes stand if they are finite, and far above what underflow can
 // have taken from them. The others are redone by the float32 kernels, whose lanes are float64.
-void Passes::redo_doubtful_sums(States states, int slots, const Table& table,
+void Passes::redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
                                 const Coefficients& coefficients) const {
-  // An element loses at most 2^-149, so a sum with this much for each has 29 good bits.
-  constexpr double kLeastPerElement = 0x1p-120;
-
   Passes wide(*this, 0, size, Type::kF32);
   double* doubtful = wide.filled(0);
-  const double least = static_cast<double>(count) * kLeastPerElement;
-  for (int slot = 0; slot < slots; ++slot) {
+  const double least = least_trusted_sum(kernels, count);
+  for (int slot = 0; slot < kernels.slots; ++slot) {
     for (int64_t i = 0; i < size; ++i) {
       const double magnitude = std::abs(states[slot][i]);
       doubtful[i] += least <= magnitude && magnitude < HUGE_VAL ? 0 : 1;
     }
+  }
+  if (std::all_of(doubtful, doubtful + size, [](double doubts) { return doubts == 0; })) return;
+  // Zeros are common, and quicker to confirm than to redo.
+  if (kernels.witness != nullptr) {
+    Passes narrow(*this, 0, size, input_type);
+    const States sizes{narrow.filled(1), 0};
+    narrow.redo(doubtful, sizes, *kernels.witness);
+    for (int64_t i = 0; i < size; ++i) doubtful[i] = sizes[0][i] == 0 ? 0 : doubtful[i];
   }
   wide.redo(doubtful, states, table, coefficients);
 }
@@ -124,12 +143,14 @@ void Passes::redo(const double* wanted, States states, const Table& table,
   constexpr int64_t kGapElements = 1024;
   constexpr int64_t kGapColumns = 64;
 
-  const int64_t gap = plan_.along ? kGapElements / std::max<int64_t>(count, 1) : kGapColumns;
+  const int64_t gap =
+      plan_.walk == Walk::kAlong ? kGapElements / std::max<int64_t>(plan_.count, 1) : kGapColumns;
   for (int64_t first = 0; first < size; ++first) {
     if (wanted[first] == 0) continue;
     int64_t last = first + 1;
     for (int64_t i = last; i < size && i <= last + gap; ++i) last = wanted[i] != 0 ? i + 1 : last;
     Passes part(*this, first, last, input_type);
+    last = first + part.size;
     const States fresh = part.reduce(table, coefficients_from(coefficients, first));
     const int slots = table[index_of(kernel_type(table, input_type, result_type))].slots;
     for (int slot = 0; slot < slots; ++slot) {
@@ -150,29 +171,35 @@ int64_t Passes::sample(const Table& table, States& states) {
   states = reduce(table);
   leaves_ = plan_.leaves;
   const Leaf leaf = plan_.leaf(0);
-  return leaf.size0 * leaf.size1;
+  return leaf.size0 * leaf.size1 * plan_.repeats;
 }
 
 void Passes::write(int array, const double* values, Type type) const {
   // The buffer is only read.
   char* bytes = reinterpret_cast<char*>(const_cast<double*>(values));
-  copy::from_buffer(view_of(array), {bytes, type == Type::kU64 ? Type::kI64 : type, size},
-                    {size, 1, 1});
+  move_results(array, bytes, type == Type::kU64 ? Type::kI64 : type, true);
 }
 
 double* Passes::read(int which) {
   if (!has(which)) return filled(0);
   double* values = array();
-  copy::to_buffer({reinterpret_cast<char*>(values), Type::kF64, size}, view_of(which),
-                  {size, 1, 1});
+  move_results(which, reinterpret_cast<char*>(values), Type::kF64, false);
   return values;
 }
 
-copy::View Passes::view_of(int array) const {
-  const size_t operand = kPerResult + array;
-  return {problem_.per_result[array].data + origin_[operand],
-          problem_.per_result[array].type,
-          {plan_.kept[0].stride[operand]}};
+void Passes::move_results(int array, char* values, Type type, bool write) const {
+  const Array& results = problem_.per_result[array];
+  const loop::Dims<kMaxOutputs>& placed = plan_.placed;
+  const auto move = [&](const loop::Offsets<kMaxOutputs>& at, int64_t width, int64_t height) {
+    const copy::View view{
+        results.data + at[array], results.type, {placed[0].stride[array], placed[1].stride[array]}};
+    const copy::Buffer buffer{values, type, width};
+    write ? copy::from_buffer(view, buffer, {width, height, 1})
+          : copy::to_buffer(buffer, view, {width, height, 1});
+    values += width * height * size_of(type);
+  };
+  if (placed[1].size == 1) return move(loop::locate(placed, 0, group_.index), size, 1);
+  loop::for_each_tile(placed, group_.index, group_.index + size, move);
 }
 
 void Passes::map(int output, const Table& table, const Coefficients& coefficients) const {
@@ -193,6 +220,7 @@ void Passes::map(int output, const Table& table, const Coefficients& coefficient
     const bool moderate = is_moderate(first);
     while (last < size && is_moderate(last) == moderate) ++last;
     const Passes part(*this, first, last, moderate ? input_type : Type::kF32);
+    last = first + part.size;
     run_maps(std::array{part.pass(table, coefficients_from(coefficients, first), output)},
              parallel_);
   }

@@ -5,21 +5,17 @@
 #include "mylib/memory/scratch.h"
 #include "mylib/reduce/operands.h"
 
-namespace mylib::copy {
-struct View;
-}
-
 namespace mylib::reduce {
 
 struct Pass;
 struct ReducePlan;
 
-// Makes passes over a group of up to kMaxGroup neighbouring results, and all the elements behind
+// Makes passes over a group of up to 1,024 neighbouring results, and all the elements behind
 // them. It hides layouts, types and threads. A group is sized to stay in cache where it can, so a
 // second pass is cheap. Arrays have one entry for each result, and live as long as this does.
 class Passes {
  public:
-  Passes(const Problem& problem, const ReducePlan& plan, const Offsets& origin, int64_t results,
+  Passes(const Problem& problem, const ReducePlan& plan, const Group& group, double parameter,
          bool parallel);
 
   int64_t size;   // Of the group.
@@ -30,6 +26,8 @@ class Passes {
 
   // One pass. The states are doubles, unless both the inputs and the result are integers.
   States reduce(const Table& table, const Coefficients& coefficients = {});
+  // One pass, whose states the description then turns into its results, one in each slot.
+  States project(const Table& table, Projection projection = {});
   // A pass for the results where `wanted` is not 0. The others keep their states, so that what one
   // result needs never changes the bits of another.
   void redo(const double* wanted, States states, const Table& table,
@@ -47,7 +45,7 @@ class Passes {
   // Both of them, in one read of the inputs.
   void map_both(const Table& table, const Coefficients& first, const Coefficients& second) const;
 
-  // An array whose contents are unset.
+  // An array whose contents are unset. Like states, it has room for whole vectors.
   double* array();
 
   // The array of f(0), f(1), ... Inlined, so that the loop has the caller's instruction set.
@@ -73,24 +71,39 @@ class Passes {
   }
 
  private:
-  // Results [first, last) of `whole`, read as `type`.
+  // Results from `first` of `whole` on, read as `type`: as many of those before `last` as form a
+  // group.
   Passes(const Passes& whole, int64_t first, int64_t last, Type type);
 
   Pass pass(const Table& table, const Coefficients& coefficients, int output) const;
-  void redo_doubtful_sums(States states, int slots, const Table& table,
+  void redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
                           const Coefficients& coefficients) const;
-  copy::View view_of(int array) const;
+  void move_results(int array, char* values, Type type, bool write) const;
 
   const Problem& problem_;
   const ReducePlan& plan_;
-  Offsets origin_;
+  Group group_;
+  double parameter_;
   int64_t leaves_;  // How many a pass takes.
   bool parallel_;   // Whether threads share out those leaves.
   memory::Scratch scratch_;
 };
 
-// Plans the problem, and calls `body` for each group of its results, on any thread.
-void for_each_group(const Problem& problem, detail::FunctionRef<void(Passes&)> body,
-                    Positions positions = Positions::kUnused);
+// What the Passes of a problem will have as their `count` and `input_type`.
+int64_t count_of(const Problem& problem);
+Type input_type_of(const Problem& problem);
+
+// Plans the problem, and calls `body` for each group of its results, on any thread. All its passes
+// give their descriptions `parameter`.
+void for_each_group(const Problem& problem, double parameter,
+                    detail::FunctionRef<void(Passes&)> body);
+inline void for_each_group(const Problem& problem, detail::FunctionRef<void(Passes&)> body) {
+  for_each_group(problem, 0, body);
+}
+
+// The whole of a reduction that takes one pass, and whose description has a `project`. Where it
+// can, the kernel stores the results itself.
+void write_projected(const Problem& problem, const Table& table, Projection projection = {},
+                     double parameter = 0);
 
 }  // namespace mylib::reduce

@@ -15,7 +15,7 @@ namespace {
 using detail::ceil_div;
 using Dim = loop::Dim<kOperands>;
 
-// Shorter rows are faster transposed and side by side than one at a time, since a row ends by
+// Shorter rows are faster side by side than one at a time, since a row ends by
 // combining its lanes. That costs more where a state has an index too.
 constexpr int64_t kLongRow = 32;
 constexpr int64_t kLongRowWithPositions = 64;
@@ -29,10 +29,11 @@ std::string as_text(std::span<const int64_t> sizes) {
   return "[" + list + "]";
 }
 
+bool fills_a_vector(const Dim& dim) { return dim.size >= kMinDense; }
+
 // Brings the innermost dimension that fills a vector to the front. Returns whether there is one.
 bool lead_with_long(loop::Dims<kOperands>& dims) {
-  const auto found =
-      std::ranges::find_if(dims, [](const Dim& dim) { return dim.size >= kMinDense; });
+  const auto found = std::ranges::find_if(dims, fills_a_vector);
   if (found != dims.end()) std::rotate(dims.begin(), found, found + 1);
   return found != dims.end();
 }
@@ -42,54 +43,32 @@ int64_t count_cuts(int64_t size, int64_t leaf, int64_t least) {
   return size <= leaf ? 1 : ceil_div(size - least + 1, leaf);
 }
 
-}  // namespace
+// While a plan is made, the `per_result` arrays are operands too.
+constexpr size_t kPerResult = kOperands;
+using FullDim = loop::Dim<kOperands + kMaxOutputs>;
+using FullDims = loop::Dims<kOperands + kMaxOutputs>;
 
-ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
-  const bool counted = positions == Positions::kCounted;
-  kept.reserve(problem.sizes.size() + 1);
-  reduced.reserve(problem.sizes.size() + 2);
-  for (size_t d = problem.sizes.size(); d-- > 0;) {
-    if (contains(problem.reduced, d)) {
-      reduced.push_back({problem.sizes[d]});
-      reduced.back().stride[kPosition] = counted ? count : 0;
-      count *= problem.sizes[d];
-    } else {
-      kept.push_back({problem.sizes[d]});
-    }
-  }
-  for (size_t k = 0; k < kMaxInputs; ++k) read_strides(problem, problem.inputs[k], k);
-  for (size_t k = 0; k < kMaxOutputs; ++k) {
-    read_strides(problem, problem.per_element[k], kPerElement + k);
-    read_strides(problem, problem.per_result[k], kPerResult + k);
-  }
-  loop::simplify(kept);
-  loop::simplify(reduced);
-  innermost = std::ranges::none_of(reduced, [&](const Dim& dim) {
-    return std::ranges::any_of(kept,
-                               [&](const Dim& other) { return loop::compare(other, dim) < 0; });
-  });
-  loop::pad(kept, 1);
-  loop::pad(reduced, 2);
-  choose_direction(counted ? kLongRowWithPositions : kLongRow);
-  cut_leaves(is_half(problem.inputs[0].type) ? kMostFloat32Additions : kMostAdditions);
-  choose_group_size(problem);
+// With N of the operands, from `first` on.
+template <size_t N>
+loop::Dim<N> narrowed(const FullDim& dim, size_t first) {
+  loop::Dim<N> some{dim.size};
+  std::copy_n(dim.stride.begin() + first, N, some.stride.begin());
+  return some;
 }
 
 // Aligns the array's dimensions with the problem's from the right. The kernels trust the strides,
 // so an array that does not broadcast is refused here.
-void ReducePlan::read_strides(const Problem& problem, const Array& array, size_t operand) {
+void read_strides(const Problem& problem, const Array& array, size_t operand, FullDims& dims) {
   if (!array.present) return;
   const bool per_result = operand >= kPerResult;
   const bool lacks_reduced = per_result && array.sizes.size() < problem.sizes.size();
-  std::array next{kept.data(), reduced.data()};
   size_t own = array.sizes.size();
   for (size_t d = problem.sizes.size(); d-- > 0 && own > 0;) {
     const bool is_reduced = contains(problem.reduced, d);
-    Dim& dim = *next[is_reduced ? 1 : 0]++;
     if (is_reduced && lacks_reduced) continue;
-    if (array.sizes[own - 1] != 1 && array.sizes[own - 1] != dim.size) break;
+    if (array.sizes[own - 1] != 1 && array.sizes[own - 1] != dims[d].size) break;
     if (array.sizes[--own] != 1 && !(is_reduced && per_result))
-      dim.stride[operand] = array.strides[own] * size_of(array.type);
+      dims[d].stride[operand] = array.strides[own] * size_of(array.type);
   }
   if (own > 0) {
     throw std::runtime_error("mylib: a tensor of shape " + as_text(array.sizes) +
@@ -97,33 +76,126 @@ void ReducePlan::read_strides(const Problem& problem, const Array& array, size_t
   }
 }
 
-void ReducePlan::choose_direction(int64_t long_row) {
+FullDims dims_of(const Problem& problem, Positions positions) {
+  FullDims dims(problem.sizes.size());
+  int64_t step = positions == Positions::kCounted ? 1 : 0;
+  for (size_t d = dims.size(); d-- > 0;) {
+    dims[d].size = problem.sizes[d];
+    if (!contains(problem.reduced, d)) continue;
+    dims[d].stride[kPosition] = step;
+    step *= problem.sizes[d];
+  }
+  for (size_t k = 0; k < kMaxInputs; ++k) read_strides(problem, problem.inputs[k], k, dims);
+  for (size_t k = 0; k < kMaxOutputs; ++k) {
+    read_strides(problem, problem.per_element[k], kPerElement + k, dims);
+    read_strides(problem, problem.per_result[k], kPerResult + k, dims);
+  }
+  return dims;
+}
+
+bool is_expanded(const FullDim& dim) {
+  return dim.size > 1 && std::all_of(dim.stride.begin(), dim.stride.begin() + kMaxInputs,
+                                     [](int64_t stride) { return stride == 0; });
+}
+
+}  // namespace
+
+ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
+  const FullDims dims = dims_of(problem, positions);
+  // An output of the full size has to visit every element.
+  const bool may_leave_out = std::ranges::none_of(problem.per_element, &Array::present);
+  FullDims of_results;
+  reduced.reserve(dims.size() + 2);
+  for (size_t d = dims.size(); d-- > 0;) {
+    const FullDim& dim = dims[d];
+    const bool left_out = may_leave_out && is_expanded(dim);
+    if (contains(problem.reduced, d)) {
+      (left_out ? repeats : count) *= dim.size;
+      if (!left_out) reduced.push_back(narrowed<kOperands>(dim, 0));
+    } else if (left_out) {
+      copies.push_back(narrowed<kMaxOutputs>(dim, kPerResult));
+    } else if (dim.size > 1) {
+      of_results.push_back(dim);
+    }
+  }
+  loop::simplify(reduced);
+  loop::order(of_results);
+  kept.reserve(of_results.size() + 2);
+  placed.reserve(of_results.size() + 2);
+  for (const FullDim& dim : of_results) {
+    kept.push_back(narrowed<kOperands>(dim, 0));
+    placed.push_back(narrowed<kMaxOutputs>(dim, kPerResult));
+  }
+  loop::merge(kept);
+  innermost = std::ranges::none_of(reduced, [&](const Dim& dim) {
+    return std::ranges::any_of(kept,
+                               [&](const Dim& other) { return loop::compare(other, dim) < 0; });
+  });
+  loop::pad(kept, 2);
+  loop::pad(reduced, 2);
+  choose_walk(problem, positions == Positions::kCounted ? kLongRowWithPositions : kLongRow);
+  loop::merge(placed);
+  loop::pad(placed, 2);
+  cut_leaves(is_half(problem.inputs[0].type) ? kMostFloat32Additions : kMostAdditions);
+  choose_groups(problem);
+}
+
+// Needs `placed` to be unmerged, so that the parts of a dimension can move with it.
+bool ReducePlan::lead_with_many_results() {
+  const auto found = std::ranges::find_if(kept, fills_a_vector);
+  if (found == kept.end()) return false;
+  auto first = placed.begin();
+  auto last = first;
+  for (auto dim = kept.begin(); dim <= found; ++dim) {
+    first = last;
+    for (int64_t size = 1; size < dim->size; ++last) size *= last->size;
+  }
+  std::rotate(placed.begin(), first, last);
+  return lead_with_long(kept);
+}
+
+bool ReducePlan::goes_along(int64_t long_row) {
+  if (innermost) return count >= long_row && lead_with_long(reduced);
+  if (loop::compare(kept[0], reduced[0]) < 0) return false;
+  return reduced[0].size >= kMinDense || (loop::count(kept) < kMinDense && lead_with_long(reduced));
+}
+
+void ReducePlan::choose_fold() {
+  // A plane of fewer elements is mostly overhead, so it is better to gather results from afar.
+  constexpr int64_t kFillsAPlane = 128;
+  // Wider rows would leave room for too few of them in a leaf.
+  constexpr int64_t kWidestFolded = 256;
+  // Folded rows are combined once more at the end, which takes this many wide rows to repay: more
+  // where the columns would fill a vector as they are.
+  constexpr int64_t kWorthFolding = 8;
+  constexpr int64_t kWorthFoldingVectors = 64;
+
+  const int64_t columns = kept[0].size;
+  const int64_t rows = reduced[0].size;
+  if (columns >= kManyColumns || (columns * rows < kFillsAPlane && lead_with_many_results()))
+    return;
+  const int64_t most = rows / (columns < kMinDense ? kWorthFolding : kWorthFoldingVectors);
+  fold = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(most, 1, kWidestFolded / columns)));
+}
+
+void ReducePlan::choose_walk(const Problem& problem, int64_t long_row) {
   // A result with fewer elements is too little for a kernel call, so it needs many neighbours.
   constexpr int64_t kFillsACall = 1024;
-  // Folded rows are combined once more at the end, which fewer wide rows than this do not repay.
-  constexpr int64_t kWorthFolding = 4;
 
-  if (innermost) {
-    along = count >= long_row && lead_with_long(reduced);
-  } else if (loop::compare(kept[0], reduced[0]) >= 0) {
-    along =
-        reduced[0].size >= kMinDense || (loop::count(kept) < kMinDense && lead_with_long(reduced));
-  }
-  if (along) {
-    if (count < kFillsACall) lead_with_long(kept);
+  if (goes_along(long_row)) {
+    walk = Walk::kAlong;
+    if (count < kFillsACall) lead_with_many_results();
     return;
   }
-  if (innermost) {
-    lead_with_long(kept);
-    return;
-  }
-  if (kept[0].size >= kManyColumns) return;
-  const int64_t rows = kMinDense * std::max<int64_t>(kMinDense / kept[0].size, 1);
-  const int64_t wide_rows = reduced[0].size / rows;
-  if (wide_rows >= kWorthFolding || (wide_rows > 0 && loop::count(kept) < kMinDense)) {
-    fold = rows;
+  bool dense_rows = true;
+  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k)
+    dense_rows = dense_rows && reduced[0].stride[k] == size_of(problem.inputs[k].type);
+  walk = dense_rows ? Walk::kShortRows : Walk::kAcross;
+  if (innermost || dense_rows) {
+    lead_with_many_results();
   } else {
-    lead_with_long(kept);
+    choose_fold();
   }
 }
 
@@ -132,6 +204,7 @@ void ReducePlan::cut_leaves(int64_t depth) {
   constexpr int64_t kManyResults = 8;
 
   if (count == 0) return;
+  const bool along = walk == Walk::kAlong;
   // Folded rows are staged whole, so a leaf of them must fit the buffer.
   if (fold > 1) depth = std::min(depth, kStagedElements / (fold * kept[0].size));
   leaf_size0 = along ? kStagedElements : depth * fold;
@@ -148,33 +221,49 @@ void ReducePlan::cut_leaves(int64_t depth) {
   leaves = cuts0 * cuts1 * (count / (reduced[0].size * reduced[1].size));
 }
 
-void ReducePlan::choose_group_size(const Problem& problem) {
+void ReducePlan::choose_groups(const Problem& problem) {
   // A group of this size is still in L2 when a reduction makes its second pass.
   constexpr int64_t kCachedBytes = int64_t{128} << 10;
   // Of short rows. Fewer would not repay the set-up of a pass.
-  constexpr int64_t kLeastTransposed = 256;
+  constexpr int64_t kLeastShortRows = 256;
   // The tree holds an array of states for each level. The scratch memory has room for this many
   // levels of the largest group.
   constexpr int64_t kLevelsThatFit = 10;
 
+  group_width = kept[0].size;
+  if (kept[0].size * kept[1].size == 1) return;
   const int64_t levels = std::bit_width<uint64_t>(leaves);
-  const int64_t most = kMaxGroup / (1 + (levels / kLevelsThatFit));
-  if (fold > 1 || kept[0].size == 1) {
-    group_size = kept[0].size;
-  } else if (!along && !innermost) {
-    group_size = most;  // Columns: the wider, the longer the streams that are read.
-  } else {
-    int64_t bytes = 0;
-    for (const Array& input : problem.inputs) bytes += input.present ? size_of(input.type) : 0;
-    const int64_t cached = kCachedBytes / bytes / std::max<int64_t>(count, 1);
+  const int64_t most = (kMaxGroup / (1 + (levels / kLevelsThatFit))) & -kMinDense;
+  int64_t bytes = 0;
+  for (const Array& input : problem.inputs) bytes += input.present ? size_of(input.type) : 0;
+  const int64_t cached = std::min(kCachedBytes / bytes / std::max<int64_t>(count, 1), most);
+  if (walk == Walk::kAlong) {
     const int64_t leaf = std::max<int64_t>(std::min(leaf_size0, reduced[0].size) * leaf_size1, 1);
-    const int64_t least = along ? kStagedElements / leaf : kLeastTransposed;
-    group_size = std::clamp<int64_t>(std::max(cached, least), 1, most);
+    group_width = std::clamp<int64_t>(std::max(cached, kStagedElements / leaf), 1, most);
+  } else if (innermost) {
+    group_width = std::min(std::max(cached & -kMinDense, kLeastShortRows), most);
+  } else if (fold == 1) {
+    group_width = most;  // Columns: the wider, the longer the streams that are read.
   }
+  if (cached >= 2 * kept[0].size) group_planes = cached / kept[0].size;
+}
+
+int64_t ReducePlan::extent(size_t input) const {
+  int64_t bytes = 0;
+  for (const auto* dims : {&kept, &reduced}) {
+    for (const Dim& dim : *dims) bytes += (dim.size - 1) * dim.stride[input];
+  }
+  return bytes;
 }
 
 Leaf ReducePlan::leaf(int64_t index) const {
-  if (leaves == 1) return {{}, reduced[0].size, reduced[1].size};
+  if (leaves == cuts0) {  // The usual case, which needs no division.
+    Leaf leaf{{},
+              index + 1 == cuts0 ? reduced[0].size - (index * leaf_size0) : leaf_size0,
+              reduced[1].size};
+    loop::advance(leaf.offsets, reduced[0], index * leaf_size0);
+    return leaf;
+  }
   // Leaves come in memory order. If lead_with_long moved reduced[0] forward, reduced[1] lies
   // inside.
   const bool swapped = loop::compare(reduced[1], reduced[0]) < 0;

@@ -15,6 +15,16 @@ namespace mylib::reduce {
 // also the length of a leaf along a row, so changing it changes bits.
 inline constexpr int64_t kStagedElements = 8192;
 
+// The most results in a group that keeps states.
+inline constexpr int64_t kMaxGroup = 1024;
+
+// Which kernel the plan is made for.
+enum class Walk : uint8_t {
+  kAlong,     // Vectors lie along reduced[0].
+  kAcross,    // They lie across it, along kept[0].
+  kShortRows  // They do too, though it is dense in memory.
+};
+
 struct Leaf {
   Offsets offsets;
   int64_t size0;  // Along reduced[0].
@@ -22,16 +32,23 @@ struct Leaf {
 };
 
 struct ReducePlan {
-  loop::Dims<kOperands> kept;     // At least one. Groups of results lie along kept[0].
+  loop::Dims<kOperands> kept;     // At least two.
   loop::Dims<kOperands> reduced;  // At least two.
-  int64_t count = 1;              // Of elements behind a result.
+  // The results in the order of `kept`, with the strides of the `per_result` arrays. These have a
+  // layout of their own, which would keep dimensions of the inputs from merging.
+  loop::Dims<kMaxOutputs> placed;  // At least two.
+  int64_t count = 1;               // Of the elements that are read for a result.
 
-  // Whether vectors lie along reduced[0]. If not they lie across it, along kept[0].
-  bool along = false;
+  // Dimensions along which all inputs are expanded are left out of those. If they are reduced, each
+  // element counts `repeats` times. If they are kept, their results are copies.
+  int64_t repeats = 1;
+  loop::Dims<kMaxOutputs> copies;
+
+  Walk walk = Walk::kAcross;
   bool innermost = true;  // No kept dimension lies inside a reduced one.
   // Across a few columns, this many consecutive rows are laid side by side as one wide row. So the
-  // sums of the 3 columns of an N x 3 array are first those of the 240 columns of an N/80 x 240.
-  int64_t fold = 1;
+  // sums of the 3 columns of an N x 3 array are first those of the 192 columns of an N/64 x 192.
+  int64_t fold = 1;  // A power of two.
 
   int64_t leaf_size0 = 1;
   int64_t leaf_size1 = 1;
@@ -39,18 +56,31 @@ struct ReducePlan {
   int64_t cuts1 = 0;
   int64_t leaves = 0;
 
-  int64_t group_size = 1;  // The most results to take at a time.
+  // The most results to take at a time.
+  int64_t group_width = 1;
+  int64_t group_planes = 1;
 
   // The problem must have at least one result.
   explicit ReducePlan(const Problem& problem, Positions positions = Positions::kUnused);
 
   Leaf leaf(int64_t index) const;
+  // The group, moved to one of its own results.
+  Group part_of(Group group, int64_t plane, int64_t column) const {
+    loop::advance(group.origin, kept[1], plane);
+    loop::advance(group.origin, kept[0], column);
+    group.index += (plane * kept[0].size) + column;
+    return group;
+  }
+  // From an input's first element to its last, in bytes.
+  int64_t extent(size_t input) const;
 
  private:
-  void read_strides(const Problem& problem, const Array& array, size_t operand);
-  void choose_direction(int64_t long_row);
+  void choose_walk(const Problem& problem, int64_t long_row);
+  bool goes_along(int64_t long_row);
+  void choose_fold();
+  bool lead_with_many_results();
   void cut_leaves(int64_t depth);
-  void choose_group_size(const Problem& problem);
+  void choose_groups(const Problem& problem);
 };
 
 }  // namespace mylib::reduce

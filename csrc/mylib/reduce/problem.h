@@ -20,8 +20,6 @@ struct Array {
   // NOLINTEND(readability-redundant-member-init)
 };
 
-inline constexpr size_t kMaxOutputs = 2;
-
 // One call of a reduction, or of its backward pass.
 struct Problem {
   std::span<const int64_t> sizes;  // The product of those that are not 0 must fit int64.

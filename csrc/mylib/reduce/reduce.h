@@ -18,6 +18,8 @@ MYLIB_DECLARE_PER_ISA(weighted_mean_gradient, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(vector_norm, void(const Problem&, double ord));
 MYLIB_DECLARE_PER_ISA(vector_norm_gradient, void(const Problem&, double ord));
 MYLIB_DECLARE_PER_ISA(normalize, void(const Problem&, double ord, double eps));
+// The gradient of the result has the full size, and so comes as the second input.
+MYLIB_DECLARE_PER_ISA(normalize_gradient, void(const Problem&, double ord, double eps));
 
 // definitions/differences.cpp. A third input of mse or mae is its weight.
 MYLIB_DECLARE_PER_ISA(distance, void(const Problem&, double ord));
@@ -34,8 +36,8 @@ MYLIB_DECLARE_PER_ISA(offset_distance, void(const Problem&, double offset));
 // definitions/cosine.cpp
 MYLIB_DECLARE_PER_ISA(cosine, void(const Problem&, double eps));
 MYLIB_DECLARE_PER_ISA(cosine_gradient, void(const Problem&, double eps));
-// For an ord of 2. The gradient of the result has the full size, and so comes as the second input.
-MYLIB_DECLARE_PER_ISA(normalize_gradient, void(const Problem&, double eps));
+// normalize_gradient for an ord of 2, which finds both of its sums in one pass.
+MYLIB_DECLARE_PER_ISA(direction_gradient, void(const Problem&, double eps));
 
 // definitions/extremes.cpp
 MYLIB_DECLARE_PER_ISA(amin, void(const Problem&));
@@ -61,8 +63,9 @@ void check_defined(const kernels::DefinedReduction& reduction);
 void run_defined(const Problem& problem, const kernels::DefinedReduction& reduction,
                  double parameter);
 
-// Whether norms raise to this power by multiplying, which for up to 16 factors beats a vector pow.
-// Always inlined, since both kernels and plain code call it.
+// Whether norms raise to this power by multiplying, with at most one square root and one division.
+// For up to 16 factors that beats a vector pow. Always inlined, since both kernels and plain code
+// call it.
 __attribute__((always_inline)) inline bool is_small_whole_power(double power) {
   constexpr double kMostFactors = 16;
   return 1 <= power && power <= kMostFactors && power == static_cast<int>(power);

@@ -11,13 +11,10 @@ namespace {
 
 using detail::ceil_div;
 
-// `combine` works in whole vectors, so it may touch this many states past its count.
-constexpr int64_t kOverrun = 8;
+// Kernels work in whole vectors, so they may touch this many states past their count.
+constexpr int64_t kOverrun = kMinDense;
 
-// Kernels fill at least kMinDense states.
-int64_t pitch_for(int64_t count) {
-  return (ceil_div(std::max(count, kMinDense), kOverrun) + 1) * kOverrun;
-}
+int64_t pitch_for(int64_t count) { return (count + (2 * kOverrun) - 1) & -kOverrun; }
 
 // Leftover bits there could be subnormal numbers, which are slow to add.
 void zero_overrun(States states, int slots, int64_t count) {
@@ -34,20 +31,20 @@ States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t cou
 }
 
 int64_t leaf_grain(const Pass& pass) {
-  const int64_t elements = pass.results * ceil_div(pass.plan.count, pass.plan.leaves);
+  const int64_t elements = pass.group.size() * ceil_div(pass.plan.count, pass.plan.leaves);
   return std::max<int64_t>(kGrainSize / elements, 1);
 }
 
 // The left subtree always has a power of two of leaves, so any aligned run of 2^k leaves is a
 // subtree, and threads can take such runs.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
-  if (last - first == 1) return feed_for(pass.plan)(pass, pass.plan.leaf(first), into);
+  if (last - first == 1) return feed(pass, first, into);
   const auto middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(last - first - 1));
   reduce_leaves(pass, into, first, middle);
   memory::Scratch scratch;
-  const States later = take_states(scratch, pass.kernels, pass.columns());
+  const States later = take_states(scratch, pass.kernels, pass.group.size());
   reduce_leaves(pass, later, middle, last);
-  pass.kernels.combine(into, later, pass.columns());
+  pass.kernels.combine(into, later, pass.group.size());
 }
 
 void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
@@ -58,12 +55,12 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
   constexpr int64_t kWideSubtreesPerWorker = 4;
 
   const Kernels& kernels = pass.kernels;
-  const int64_t columns = pass.columns();
+  const int64_t results = pass.group.size();
   const int64_t most =
-      worker_count() * (columns > kWideGroup ? kWideSubtreesPerWorker : kSubtreesPerWorker);
+      worker_count() * (results > kWideGroup ? kWideSubtreesPerWorker : kSubtreesPerWorker);
   const auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(leaves, most)));
   const int64_t subtrees = ceil_div(leaves, size);
-  const int64_t pitch = pitch_for(columns);
+  const int64_t pitch = pitch_for(results);
   const auto memory = std::make_unique_for_overwrite<double[]>(subtrees * kernels.slots * pitch);
   const auto states = [&](int64_t i) {
     return i == 0 ? into : States{memory.get() + (i * kernels.slots * pitch), pitch, kernels.state};
@@ -71,33 +68,27 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
   parallel_for(0, subtrees, std::max<int64_t>(leaf_grain(pass) / size, 1),
                [&](int64_t first, int64_t last) {
                  for (int64_t i = first; i < last; ++i) {
-                   zero_overrun(states(i), kernels.slots, columns);
+                   zero_overrun(states(i), kernels.slots, results);
                    reduce_leaves(pass, states(i), i * size, std::min((i + 1) * size, leaves));
                  }
                });
   for (int64_t step = 1; step < subtrees; step *= 2) {
     for (int64_t i = 0; i + step < subtrees; i += 2 * step)
-      kernels.combine(states(i), states(i + step), columns);
+      kernels.combine(states(i), states(i + step), results);
   }
 }
 
-void unfold(const Pass& pass, States folded) {
+// By doubling, as a power is found by squaring.
+void repeat_states(const Pass& pass, States states) {
   const Kernels& kernels = pass.kernels;
-  // The kernels gave each element the position of the first row in its wide row.
-  for (int64_t i = 0, n = kernels.indexed ? pass.columns() : 0; i < n; ++i) {
-    const int64_t shift = i / pass.results * pass.plan.reduced[0].stride[kPosition];
-    double& index = folded[1][i];
-    index = is_floating(folded.type) ? index + static_cast<double>(shift)
-                                     : std::bit_cast<double>(std::bit_cast<int64_t>(index) + shift);
-  }
-  for (int64_t rows = pass.plan.fold; rows > 1; rows = (rows + 1) / 2) {
-    memory::Scratch scratch;
-    const int64_t count = rows / 2 * pass.results;
-    const States upper = take_states(scratch, kernels, count + kOverrun);
-    kernels.clear(upper.from(count), kOverrun);  // So that the overrun changes no state.
-    for (int slot = 0; slot < kernels.slots; ++slot)
-      std::copy_n(folded[slot] + ((rows + 1) / 2 * pass.results), count, upper[slot]);
-    kernels.combine(folded, upper, count);
+  memory::Scratch scratch;
+  const States once = take_states(scratch, kernels, pass.group.size());
+  for (int slot = 0; slot < kernels.slots; ++slot)
+    std::copy_n(states[slot], pass.group.size(), once[slot]);
+  const auto repeats = static_cast<uint64_t>(pass.plan.repeats);
+  for (uint64_t bit = std::bit_floor(repeats) / 2; bit > 0; bit /= 2) {
+    kernels.combine(states, states, pass.group.size());
+    if ((repeats & bit) != 0) kernels.combine(states, once, pass.group.size());
   }
 }
 

@@ -42,11 +42,11 @@ inline Type map_type(Type input, Type output) {
 inline Type kernel_type(const Table& table, Type type, Type result) {
   const bool exact = !is_floating(type) && !is_floating(result);
   const Type wider = exact ? Type::kI64 : (fits_float(type) ? Type::kF32 : Type::kF64);
-  for (const Type candidate : {type, as_number(type), wider}) {
+  for (const Type candidate : {type, as_number(type), wider, exact ? wider : Type::kF64}) {
     if (table[index_of(candidate)].inputs > 0) return candidate;
   }
   throw std::runtime_error(std::string("mylib: this reduction has no kernel for ") +
-                           (exact ? "int64" : (wider == Type::kF32 ? "float32" : "float64")));
+                           (exact ? "int64" : "float64"));
 }
 
 }  // namespace mylib::reduce

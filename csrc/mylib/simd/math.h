@@ -54,6 +54,19 @@ MYLIB_INLINE V abs(V v) {
   }
 }
 
+// Correctly rounded.
+MYLIB_INLINE Vec<double> square_root(Vec<double> v) {
+#if defined(MYLIB_ISA_AVX512)
+  return _mm512_sqrt_pd(v);
+#elif defined(MYLIB_ISA_AVX2)
+  return _mm256_sqrt_pd(v);
+#elif defined(__x86_64__)
+  return _mm_sqrt_pd(v);
+#else
+  return vsqrtq_f64(v);
+#endif
+}
+
 // -1, 0 or 1; 0 for NaN, as in torch.
 template <class V>
 MYLIB_INLINE V sign(V v) {

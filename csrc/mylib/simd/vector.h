@@ -79,11 +79,12 @@ MYLIB_INLINE void store(void* to, V v) {
   std::memcpy(to, &v, sizeof v);
 }
 
-// Calls f(0), ..., f(N - 1) with no loop, so that arrays indexed by the argument stay in registers.
+// Calls f(0), ..., f(N - 1) with no loop left, so that arrays indexed by the argument stay in
+// registers. Needs N <= 16.
 template <int N, class F>
 MYLIB_INLINE void unroll(F f) {
-  [&]<int... I>(std::integer_sequence<int, I...>)
-      MYLIB_LAMBDA { (f(I), ...); }(std::make_integer_sequence<int, N>());
+#pragma GCC unroll 16
+  for (int i = 0; i < N; ++i) f(i);
 }
 
 // Lane i of the result is lane i ^ Mask of v.

@@ -21,8 +21,8 @@ MYLIB_INLINE V extend(Vec<In, kLanesOf<V>> narrow) {
 #if defined(MYLIB_X86)
   // g++ 12 turns the generic conversion below into several steps where one instruction will do.
   const auto raw = [&]() MYLIB_LAMBDA {
-    if constexpr (sizeof narrow == 8) {
-      return Vec<long long, 2>{as<long long>(narrow), 0};
+    if constexpr (sizeof narrow < 16) {
+      return Vec<long long, 2>{static_cast<long long>(as<Unsigned<sizeof narrow>>(narrow)), 0};
     } else {
       return as<Vec<long long, sizeof narrow / 8>>(narrow);
     }
@@ -34,6 +34,9 @@ MYLIB_INLINE V extend(Vec<In, kLanesOf<V>> narrow) {
   if constexpr (kType == Type::kI8 && kLane == 2) return as<V>(MYLIB_X86(cvtepi8_epi16)(raw()));
   if constexpr (kType == Type::kU8 && kLane == 4) return as<V>(MYLIB_X86(cvtepu8_epi32)(raw()));
   if constexpr (kType == Type::kI8 && kLane == 4) return as<V>(MYLIB_X86(cvtepi8_epi32)(raw()));
+  if constexpr (kType == Type::kU8 && kLane == 8) return as<V>(MYLIB_X86(cvtepu8_epi64)(raw()));
+  if constexpr (kType == Type::kI8 && kLane == 8) return as<V>(MYLIB_X86(cvtepi8_epi64)(raw()));
+  if constexpr (kType == Type::kI16 && kLane == 8) return as<V>(MYLIB_X86(cvtepi16_epi64)(raw()));
   if constexpr (kType == Type::kI32) return as<V>(MYLIB_X86(cvtepi32_epi64)(raw()));
 #elif defined(__aarch64__)
   if constexpr (std::is_same_v<In, float>) return vcvt_f64_f32(narrow);
@@ -99,6 +102,15 @@ MYLIB_INLINE auto widen_lanes(V v) {
   }
 }
 
+// The floats nearest to two vectors of doubles.
+MYLIB_INLINE Floats narrow_lanes(const std::array<Vec<double>, 2>& wide) {
+  using Half = Vec<float, kLanesOf<Floats> / 2>;
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+    return __builtin_shufflevector(__builtin_convertvector(wide[0], Half),
+                                   __builtin_convertvector(wide[1], Half), I...);
+  }(std::make_integer_sequence<int, kLanesOf<Floats>>());
+}
+
 // The even (0) or the odd (1) of twice as many bfloat16 as there are lanes: one instruction.
 template <int Parity>
 MYLIB_INLINE Floats load_alternate(const char* from) {
@@ -132,7 +144,29 @@ MYLIB_INLINE void store_float16(char* to, Floats v) {
 #endif
 }
 
-// Rounds to nearest, ties to even.
+// The elements of type In in the low bits of each word, exactly: as floats, or as int32.
+template <class In>
+MYLIB_INLINE auto low_elements(Words words) {
+  using Ints = Vec<int32_t>;
+  if constexpr (std::is_same_v<In, bool>) {
+    return minimum(low_elements<uint8_t>(words), splat<Ints>(1));
+  } else if constexpr (std::is_same_v<In, uint8_t>) {
+    return as<Ints>(words & 0xff);
+  } else if constexpr (std::is_same_v<In, int8_t>) {
+    return as<Ints>(words << 24) >> 24;
+  } else if constexpr (std::is_same_v<In, BFloat16>) {
+    return as<Floats>(words << 16);
+  } else if constexpr (std::is_same_v<In, Float16>) {
+    char halves[kVectorBytes / 2];
+    store_low_halves(halves, words & 0xffff);
+    return load_float16(halves);
+  } else {
+    return as<Vec<In>>(words);
+  }
+}
+
+// Rounds to nearest, ties to even. For an integer type the lanes must hold values of that type, and
+// floating lanes no negative ones.
 template <class Out, class V>
 MYLIB_INLINE void store_as(char* to, V v) {
   if constexpr (std::is_same_v<Out, BFloat16>) {
@@ -141,6 +175,20 @@ MYLIB_INLINE void store_as(char* to, V v) {
     store_low_halves(to, v == v ? rounded : splat<Words>(0x7fc0));
   } else if constexpr (std::is_same_v<Out, Float16>) {
     store_float16(to, v);
+  } else if constexpr (std::is_same_v<Out, bool>) {
+    store_as<uint8_t>(to, v);
+  } else if constexpr (std::is_integral_v<Out> && std::is_same_v<V, Floats>) {
+    store_as<Out>(to, __builtin_convertvector(v, Vec<int32_t>));
+  } else if constexpr (std::is_integral_v<Out> && kIsFloating<V>) {
+    // Before AVX-512, x86 has no vector conversion to int64. But adding 2^52 leaves a whole number
+    // in the low bits of a double.
+    store_as<Out>(to, as<Vec<int64_t>>(v + 0x1p52) ^ as<int64_t>(0x1p52));
+  } else if constexpr (sizeof(Out) > sizeof(LaneOf<V>)) {
+    constexpr int kParts = sizeof(Out) / sizeof(LaneOf<V>);
+    const auto parts = as<std::array<Vec<LaneOf<V>, kLanesOf<Vec<Out>>>, kParts>>(v);
+    unroll<kParts>([&](int64_t part) MYLIB_LAMBDA {
+      store(to + (part * kVectorBytes), extend<Vec<Out>, LaneOf<V>>(parts[part]));
+    });
   } else {
     store(to, __builtin_convertvector(v, Vec<Out, kLanesOf<V>>));
   }

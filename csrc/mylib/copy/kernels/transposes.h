@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "mylib/copy/kernels/tile.h"
-#include "mylib/simd/vector.h"
+#include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
@@ -32,28 +32,17 @@ void interleave(char* __restrict to, const char* __restrict from, int64_t pitch,
 template <class T>
 void transpose_squares(char* to, int64_t to_pitch, const char* from, int64_t from_pitch,
                        int64_t width, int64_t height) {
-  constexpr int kSide = kNarrowestVector / sizeof(T);
+  constexpr int kSide = kPieceBytes / sizeof(T);
   using V = Vec<T, kSide>;
-  const auto zip = []<int Half>(V a, V b) MYLIB_LAMBDA {
-    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
-      return __builtin_shufflevector(a, b, ((I / 2) + (I % 2 * kSide) + (Half * kSide / 2))...);
-    }(std::make_integer_sequence<int, kSide>());
-  };
   for (int64_t next_j = 0; next_j < height; next_j += kSide) {
     const int64_t j = std::min(next_j, height - kSide);
     for (int64_t next_i = 0; next_i < width; next_i += kSide) {
       const int64_t i = std::min(next_i, width - kSide);
-      std::array<V, kSide> square;
+      Square<V> square;
       unroll<kSide>([&](int k) MYLIB_LAMBDA {
         square[k] = load<V>(from + ((i + k) * from_pitch) + (j * sizeof(T)));
       });
-      unroll<__builtin_ctz(kSide)>([&](int) MYLIB_LAMBDA {
-        const auto old = square;
-        unroll<kSide / 2>([&](int k) MYLIB_LAMBDA {
-          square[2 * k] = zip.template operator()<0>(old[k], old[k + (kSide / 2)]);
-          square[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (kSide / 2)]);
-        });
-      });
+      transpose_pieces<V>(square);
       unroll<kSide>([&](int k) MYLIB_LAMBDA {
         store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
       });

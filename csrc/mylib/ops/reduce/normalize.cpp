@@ -16,7 +16,7 @@ struct Normalize : Reduction {
       : Reduction(
             name + "(" + tensor + " self, float p=2, int dim=1, float eps=1e-12) -> " + tensor,
             {.definition = {reduce::normalize, kOrd, kEps},
-             .gradient = {reduce::normalize_gradient, kEps}}) {}
+             .gradient = {reduce::normalize_gradient, kOrd, kEps}}) {}
 
   void check(const Call& call, const Shape& shape) const override {
     check_norm_exists(kOrd(call), shape);
@@ -66,8 +66,6 @@ struct Normalize : Reduction {
     const at::Tensor across = Point::wide(given) - ((transposed ? slope : y) * along);
     return (across * scale / clamped).to(shape.dtype);
   }
-
-  bool has_fused_gradient(const Call& call) const override { return kOrd(call) == 2; }
 
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {
     Call both = call;

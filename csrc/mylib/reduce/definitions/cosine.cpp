@@ -6,6 +6,12 @@
 namespace mylib::reduce {
 namespace {
 
+template <class V>
+MYLIB_INLINE V within_one(V cosine) {
+  const V one = V{} + 1;
+  return cosine > one ? one : (cosine < -one ? -one : cosine);
+}
+
 // a.b, a.a and b.b.
 struct Products : Sums<2, 3> {
   using Types = FloatAndByteTypes;
@@ -14,10 +20,18 @@ struct Products : Sums<2, 3> {
     context.add_product(sums[1], a, a);
     context.add_product(sums[2], b, b);
   }
+  // The cosine, for inputs whose sums can be multiplied. The parameter is eps squared.
+  static MYLIB_INLINE auto project(const State<Vec<double>>& sums, double least) {
+    const auto clamped = [&](int k) MYLIB_LAMBDA {
+      return sums[k] < least ? splat<Vec<double>>(least) : sums[k];
+    };
+    return std::array{within_one(sums[0] / square_root(clamped(1) * clamped(2)))};
+  }
 };
 
 struct ScaledProducts : Sums<2, 3> {
   static constexpr int kCoefficients = 2;
+  static constexpr bool kMinor = true;
   using Types = TypeList<double>;
   static MYLIB_INLINE void add(auto& sums, const auto& context, auto a, auto b) {
     const auto& [scale_of_a, scale_of_b] = context.coefficients;
@@ -27,6 +41,7 @@ struct ScaledProducts : Sums<2, 3> {
 
 // Minus the greatest size of each input.
 struct GreatestSizes : Minima<2, 2> {
+  static constexpr bool kMinor = true;
   using Types = TypeList<double>;
   static MYLIB_INLINE void add(auto& least, const auto& /*context*/, auto a, auto b) {
     least = {minimum(least[0], -abs(a)), minimum(least[1], -abs(b))};
@@ -71,11 +86,15 @@ struct Angle {
 };
 
 void write_cosine(const Problem& problem, double eps) {
+  // Like the elements of the narrower types, such an eps has a fourth power in range.
+  constexpr double kModerate = 0x1p250;
+  const bool moderate = eps == 0 || (1 / kModerate < eps && eps < kModerate);
+  if (moderate && input_type_of(problem) != Type::kF64 && count_of(problem) > 0)
+    return write_projected(problem, kReduce<Products>, {}, eps * eps);
   for_each_group(problem, [eps](Passes& passes) {
     const Angle angle(passes, eps);
     passes.write(0, passes.each([&](int64_t i) {
-      const double cosine = angle.cosine(i);
-      return passes.count == 0 ? 0.0 : (cosine > 1 ? 1.0 : (cosine < -1 ? -1.0 : cosine));
+      return passes.count == 0 ? 0.0 : within_one(angle.cosine(i));
     }));
   });
 }
@@ -119,7 +138,7 @@ void map_cosine_gradient(const Problem& problem, double eps) {
 }
 
 // The gradient less its part along the input, over the norm. Below eps the norm is a constant.
-void map_normalize_gradient(const Problem& problem, double eps) {
+void map_direction_gradient(const Problem& problem, double eps) {
   for_each_group(problem, [eps](Passes& passes) {
     const Angle angle(passes, eps);
     const Norms norms = angle.norms(passes, 0);
@@ -138,6 +157,6 @@ void map_normalize_gradient(const Problem& problem, double eps) {
 
 MYLIB_DEFINE_PER_ISA(cosine) = write_cosine;
 MYLIB_DEFINE_PER_ISA(cosine_gradient) = map_cosine_gradient;
-MYLIB_DEFINE_PER_ISA(normalize_gradient) = map_normalize_gradient;
+MYLIB_DEFINE_PER_ISA(direction_gradient) = map_direction_gradient;
 
 }  // namespace mylib::reduce

@@ -1,5 +1,5 @@
 // Distances and losses. They share a file because they share their kernels.
-#include "mylib/reduce/definitions/norm.h"
+#include "mylib/reduce/definitions/norm_slope.h"
 #include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
@@ -7,27 +7,22 @@ namespace {
 
 // Has no bfloat16 kernels: a square could underflow unnoticed before a large weight revived it.
 template <bool Squared>
-struct WeightedError : Sums<3, 2> {
+struct WeightedError : WeightedMean<3> {
   static MYLIB_INLINE void add(auto& sums, const auto& /*context*/, auto a, auto b, auto weight) {
     sums[0] += weight * (Squared ? square(a - b) : abs(a - b));
     sums[1] += weight;
   }
 };
 
-struct SumOfOffsetSquares : Sums<2> {
-  static constexpr int kCoefficients = 1;
+struct SumOfOffsetSquares : Total<2> {
   using Types = TypeList<float, BFloat16, Float16>;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
-    const auto& [offset] = context.coefficients;
-    context.add_square(sum[0], a - b + offset);
+    context.add_square(sum[0], a - b + splat<decltype(a)>(context.parameter));
   }
 };
 
 void write_offset_distance(const Problem& problem, double offset) {
-  for_each_group(problem, [offset](Passes& passes) {
-    const double* sums = passes.reduce(kReduce<SumOfOffsetSquares>, {passes.filled(offset)})[0];
-    passes.write(0, passes.each([&](int64_t i) { return std::sqrt(sums[i]); }));
-  });
+  write_projected(problem, kReduce<SumOfOffsetSquares>, {.root = true}, offset);
 }
 
 template <bool Squared>
@@ -73,7 +68,7 @@ void map_loss_gradient(const Problem& problem) {
 
 MYLIB_DEFINE_PER_ISA(distance) = write_norm<Difference>;
 MYLIB_DEFINE_PER_ISA(distance_gradient) = map_norm_gradient<Difference>;
-MYLIB_DEFINE_PER_ISA(squared_distance) = write_sum<SumOfSquares<Difference>>;
+MYLIB_DEFINE_PER_ISA(squared_distance) = write_result<SumOfSquares<Difference>>;
 MYLIB_DEFINE_PER_ISA(squared_distance_gradient) = map_squared_distance_gradient;
 MYLIB_DEFINE_PER_ISA(mse) = write_mean<SumOfSquares<Difference>, WeightedError<true>>;
 MYLIB_DEFINE_PER_ISA(mse_gradient) = map_loss_gradient<true>;

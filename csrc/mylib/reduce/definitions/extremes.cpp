@@ -5,39 +5,47 @@
 namespace mylib::reduce {
 namespace {
 
-// One slot for each of `Greatest`: the least value, or the greatest one mirrored.
+// One slot for each of `Greatest`: the least value, or the greatest one.
 template <bool... Greatest>
-struct Extremes : Minima<1, sizeof...(Greatest)> {
+struct Extremes : Description<1, sizeof...(Greatest)> {
+  static constexpr bool kExact = true;
   using Types = AndBool<OrderedTypes>;
   template <class In>
   using Lane = ExactLane<In>;
+  template <class In>
+  using NarrowLane =
+      std::conditional_t<sizeof(In) == 1, std::conditional_t<std::is_signed_v<In>, In, uint8_t>,
+                         void>;
+
+  // A floating maximum is kept as the minimum of mirrored values, which takes fewer instructions.
+  template <bool IsGreatest, class V>
+  static MYLIB_INLINE V turned(V x) {
+    return IsGreatest && kIsFloating<V> ? mirror(x) : x;
+  }
+  template <bool IsGreatest, class V>
+  static MYLIB_INLINE V better(V a, V b) {
+    return IsGreatest && !kIsFloating<V> ? (a > b ? a : b) : minimum(a, b);
+  }
+
+  template <class V>
+  static MYLIB_INLINE auto identity() {
+    return std::array{turned<Greatest>(Greatest ? mirror(highest<V>()) : highest<V>())...};
+  }
   static MYLIB_INLINE void add(auto& state, const auto& /*context*/, auto x) {
-    Extremes::combine(state, {(Greatest ? mirror(x) : x)...});
+    combine(state, {turned<Greatest>(x)...});
   }
+  template <class S>
+  static MYLIB_INLINE void combine(S& state, const S& later) {
+    state = {better<Greatest>(state[kSlotOf<Greatest>], later[kSlotOf<Greatest>])...};
+  }
+  static MYLIB_INLINE auto project(const auto& state, double /*parameter*/) {
+    return std::array{turned<Greatest>(state[kSlotOf<Greatest>])...};
+  }
+
+  // The least comes first.
+  template <bool IsGreatest>
+  static constexpr int kSlotOf = IsGreatest ? sizeof...(Greatest) - 1 : 0;
 };
-
-template <bool... Greatest>
-States extremes(Passes& passes) {
-  const States states = passes.reduce(kReduce<Extremes<Greatest...>>);
-  // Undoes `mirror`: a change of sign, or of every bit.
-  const uint64_t mirroring = is_floating(states.type) ? uint64_t{1} << 63 : ~uint64_t{0};
-  for (int slot = 0; const bool greatest : {Greatest...}) {
-    double* values = states[slot++];
-    for (int64_t i = 0, n = greatest ? passes.size : 0; i < n; ++i) {
-      store(values + i, load<uint64_t>(values + i) ^ mirroring);
-    }
-  }
-  return states;
-}
-
-template <bool... Greatest>
-void write_extremes(const Problem& problem) {
-  for_each_group(problem, [](Passes& passes) {
-    const States states = extremes<Greatest...>(passes);
-    for (size_t slot = 0; slot < sizeof...(Greatest); ++slot)
-      passes.write(slot, states[slot], states.type);
-  });
-}
 
 // How many elements equal each of two values.
 struct Ties : Sums<1, 2> {
@@ -64,7 +72,7 @@ struct Shares : Description<1> {
 template <bool... Greatest>
 void map_extremes_gradient(const Problem& problem) {
   for_each_group(problem, [](Passes& passes) {
-    const States values = extremes<Greatest...>(passes);
+    const States values = passes.project(kReduce<Extremes<Greatest...>>);
     Coefficients coefficients{values[0], values[sizeof...(Greatest) - 1]};
     const States ties = passes.reduce(kReduce<Ties>, coefficients);
     for (const int k : {0, 1}) {
@@ -77,9 +85,9 @@ void map_extremes_gradient(const Problem& problem) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(amin) = write_extremes<false>;
-MYLIB_DEFINE_PER_ISA(amax) = write_extremes<true>;
-MYLIB_DEFINE_PER_ISA(aminmax) = write_extremes<false, true>;
+MYLIB_DEFINE_PER_ISA(amin) = write_result<Extremes<false>>;
+MYLIB_DEFINE_PER_ISA(amax) = write_result<Extremes<true>>;
+MYLIB_DEFINE_PER_ISA(aminmax) = write_result<Extremes<false, true>>;
 MYLIB_DEFINE_PER_ISA(amin_gradient) = map_extremes_gradient<false>;
 MYLIB_DEFINE_PER_ISA(amax_gradient) = map_extremes_gradient<true>;
 MYLIB_DEFINE_PER_ISA(aminmax_gradient) = map_extremes_gradient<false, true>;

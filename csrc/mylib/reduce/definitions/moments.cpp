@@ -9,6 +9,9 @@
 namespace mylib::reduce {
 namespace {
 
+// By what factor the sums of float32 may cancel in float64 lanes, within the error bound.
+constexpr double kFloat32InFloat64 = 32;
+
 // The same bits as Shifted with a shift of 0.
 struct Unshifted : Sums<1, 2> {
   using Types = FloatAndByteTypes;
@@ -31,6 +34,7 @@ struct Shifted : Sums<1, 2> {
 // The same bits as Shifted with a scale of 1.
 struct ScaledShifted : Sums<1, 2> {
   static constexpr int kCoefficients = 2;
+  static constexpr bool kMinor = true;
   using Types = TypeList<double>;
   static MYLIB_INLINE void add(auto& sums, const auto& context, auto x) {
     const auto scale = context.coefficients[1];
@@ -118,8 +122,7 @@ class Moments {
   // sum, it has lost 5 bits. This is the ratio that the error bound allows.
   double tolerated_cancellation() const {
     constexpr double kNoBitsToSpare = 1.25;  // The lanes are hardly wider than the result.
-    constexpr double kFloat32InFloat64 = 32;
-    constexpr double kExactSums = 1024;  // Of bytes: only the last subtraction rounds.
+    constexpr double kExactSums = 1024;      // Of bytes: only the last subtraction rounds.
     const bool to_double = passes_.result_type == Type::kF64 && passes_.input_type != Type::kF32;
     if (to_double || is_half(passes_.input_type)) return kNoBitsToSpare;
     return bytes_ ? kExactSums : kFloat32InFloat64;
@@ -153,8 +156,55 @@ class Moments {
   double share_ = 0;
 };
 
+// Shifted by the first element. That is never further from the mean than the root of the scatter,
+// so the sum of squares is at most `count` times the scatter, and a few elements need no second
+// look.
+struct ShiftedByFirst : Description<1, 4> {
+  using Types = TypeList<float>;
+
+  template <class V>
+  static MYLIB_INLINE State<V> identity() {
+    return {};
+  }
+  template <class V>
+  static MYLIB_INLINE void add(State<V>& state, const auto& /*context*/, V x) {
+    auto& [sum, squares, shift, count] = state;
+    // All lanes start together.
+    if (count[0] == 0) shift = abs(x) < highest<V>() ? x : V{};
+    sum += x - shift;
+    squares += square(x - shift);
+    count += 1;
+  }
+  template <class V>
+  static MYLIB_INLINE void combine(State<V>& state, const State<V>& later) {
+    auto& [sum, squares, shift, count] = state;
+    const auto& [later_sum, later_squares, later_shift, later_count] = later;
+    shift = count == 0 ? later_shift : shift;
+    const V step = later_shift - shift;
+    const V moved_sum = later_sum + (later_count * step);
+    sum += moved_sum;
+    squares += later_squares + (step * (later_sum + moved_sum));
+    count += later_count;
+  }
+  // The scatter and the mean. The parameter is 1 / count.
+  template <class V>
+  static MYLIB_INLINE auto project(const State<V>& state, double share) {
+    const auto& [sum, squares, shift, count] = state;
+    const V offset = sum * share;
+    return std::array{squares - (sum * offset), shift + offset};
+  }
+};
+
 template <bool Root>
 void write_spread(const Problem& problem, double correction) {
+  const auto count = static_cast<double>(count_of(problem));
+  const Type type = input_type_of(problem);
+  const bool has_bits_to_spare =
+      type == Type::kF32 || (fits_float(type) && problem.per_result[0].type != Type::kF64);
+  if (has_bits_to_spare && 0 < count && count <= kFloat32InFloat64) {
+    return write_projected(problem, kReduce<ShiftedByFirst>,
+                           {.divisor = std::max(count - correction, 0.0), .root = Root}, 1 / count);
+  }
   for_each_group(problem, [correction](Passes& passes) {
     const Moments moments(passes);
     const double freedom = moments.degrees_of_freedom(correction);

@@ -3,8 +3,9 @@
 
 #include <limits>
 
+#include "mylib/base/divide.h"
 #include "mylib/reduce/definitions/range.h"
-#include "mylib/reduce/definitions/slopes.h"
+#include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/reduce.h"
 #include "mylib/simd/power.h"
 
@@ -12,7 +13,8 @@ namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
 template <class Source>
-struct NonZeros : Sums<Source::kInputs> {
+struct NonZeros : Total<Source::kInputs> {
+  static constexpr bool kMinor = true;
   template <class V>
   static MYLIB_INLINE void add(auto& sum, const auto& context, V first, auto... rest) {
     sum[0] += Source::of(context, first, rest...) != 0 ? splat<V>(1) : V{};
@@ -30,31 +32,72 @@ struct ExtremeSize : Minima<Source::kInputs> {
     const auto size = abs(Source::of(context, x...));
     least[0] = minimum(least[0], Greatest ? -size : size);
   }
+  static MYLIB_INLINE auto project(const auto& least, double /*parameter*/) {
+    return std::array{abs(least[0])};
+  }
 };
 
-// Not inlined, since kernels unroll their calls many times.
-__attribute__((noinline)) inline Vec<double> power(Vec<double> base, double ord) {
-  if (!is_small_whole_power(ord)) return real_power(base, ord);
-  Vec<double> result = base;
-  for (int i = static_cast<int>(ord); i > 1; --i) result *= base;
-  return result;
+// The sum of squares of float64, and that of the sizes, which tells zeros from underflow.
+template <class Source>
+struct SquaresAndSizes : Sums<Source::kInputs, 2> {
+  using Types = TypeList<double>;
+  static MYLIB_INLINE void add(auto& sums, const auto& context, auto... x) {
+    const auto value = Source::of(context, x...);
+    sums = {sums[0] + square(value), sums[1] + abs(value)};
+  }
+};
+
+// Replaces each value in an array of the passes by its root.
+inline double* take_roots(const Passes& passes, double* values, double ord) {
+  using V = Vec<double>;
+  auto* vectors = reinterpret_cast<V*>(values);
+  const int64_t count = detail::ceil_div(passes.size, kLanesOf<V>);
+  if (ord == 2) {
+    for (int64_t i = 0; i < count; ++i) vectors[i] = square_root(vectors[i]);
+  } else if (ord != 1) {
+    const Exponent exponent = Exponent::of_root(ord);
+    for (int64_t i = 0; i < count; i += kMostPowers)
+      real_powers(vectors + i, static_cast<int>(std::min<int64_t>(count - i, kMostPowers)),
+                  exponent);
+  }
+  return values;
 }
 
-// Sums (size / unit)^ord, with a unit for each result. All results have the same ord.
+// Sums size^ord. Here and below, the order is the parameter of the passes.
 template <class Source>
 struct SumOfPowers : Sums<Source::kInputs> {
-  static constexpr int kCoefficients = 2;
-  static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
-    const auto& [ord, unit] = context.coefficients;
-    sum[0] += power(abs(Source::of(context, x...)) / unit, ord[0]);
+  using Types = TypeList<float>;
+  static MYLIB_INLINE auto start(const auto& context, auto... x) {
+    return abs(Source::of(context, x...));
+  }
+  static MYLIB_INLINE void complete(Vec<double>* sizes, int count, double ord) {
+    powers(sizes, count, ord);
+  }
+  static MYLIB_INLINE void add(auto& sum, const auto& /*context*/, auto power, auto... /*x*/) {
+    sum[0] += power;
+  }
+};
+
+// Sums (size / unit)^ord, with a unit for each result.
+template <class Source>
+struct SumOfRelativePowers : SumOfPowers<Source> {
+  static constexpr int kCoefficients = 1;
+  static constexpr bool kMinor = true;
+  using Types = TypeList<double>;
+  static MYLIB_INLINE auto start(const auto& context, auto... x) {
+    const auto& [unit] = context.coefficients;
+    return abs(Source::of(context, x...)) / unit;
   }
 };
 
 template <class Source>
+const Table& extreme_size(bool greatest) {
+  return greatest ? kReduce<ExtremeSize<Source, true>> : kReduce<ExtremeSize<Source, false>>;
+}
+
+template <class Source>
 double* extreme_sizes(Passes& passes, bool greatest) {
-  const double* sizes = passes.reduce(greatest ? kReduce<ExtremeSize<Source, true>>
-                                               : kReduce<ExtremeSize<Source, false>>)[0];
-  return passes.each([&](int64_t i) { return passes.count == 0 ? 0 : std::abs(sizes[i]); });
+  return passes.count == 0 ? passes.filled(0) : passes.project(extreme_size<Source>(greatest))[0];
 }
 
 // For the results that are `wanted`, the sum of (size / unit)^ord. The unit is the size that
@@ -66,138 +109,85 @@ struct PowerSums {
   States sums;
 
   PowerSums(Passes& passes, double ord, const double* wanted)
-      : unit(passes.filled(1)), sums{passes.array(), 0} {
-    const Table& table = kReduce<SumOfPowers<Source>>;
-    const Coefficients coefficients{passes.filled(ord), unit};
+      : unit(passes.filled(1)), sums{passes.filled(1), 0} {
+    const Table& table = kReduce<SumOfRelativePowers<Source>>;
     // In the 0.001-norm of [1e300, 1e-300] the second size counts, yet its ratio to the first is 0.
     // So small orders keep a unit of 1, unless their sum is out of range, which takes an ord
     // near 1.
     if (std::abs(ord) < 1) {
-      passes.redo(wanted, sums, table, coefficients);
-      if (passes.input_type != Type::kF64) return;
+      passes.redo(wanted, sums, table, {unit});
       wanted =
           passes.where([&](int64_t i) { return wanted[i] != 0 && is_out_of_range(sums[0][i]); });
       if (wanted == nullptr) return;
     }
     const double* dominant = extreme_sizes<Source>(passes, ord > 0);
     for (int64_t i = 0; i < passes.size; ++i) unit[i] = wanted[i] != 0 ? dominant[i] : 1;
-    const double* left = passes.where([&](int64_t i) { return wanted[i] != 0 && has_sum(i); });
-    if (left != nullptr) passes.redo(left, sums, table, coefficients);
+    const double* left = passes.where([&](int64_t i) { return (wanted[i] != 0) & has_sum(i); });
+    if (left != nullptr) passes.redo(left, sums, table, {unit});
   }
 
-  bool has_sum(int64_t i) const { return unit[i] > 0 && std::isfinite(unit[i]); }
+  bool has_sum(int64_t i) const { return (unit[i] > 0) & (unit[i] < HUGE_VAL); }
 };
 
 // For any finite ord but 0, fills in the results that are `wanted`.
 template <class Source>
 Norms rescaled_norms(Passes& passes, double ord, const double* wanted, double* scaled) {
   using Limits = std::numeric_limits<double>;
-  const PowerSums<Source> powers(passes, ord, wanted);
-  double* scale = passes.filled(1);
-  for (int64_t i = 0; i < passes.size; ++i) {
-    if (wanted[i] == 0) continue;
-    const double unit = powers.unit[i];
-    scaled[i] = unit;
-    if (!powers.has_sum(i)) continue;
-    const double sum = powers.sums[0][i];
-    if (passes.result_type == Type::kF64 && std::abs(ord) < 1) {
-      // In long double, since sum^(1 / ord) may leave the range of float64, and the rounding of
-      // 1 / ord would come out multiplied by the logarithm of the result.
-      const long double norm = unit * std::pow(static_cast<long double>(sum), 1.0L / ord);
-      scale[i] =
-          scale_for(std::clamp(static_cast<double>(norm), Limits::denorm_min(), Limits::max()), 0);
-      scaled[i] = static_cast<double>(norm * scale[i]);
-    } else {
-      scale[i] = scale_for(unit, 0);
-      scaled[i] = unit * scale[i] * (ord == 2 ? std::sqrt(sum) : std::pow(sum, 1 / ord));
-    }
+  const PowerSums<Source> sums(passes, ord, wanted);
+  const double* roots = take_roots(
+      passes, passes.each([&](int64_t i) { return sums.has_sum(i) ? sums.sums[0][i] : 1; }), ord);
+  double* scale = passes.each([&](int64_t i) { return scale_for(sums.unit[i], 0); });
+  for (int64_t i = 0, n = passes.size; i < n; ++i)
+    scaled[i] = wanted[i] != 0 ? sums.unit[i] * scale[i] * roots[i] : scaled[i];
+  // The root of a small order may leave the range of float64, so then it is taken in long double.
+  for (int64_t i = 0, n = std::abs(ord) < 1 ? passes.size : 0; i < n; ++i) {
+    if (wanted[i] == 0 || !is_out_of_range(roots[i])) continue;
+    const long double norm =
+        sums.unit[i] * std::pow(static_cast<long double>(sums.sums[0][i]), 1.0L / ord);
+    scale[i] =
+        scale_for(std::clamp(static_cast<double>(norm), Limits::denorm_min(), Limits::max()), 0);
+    scaled[i] = static_cast<double>(norm * scale[i]);
   }
   return {scaled, scale};
 }
 
+// Needs `ord` to be the parameter of the passes.
 template <class Source>
 Norms norms(Passes& passes, double ord) {
   if (ord == 0) return {passes.reduce(kReduce<NonZeros<Source>>)[0]};
   if (std::isinf(ord)) return {extreme_sizes<Source>(passes, ord > 0)};
-  if (ord != 1 && ord != 2) {
-    return rescaled_norms<Source>(passes, ord, passes.filled(1), passes.array());
-  }
-  double* sums =
-      passes.reduce(ord == 1 ? kReduce<SumOfSizes<Source>> : kReduce<SumOfSquares<Source>>)[0];
-  const double* doubtful = passes.input_type != Type::kF64
-                               ? nullptr
-                               : passes.where([&](int64_t i) { return is_out_of_range(sums[i]); });
-  double* plain = ord == 1 ? sums : passes.each([&](int64_t i) { return std::sqrt(sums[i]); });
+  const bool wide = passes.input_type == Type::kF64;
+  const bool needs_power = ord != 1 && ord != 2;
+  // A root of a sum far from 1 costs a few units of 2^-53, which only narrower types can spare.
+  if (wide && needs_power)
+    return rescaled_norms<Source>(passes, ord, passes.filled(1), passes.filled(0));
+  const States sums = passes.reduce(needs_power ? kReduce<SumOfPowers<Source>>
+                                    : ord == 1  ? kReduce<SumOfSizes<Source>>
+                                    : wide      ? kReduce<SquaresAndSizes<Source>>
+                                                : kReduce<SumOfSquares<Source>>);
+  const double* sizes = sums[wide && ord == 2 ? 1 : 0];
+  const double* doubtful = !wide && !needs_power ? nullptr : passes.where([&](int64_t i) {
+    return is_out_of_range(sums[0][i]) & (needs_power | (sizes[i] != 0));
+  });
+  double* plain = take_roots(passes, sums[0], ord);
   return doubtful == nullptr ? Norms{plain} : rescaled_norms<Source>(passes, ord, doubtful, plain);
 }
 
 template <class Source>
 void write_norm(const Problem& problem, double ord) {
-  for_each_group(problem, [ord](Passes& passes) {
+  const int64_t count = count_of(problem);
+  if (ord == 0) return write_result<NonZeros<Source>>(problem);
+  // Every other order of one element is its size.
+  if (count == 1) return write_projected(problem, extreme_size<Source>(false));
+  if (std::isinf(ord) && count > 0) return write_projected(problem, extreme_size<Source>(ord > 0));
+  if (ord == 1) return write_result<SumOfSizes<Source>>(problem);
+  if (ord == 2 && input_type_of(problem) != Type::kF64)
+    return write_projected(problem, kReduce<SumOfSquares<Source>>, {.root = true});
+  for_each_group(problem, ord, [ord](Passes& passes) {
     const Norms norm = norms<Source>(passes, ord);
     passes.write(0, norm.scale == nullptr ? norm.scaled : passes.each([&](int64_t i) {
       return norm.scaled[i] / norm.scale[i];
     }));
-  });
-}
-
-// sign(x) (|x| / norm)^(ord - 1) times a factor, and 0 where x is.
-template <class Source>
-struct PowerSlope : Description<Source::kInputs> {
-  static constexpr int kCoefficients = 4;
-  template <class V>
-  static MYLIB_INLINE V apply(const auto& context, V first, auto... rest) {
-    const V x = Source::of(context, first, rest...);
-    const auto& [ord, scale, scaled_norm, factor] = context.coefficients;
-    const V slope = power(abs(x) * scale / scaled_norm, ord[0] - 1);
-    return x == 0 ? V{} : sign(x) * slope * factor;
-  }
-};
-
-// sign(x) times a factor where |x| is the norm, and 0 elsewhere.
-template <class Source>
-struct TieSlope : Description<Source::kInputs> {
-  static constexpr int kCoefficients = 2;
-  template <class V>
-  static MYLIB_INLINE V apply(const auto& context, V first, auto... rest) {
-    const V x = Source::of(context, first, rest...);
-    const auto& [norm, factor] = context.coefficients;
-    return abs(x) == norm ? sign(x) * factor : V{};
-  }
-};
-
-template <class Source>
-struct TiedSizes : Sums<Source::kInputs> {
-  static constexpr int kCoefficients = 1;
-  template <class V>
-  static MYLIB_INLINE void add(auto& sum, const auto& context, V first, auto... rest) {
-    const auto& [norm] = context.coefficients;
-    sum[0] += abs(Source::of(context, first, rest...)) == norm ? splat<V>(1) : V{};
-  }
-};
-
-// The norm is computed again, since the rounded result may have overflowed where its slope has not.
-template <class Source>
-void map_norm_gradient(const Problem& problem, double ord) {
-  for_each_group(problem, [ord](Passes& passes) {
-    const double* gradient = passes.read(0);
-    if (ord == 0 || ord == 1) {
-      return map_both_signs<Scaled<SignOf<Source>>>(passes, {passes.filled(ord), gradient});
-    }
-    const Norms norm = norms<Source>(passes, ord);
-    if (std::isinf(ord)) {
-      const double* ties = passes.reduce(kReduce<TiedSizes<Source>>, {norm.scaled})[0];
-      const double* share = passes.each([&](int64_t i) { return gradient[i] / ties[i]; });
-      return map_both_signs<TieSlope<Source>>(passes, {norm.scaled, share});
-    }
-
-    if (ord == 2) {
-      const double* factor = passes.each(
-          [&](int64_t i) { return norm.scaled[i] == 0 ? 0 : gradient[i] / norm.scaled[i]; });
-      return map_both_signs<Scaled<Source>>(passes, {norm.scales(passes), factor});
-    }
-    map_both_signs<PowerSlope<Source>>(passes,
-                                       {passes.filled(ord), norm.scale, norm.scaled, gradient});
   });
 }
 

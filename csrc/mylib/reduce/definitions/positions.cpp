@@ -36,26 +36,15 @@ struct Best : Description<1, 2> {
         beats(other[0], state[0]) | (~beats(state[0], other[0]) & (other[1] < state[1]));
     state = {better ? other[0] : state[0], better ? other[1] : state[1]};
   }
-};
 
-template <bool Greatest>
-void write_position(const Problem& problem) {
-  const auto write = [](Passes& passes) {
-    const States best = passes.reduce(kReduce<Best<Greatest>>);
-    if (!is_floating(best.type)) return passes.write(0, best[1], best.type);
-    // Before AVX-512, x86 has no vector conversion to int64. But adding 2^52 leaves a whole number
-    // in the low bits of a double.
-    const double* places = passes.each([&](int64_t i) {
-      return as<double>(as<int64_t>(best[1][i] + 0x1p52) ^ as<int64_t>(0x1p52));
-    });
-    passes.write(0, places, Type::kI64);
-  };
-  for_each_group(problem, write, Positions::kCounted);
-}
+  static MYLIB_INLINE auto project(const auto& state, double /*parameter*/) {
+    return std::array{state[1]};
+  }
+};
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(argmin) = write_position<false>;
-MYLIB_DEFINE_PER_ISA(argmax) = write_position<true>;
+MYLIB_DEFINE_PER_ISA(argmin) = write_result<Best<false>>;
+MYLIB_DEFINE_PER_ISA(argmax) = write_result<Best<true>>;
 
 }  // namespace mylib::reduce

@@ -17,16 +17,18 @@ inline bool is_out_of_range(double sum) {
   return std::abs(sum) < 1 / kSafe || std::abs(sum) > kSafe;
 }
 
-// The power of two that brings `size` near 2^target, as far as one can.
+// The power of two that brings `size` near 2^target, as far as one can. Needs target >= 0.
 inline double scale_for(double size, int target) {
   constexpr int kMostExponent = 1000;  // The scale and its reciprocal must be normal numbers.
-  if (size == 0 || !std::isfinite(size)) return 1;
-  return std::ldexp(1.0, std::clamp(target - std::ilogb(size), -kMostExponent, kMostExponent));
+  // From the bits, so that a loop over results can use vectors.
+  const int64_t exponent = ((as<int64_t>(size) >> 52) & 0x7ff) - 1023;
+  const int64_t power = std::clamp<int64_t>(target - exponent, -kMostExponent, kMostExponent);
+  return size == 0 || exponent == 1024 ? 1 : as<double>((power + 1023) << 52);
 }
 
 // Each norm times its scale, a power of two that keeps it in range.
 struct Norms {
-  double* scaled;
+  double* scaled = nullptr;
   double* scale = nullptr;  // Null where all would be 1.
 
   double* scales(Passes& passes) const { return scale == nullptr ? passes.filled(1) : scale; }

@@ -4,12 +4,15 @@
 namespace mylib::reduce {
 namespace {
 
-struct Sum : Sums<1> {
+struct Sum : Total<1> {
+  static constexpr bool kMultiplies = false;
   using Types = AndBool<AllSumTypes>;
+  template <class In>
+  using NarrowLane = std::conditional_t<sizeof(In) == 1, int16_t, void>;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto x) { context.add(sum[0], x); }
 };
 
-struct WeightedSum : Sums<2, 2> {
+struct WeightedSum : WeightedMean<2> {
   using Types = FloatTypes;
   static MYLIB_INLINE void add(auto& sums, const auto& context, auto x, auto weight) {
     context.add_product(sums[0], x, weight);
@@ -17,7 +20,7 @@ struct WeightedSum : Sums<2, 2> {
   }
 };
 
-struct Dot : Sums<2> {
+struct Dot : Total<2> {
   using Types = AllSumTypes;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
     context.add_product(sum[0], a, b);
@@ -39,9 +42,9 @@ void map_weighted_mean_gradient(const Problem& problem) {
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(sum) = write_sum<Sum>;
+MYLIB_DEFINE_PER_ISA(sum) = write_result<Sum>;
 MYLIB_DEFINE_PER_ISA(mean) = write_mean<Sum, WeightedSum>;
-MYLIB_DEFINE_PER_ISA(dot) = write_sum<Dot>;
+MYLIB_DEFINE_PER_ISA(dot) = write_result<Dot>;
 MYLIB_DEFINE_PER_ISA(weighted_mean_gradient) = map_weighted_mean_gradient;
 
 }  // namespace mylib::reduce

@@ -38,7 +38,17 @@ struct Difference {
 };
 
 template <class Source>
-struct SumOfSquares : Sums<Source::kInputs> {
+struct SumOfSizes : Total<Source::kInputs> {
+  static constexpr bool kMultiplies = false;
+  using Types = Source::Real;
+  static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
+    context.add(sum[0], abs(Source::of(context, x...)));
+  }
+};
+
+template <class Source>
+struct SumOfSquares : Total<Source::kInputs> {
+  static constexpr const Table* kWitness = &kReduce<SumOfSizes<Source>>;
   using Types = Source::Types;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
     if constexpr (Source::kInputs == 1) {
@@ -46,14 +56,6 @@ struct SumOfSquares : Sums<Source::kInputs> {
     } else {
       context.add_square(sum[0], Source::of(context, x...));
     }
-  }
-};
-
-template <class Source>
-struct SumOfSizes : Sums<Source::kInputs> {
-  using Types = Source::Real;
-  static MYLIB_INLINE void add(auto& sum, const auto& context, auto... x) {
-    context.add(sum[0], abs(Source::of(context, x...)));
   }
 };
 
@@ -74,12 +76,17 @@ struct Minima : Description<Inputs, Slots> {
   }
 };
 
+// A sum of terms times weights, and the sum of those weights.
+template <int Inputs>
+struct WeightedMean : Sums<Inputs, 2> {
+  static MYLIB_INLINE auto project(const auto& sums, double /*parameter*/) {
+    return std::array{sums[0] / sums[1]};
+  }
+};
+
 template <class D>
-void write_sum(const Problem& problem) {
-  for_each_group(problem, [](Passes& passes) {
-    const States sums = passes.reduce(kReduce<D>);
-    passes.write(0, sums[0], sums.type);
-  });
+void write_result(const Problem& problem) {
+  write_projected(problem, kReduce<D>);
 }
 
 // Whether the problem has one input more than D, which is its weight.
@@ -88,16 +95,11 @@ bool has_weight(const Problem& problem) {
   return problem.inputs[D::kInputs].present;
 }
 
-// The mean of D's terms. `Weighted` sums those times a weight, and in a second slot the weights.
+// The mean of D's terms, or with a weight what `Weighted` gives.
 template <class D, class Weighted>
 void write_mean(const Problem& problem) {
-  for_each_group(problem, [&](Passes& passes) {
-    const bool weighted = has_weight<D>(problem);
-    const States sums = passes.reduce(weighted ? kReduce<Weighted> : kReduce<D>);
-    const auto count = static_cast<double>(passes.count);
-    passes.write(0, weighted ? passes.each([&](int64_t i) { return sums[0][i] / sums[1][i]; })
-                             : passes.each([&](int64_t i) { return sums[0][i] / count; }));
-  });
+  if (has_weight<D>(problem)) return write_result<Weighted>(problem);
+  write_projected(problem, kReduce<D>, {.divisor = static_cast<double>(count_of(problem))});
 }
 
 }  // namespace MYLIB_ISA

@@ -29,19 +29,32 @@ using ExactLane =
 // The defaults of a description, whose state has `Slots` numbers. A reduction adds:
 //   identity<V>()                  its state for no elements;
 //   add(state, context, x...)      takes in one element of each input;
-//   combine(state, later)          takes in another state.
+//   combine(state, later)          takes in another state;
+//   project(state, parameter)      optional: an array of its results.
 // A map adds apply(context, x...) instead. All work on whole vectors.
+//
+// A long chain of operations, such as a pow, is only fast for several vectors at once. For that a
+// description has start(context, x...), which gives a vector, and complete(vectors, count,
+// parameter), which changes several in place. `add` or `apply` then gets one before its inputs.
 template <int Inputs, int Slots = 1>
 struct Description {
   static_assert(1 <= Inputs && Inputs <= kMaxInputs && Slots <= kMaxSlots);
   static constexpr int kInputs = Inputs;
   static constexpr int kSlots = Slots;
-  static constexpr int kCoefficients = 0;  // How many its passes are given.
-  static constexpr bool kExact = false;    // It never rounds, so order is of no account.
-  static constexpr bool kIndexed = false;  // Slot 1 holds a `context.position`.
+  static constexpr int kCoefficients = 0;    // How many its passes are given.
+  static constexpr bool kExact = false;      // It never rounds, so order is of no account.
+  static constexpr bool kIndexed = false;    // Slot 1 holds a `context.position`.
+  static constexpr bool kMultiplies = true;  // If not, no term can underflow.
+  // It is seldom used, or slow in itself, so a kernel for short rows would not repay its build
+  // time.
+  static constexpr bool kMinor = false;
   using Types = WideTypes;
   template <class In>
   using Lane = SumLane<In>;
+  // If it is not void, a narrower lane that is exact for the kMostAdditions elements of a column.
+  // If the description is exact, rows use it too.
+  template <class In>
+  using NarrowLane = void;
   template <class V>
   using State = std::array<V, Slots>;
 };
@@ -59,11 +72,18 @@ struct Sums : Description<Inputs, Slots> {
   }
 };
 
+// One sum, which is the result.
+template <int Inputs>
+struct Total : Sums<Inputs> {
+  static MYLIB_INLINE auto project(const auto& sum, double /*parameter*/) { return sum; }
+};
+
 // What a description sees besides its inputs, for elements of type In in lanes of V.
 template <class In, class V, int Count>
 struct Context {
   std::array<V, Count> coefficients{};  // Of each lane's result.
-  V position{};                         // Of each lane's element, if the description is indexed.
+  double parameter = 0;
+  V position{};  // Of each lane's element, if the description is indexed.
 
   // Sums should grow through these three. They pick the best instruction that keeps the bits, and
   // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.
@@ -109,23 +129,47 @@ MYLIB_INLINE auto with_inputs(Load load, F f) {
              MYLIB_LAMBDA { return f(load(I)...); }(std::make_integer_sequence<int, N>());
 }
 
+template <class D>
+inline constexpr bool kWorksInBatches = requires { &D::complete; };
+
+// For each of N vectors, calls use(v, x...) with what D's `add` or `apply` takes after its context.
+// load(v, k) gives input k.
+template <class D, int N, class ContextAt, class Load, class Use>
+MYLIB_INLINE void for_vectors(ContextAt context_at, Load load, Use use) {
+  const auto with = [&](int v, auto f) MYLIB_LAMBDA {
+    return with_inputs<D::kInputs>([&](int k) MYLIB_LAMBDA { return load(v, k); }, f);
+  };
+  if constexpr (kWorksInBatches<D>) {
+    std::array<Vec<double>, N> terms;
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      terms[v] = with(v, [&](auto... x) MYLIB_LAMBDA { return D::start(context_at(v), x...); });
+    });
+    D::complete(terms.data(), N, context_at(0).parameter);
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      with(v, [&](auto... x) MYLIB_LAMBDA { use(v, terms[v], x...); });
+    });
+  } else {
+    unroll<N>([&](int v) MYLIB_LAMBDA { with(v, [&](auto... x) MYLIB_LAMBDA { use(v, x...); }); });
+  }
+}
+
 template <class D, class In, class V>
 using ContextOf = Context<In, V, D::kCoefficients>;
 
 // The context of one result, for kernels along a run.
 template <class D, class In, class V>
 MYLIB_INLINE ContextOf<D, In, V> context_along(const Block& block, int64_t result) {
-  ContextOf<D, In, V> context;
+  ContextOf<D, In, V> context{.parameter = block.parameter};
   unroll<D::kCoefficients>([&](int k) MYLIB_LAMBDA {
     context.coefficients[k] = splat<V>(block.coefficients[k][result]);
   });
   return context;
 }
 
-// The context of a vector of results, for kernels across runs.
+// The context of a vector of results, for kernels with a lane for each.
 template <class D, class In, class V>
 MYLIB_INLINE ContextOf<D, In, V> context_across(const Block& block, int64_t first) {
-  ContextOf<D, In, V> context;
+  ContextOf<D, In, V> context{.parameter = block.parameter};
   unroll<D::kCoefficients>([&](int k) MYLIB_LAMBDA {
     context.coefficients[k] =
         __builtin_convertvector(load<Vec<double, kLanesOf<V>>>(block.coefficients[k] + first), V);

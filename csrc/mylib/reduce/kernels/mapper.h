@@ -4,6 +4,7 @@
 
 #include "mylib/reduce/kernels/description.h"
 #include "mylib/simd/prefetch.h"
+#include "mylib/simd/transpose.h"
 
 namespace mylib::reduce {
 inline namespace MYLIB_ISA {
@@ -14,10 +15,14 @@ class Mapper {
   using Pointers = std::array<const char*, D::kInputs>;
   static constexpr int64_t kItem = sizeof(In);
   static constexpr int64_t kWidth = kLanesOf<V>;
+  static constexpr int kVectors = 4;  // In one turn of the long loop.
+  static constexpr int64_t kStep = kVectors * kWidth;
 
  public:
   static constexpr Kernels kernels() {
-    return {.inputs = D::kInputs, .along = along, .across = across, .may_overflow = kItem == 2};
+    Kernels all{.inputs = D::kInputs, .along = along, .across = across, .may_overflow = kItem == 2};
+    if constexpr (!D::kMinor) all.short_rows = short_rows;
+    return all;
   }
 
  private:
@@ -32,24 +37,29 @@ class Mapper {
     Pointers in;
     unroll<D::kInputs>([&](int k) MYLIB_LAMBDA { in[k] = start(block.in[k]); });
     char* out = start(block.out);
-    const auto value = [&](int64_t at) MYLIB_LAMBDA {
-      return with_inputs<D::kInputs>(
-          [&](int k) MYLIB_LAMBDA { return load_as<V, In>(in[k] + (at * kItem)); },
-          [&](auto... x) MYLIB_LAMBDA { return D::apply(context_at(at), x...); });
+    const auto compute = [&]<int N>(int64_t at, auto take) MYLIB_LAMBDA {
+      const auto context = [&](int v) MYLIB_LAMBDA { return context_at(at + (v * kWidth)); };
+      for_vectors<D, N>(
+          context,
+          [&](int v, int k)
+              MYLIB_LAMBDA { return load_as<V, In>(in[k] + ((at + (v * kWidth)) * kItem)); },
+          [&](int v, auto... x)
+              MYLIB_LAMBDA { take(at + (v * kWidth), D::apply(context(v), x...)); });
     };
+    const auto put = [&](int64_t at, V value)
+                         MYLIB_LAMBDA { store_as<In>(out + (at * kItem), value); };
     const int64_t last = count - kWidth;
-    const V tail = value(last);
-    const auto put = [&](int64_t at) MYLIB_LAMBDA { store_as<In>(out + (at * kItem), value(at)); };
-    constexpr int64_t kLine = kCacheLine / kItem;
+    V tail;
+    compute.template operator()<1>(last, [&](int64_t, V value) MYLIB_LAMBDA { tail = value; });
     int64_t at = 0;
-    for (; at + kLine <= last; at += kLine) {
-      prefetch<kCacheLine>(out, (at * kItem) + kPrefetchDistance);
+    for (; at + kStep <= last; at += kStep) {
+      prefetch<kStep * kItem>(out, (at * kItem) + kPrefetchDistance);
       unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-        prefetch<kCacheLine>(in[k], (at * kItem) + kPrefetchDistance);
+        prefetch<kStep * kItem>(in[k], (at * kItem) + kPrefetchDistance);
       });
-      unroll<kLine / kWidth>([&](int64_t v) MYLIB_LAMBDA { put(at + (v * kWidth)); });
+      compute.template operator()<kVectors>(at, put);
     }
-    for (; at < last; at += kWidth) put(at);
+    for (; at < last; at += kWidth) compute.template operator()<1>(at, put);
     store_as<In>(out + (last * kItem), tail);
   }
 
@@ -68,6 +78,33 @@ class Mapper {
     for (int64_t run = 0; run < block.runs; ++run) {
       fill(block, 0, run, block.results,
            [&](int64_t at) MYLIB_LAMBDA { return context_across<D, In, V>(block, at); });
+    }
+  }
+
+  // A vector of rows is `length` vectors of elements. They stay as they lie, and each of their
+  // lanes picks the coefficients of its own row. Not for descriptions that have a `start`.
+  static void short_rows(const Block& arguments) {
+    constexpr uint32_t kWords = sizeof(LaneOf<V>) / sizeof(uint32_t);  // In a lane.
+    const Block block = arguments;
+    std::array<Words, kMostAdditions> picks;
+    const auto lanes = __builtin_convertvector(as<Vec<int32_t>>(iota<Words>() / kWords), Floats);
+    for (int64_t v = 0; v < block.length; ++v) {
+      const Floats rows =
+          (lanes + static_cast<float>(v * kWidth)) / static_cast<float>(block.length);
+      picks[v] = (as<Words>(__builtin_convertvector(rows, Vec<int32_t>)) * kWords) +
+                 (iota<Words>() % kWords);
+    }
+    for (int64_t first = 0, at = 0; first < block.results; first += kWidth) {
+      const auto of_rows = context_across<D, In, V>(block, first);
+      for (int64_t v = 0; v < block.length; ++v, at += kWidth * kItem) {
+        auto context = of_rows;
+        for (V& each : context.coefficients) each = pick_words(each, picks[v]);
+        prefetch<1>(block.out.data, at + kPrefetchDistance);
+        store_as<In>(block.out.data + at,
+                     with_inputs<D::kInputs>(
+                         [&](int k) MYLIB_LAMBDA { return load_as<V, In>(block.in[k].data + at); },
+                         [&](auto... x) MYLIB_LAMBDA { return D::apply(context, x...); }));
+      }
     }
   }
 };

@@ -1,0 +1,146 @@
+// The kernel for columns. Each result has one lane, and takes its elements in order.
+#pragma once
+
+#include <algorithm>
+
+#include "mylib/reduce/kernels/states.h"
+#include "mylib/simd/prefetch.h"
+
+namespace mylib::reduce {
+inline namespace MYLIB_ISA {
+
+// Takes a band of a few runs at a time over a panel of results, so that memory is read in a few
+// long streams. Within a band it goes down one strip after another, with its states in registers.
+template <class D, class In, class Lane>
+class Across {
+  using V = Vec<Lane>;
+  using Ctx = ContextOf<D, In, V>;
+
+  static constexpr int64_t kItem = sizeof(In);
+  static constexpr int64_t kWidth = kLanesOf<V>;
+  static constexpr int kVectors = 4;  // In a strip: enough to hide the latency of an addition.
+  static constexpr int64_t kStrip = kVectors * kWidth;
+  // Its states wait in L1 from one band to the next.
+  static constexpr int64_t kPanel = 8192 / sizeof(Lane);
+  // For each input. Hardware prefetchers follow about a dozen streams in all.
+  static constexpr int64_t kBand = D::kInputs == 1 ? 8 : 4;
+
+  using Strip = std::array<StateOf<D, V>, kVectors>;
+  using Distances = std::array<int64_t, D::kInputs>;
+
+  // To what will be read after the band that starts at run `first`. That is the runs below, also
+  // after the end of a block as deep as a whole leaf. A shallower block has all its runs, and the
+  // next panel lies beside it.
+  static MYLIB_INLINE Distances look_ahead(const Block& block, int64_t first) {
+    const bool goes_down = first + kBand < block.runs ||
+                           (block.runs >= kMostFloat32Additions && block.results <= kPanel);
+    const int64_t beside =
+        block.runs <= kBand ? kPrefetchDistance : std::min(block.results, kPanel) * kItem;
+    Distances ahead;
+    unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+      const int64_t stride = block.in[k].run_stride;
+      ahead[k] = goes_down ? kBand * stride : beside - (first * stride);
+    });
+    return ahead;
+  }
+
+  // Takes runs [first, last) into N vectors of results, at `start` plus their offsets.
+  template <int N>
+  static MYLIB_INLINE void descend(const Block& block, StateOf<D, V>* states, int64_t start,
+                                   const std::array<int64_t, N>& offsets, int64_t first,
+                                   int64_t last, const Distances& ahead) {
+    std::array<Ctx, N> contexts;
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      contexts[v] = context_across<D, In, V>(block, start + offsets[v]);
+    });
+    std::array<const char*, D::kInputs> in;
+    unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+      in[k] = block.in[k].data + (first * block.in[k].run_stride) + (start * kItem);
+    });
+    int64_t run = first;
+    do {
+      for_vectors<D, N>([&](int v) MYLIB_LAMBDA { return contexts[v]; },
+                        [&](int v, int k)
+                            MYLIB_LAMBDA { return load_as<V, In>(in[k] + (offsets[v] * kItem)); },
+                        [&](int v, auto... x) MYLIB_LAMBDA {
+                          if constexpr (D::kIndexed)
+                            contexts[v].position = splat<V>(static_cast<int>(run));
+                          D::add(states[v], contexts[v], x...);
+                        });
+      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+        prefetch<N * kWidth * kItem>(in[k], ahead[k]);
+        in[k] += block.in[k].run_stride;
+      });
+    } while (++run < last);
+  }
+
+  // A few runs make chains so short that the core overlaps those of neighbouring vectors by itself.
+  static void shallow(const Block& arguments) {
+    const Block block = arguments;  // A copy, which no store can alias.
+    Outlet<D, In, V> outlet(block, block.positions.run_step);
+    Distances ahead;
+    ahead.fill(kPrefetchDistance);
+    for (int64_t next = 0; next < block.results; next += kWidth) {
+      const int64_t start = std::min(next, block.results - kWidth);
+      StateOf<D, V> state = D::template identity<V>();
+      descend<1>(block, &state, start, {0}, 0, block.runs, ahead);
+      outlet.take(start, state);
+    }
+    outlet.close();
+  }
+
+  // The last strip overlaps the one before it. In a block narrower than a strip, its vectors do.
+  static void deep(const Block& arguments) {
+    const Block block = arguments;
+    Outlet<D, In, V> outlet(block, block.positions.run_step);
+    const auto offset = [&](int v)
+                            MYLIB_LAMBDA { return std::min(v * kWidth, block.results - kWidth); };
+    std::array<int64_t, kVectors> offsets;
+    unroll<kVectors>([&](int v) MYLIB_LAMBDA { offsets[v] = offset(v); });
+    const int64_t last_start = std::max<int64_t>(block.results - kStrip, 0);
+    std::array<Strip, kPanel / kStrip> all_saved;
+    for (int64_t panel = 0; panel < block.results; panel += kPanel) {
+      const int64_t end = std::min(panel + kPanel, block.results);
+      for (int64_t first = 0; first < block.runs; first += kBand) {
+        const int64_t last = std::min(first + kBand, block.runs);
+        const Distances ahead = look_ahead(block, first);
+        Strip* saved = all_saved.data();
+        for (int64_t next = panel; next < end; next += kStrip, ++saved) {
+          const int64_t start = std::min(next, last_start);
+          Strip strip;
+          unroll<kVectors>([&](int v) MYLIB_LAMBDA {
+            strip[v] = first == 0 ? D::template identity<V>() : (*saved)[v];
+          });
+          descend<kVectors>(block, strip.data(), start, offsets, first, last, ahead);
+          unroll<kVectors>([&](int v) MYLIB_LAMBDA { (*saved)[v] = strip[v]; });
+          if (last < block.runs) continue;
+#pragma GCC unroll 1
+          for (int v = 0; v < kVectors; ++v) outlet.take(start + offset(v), (*saved)[v]);
+        }
+      }
+    }
+    outlet.close();
+  }
+
+ public:
+  // Needs a whole vector of results.
+  static void run(const Block& block) {
+    constexpr int64_t kShallow = 3;
+    if constexpr (!D::kMinor && !kWorksInBatches<D>) {
+      if (block.runs <= kShallow) return shallow(block);
+    }
+    deep(block);
+  }
+};
+
+template <class D, class In>
+void across(const Block& block) {
+  using Narrow = D::template NarrowLane<In>;
+  if constexpr (!std::is_void_v<Narrow>) {
+    if (block.results >= kLanesOf<Vec<Narrow>>) return Across<D, In, Narrow>::run(block);
+  }
+  Across<D, In, typename D::template Lane<In>>::run(block);
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::reduce

@@ -1,0 +1,111 @@
+// Turning rows into lanes, in registers. The hardware moves lanes cheaply only within a piece of 16
+// bytes, so wider vectors do the same in each of their pieces.
+#pragma once
+
+#include <array>
+
+#include "mylib/simd/bytes.h"
+#include "mylib/simd/math.h"
+
+namespace mylib {
+inline namespace MYLIB_ISA {
+
+inline constexpr int kPieceBytes = 16;
+
+// As many vectors as a piece has lanes.
+template <class V>
+using Square = std::array<V, kPieceBytes / sizeof(LaneOf<V>)>;
+
+// Within each piece, lane i of vector k changes places with lane k of vector i.
+template <class V>
+MYLIB_INLINE void transpose_pieces(Square<V>& square) {
+  constexpr int kSide = std::tuple_size_v<Square<V>>;
+  const auto zip = []<int Half>(V a, V b) MYLIB_LAMBDA {
+    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+      return __builtin_shufflevector(
+          a, b,
+          ((I / kSide * kSide) + ((I % kSide + Half * kSide) / 2) + (I % 2 * kLanesOf<V>))...);
+    }(std::make_integer_sequence<int, kLanesOf<V>>());
+  };
+  unroll<__builtin_ctz(kSide)>([&](int) MYLIB_LAMBDA {
+    const Square<V> old = square;
+    unroll<kSide / 2>([&](int k) MYLIB_LAMBDA {
+      square[2 * k] = zip.template operator()<0>(old[k], old[k + (kSide / 2)]);
+      square[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (kSide / 2)]);
+    });
+  });
+}
+
+// Replaces a piece of v. Needs the pieces to come in order, since the first one unsets the rest.
+template <class V>
+MYLIB_INLINE void load_piece(V& v, [[maybe_unused]] int piece, const char* from) {
+#if defined(MYLIB_ISA_AVX512)
+  const auto bytes = load<__m128i>(from);
+  if (piece == 0) v = as<V>(_mm512_castsi128_si512(bytes));
+  if (piece == 1) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 1));
+  if (piece == 2) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 2));
+  if (piece == 3) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 3));
+#elif defined(MYLIB_ISA_AVX2)
+  const auto bytes = load<__m128i>(from);
+  v = as<V>(piece == 0 ? _mm256_castsi128_si256(bytes)
+                       : _mm256_inserti128_si256(as<__m256i>(v), bytes, 1));
+#else
+  v = load<V>(from);
+#endif
+}
+
+inline constexpr int kPieces = kVectorBytes / kPieceBytes;
+
+// Reads a piece of as many rows as V has lanes. Lane i of vector k is lane k of row i's piece.
+template <class V>
+MYLIB_INLINE Square<V> split_rows(const char* from, int64_t stride) {
+  constexpr int kSide = std::tuple_size_v<Square<V>>;
+  Square<V> square{};
+  unroll<kPieces>([&](int piece) MYLIB_LAMBDA {
+    // Hides where the pointer came from. Otherwise g++ keeps one for each row, on the stack.
+    asm("" : "+r"(from));
+    unroll<kSide>([&](int k) MYLIB_LAMBDA { load_piece(square[k], piece, from + (k * stride)); });
+    from += kSide * stride;
+  });
+  transpose_pieces<V>(square);
+  return square;
+}
+
+// Gives the first vector of split_rows<Vec<uint32_t>> for rows so close that a piece holds four.
+class PackedRows {
+ public:
+  static constexpr bool serves(int64_t stride) { return stride <= 4; }
+
+  MYLIB_INLINE explicit PackedRows(int64_t stride)
+      : stride_(stride),
+        order_(
+            as<Bytes<>>(((iota<Vec<uint32_t>>() & 3) * static_cast<uint32_t>(stride * 0x01010101)) +
+                        0x03020100)) {}
+
+  MYLIB_INLINE Vec<uint32_t> first_words(const char* from) const {
+    Bytes<> rows{};
+    unroll<kPieces>([&](int piece)
+                        MYLIB_LAMBDA { load_piece(rows, piece, from + (4 * stride_ * piece)); });
+    return as<Vec<uint32_t>>(shuffle_bytes<kVectorBytes>(rows, order_));
+  }
+
+ private:
+  int64_t stride_;
+  Bytes<> order_;
+};
+
+// Word i of the result is word index[i] of v, whatever the size of v's lanes.
+template <class V>
+MYLIB_INLINE V pick_words(V v, Vec<uint32_t> index) {
+#if defined(MYLIB_ISA_AVX512)
+  return as<V>(_mm512_permutexvar_epi32(as<__m512i>(index), as<__m512i>(v)));
+#elif defined(MYLIB_ISA_AVX2)
+  return as<V>(_mm256_permutevar8x32_epi32(as<__m256i>(v), as<__m256i>(index)));
+#else
+  const auto words = as<Vec<uint32_t>>(v);
+  return as<V>(Vec<uint32_t>{words[index[0]], words[index[1]], words[index[2]], words[index[3]]});
+#endif
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib
