@@ -1,10 +1,9 @@
 // Flips that differ from sample to sample of a batch.
 #include <algorithm>
 
-#include "mylib/base/cache.h"
-#include "mylib/copy/kernels/picks.h"
 #include "mylib/copy/plan.h"
 #include "mylib/copy/sample_reader.h"
+#include "mylib/copy/time_first.h"
 #include "mylib/parallel/parallel.h"
 
 namespace mylib::copy {
@@ -65,46 +64,6 @@ void reverse_one_by_one(const Problem& problem, size_t seq_dim, size_t batch_dim
   });
 }
 
-// Time first: writes the result in memory order, one step of each sequence after the other.
-void reverse_side_by_side(const Problem& problem, size_t seq_dim, size_t batch_dim,
-                          const PerSample& lengths) {
-  const loop::Offsets<2> in_time = byte_strides(problem, seq_dim);
-  const loop::Offsets<2> in_batch = byte_strides(problem, batch_dim);
-  const CopyPlan of_step = CopyPlan::of_flip(problem, 0, only(seq_dim) | only(batch_dim));
-  const int64_t bytes = of_step.pixels() * of_step.tile.pixel.size;
-  const bool step_is_pixel =
-      bytes <= Pixel::kWidest && of_step.reads_straight() &&
-      (of_step.pixels() == 1 || of_step.tile.to_stride[0] == of_step.tile.pixel.size);
-
-  const auto copy_tile = [&](const Picks& picks) {
-    if (step_is_pixel) return pick_pixels(picks, bytes);
-    CopyPlan step = of_step;
-    for_each_pick(picks, [&](char* to, const char* from, int64_t later) {
-      step.tile.lookahead = later;
-      step.run(to, from);
-    });
-  };
-  const int64_t ahead = std::min(ceil_div(detail::kPrefetchDistance, bytes), Picks::kMostAhead);
-  const auto copy_sequences = [&](int /*worker*/, Range times, Range sequences) {
-    SampleReader reader(lengths);
-    for (int64_t first = sequences.start; first < sequences.stop;) {
-      const std::span<const int64_t> some = reader.window(first, sequences.stop);
-      copy_tile({.to = problem.to + (first * in_batch[0]),
-                 .from = problem.from + (first * in_batch[1]),
-                 .to_stride = {in_batch[0], in_time[0]},
-                 .from_stride = {in_batch[1], in_time[1]},
-                 .lengths = some.data(),
-                 .width = std::ssize(some),
-                 .first_time = times.start,
-                 .height = times.stop - times.start,
-                 .ahead = ahead});
-      first += std::ssize(some);
-    }
-  };
-  parallel_for(Range{0, problem.sizes[seq_dim]}, Range{0, problem.sizes[batch_dim]},
-               std::max<int64_t>(of_step.grain() / of_step.pixels(), 1), copy_sequences);
-}
-
 }  // namespace
 
 void masked_flip(const Problem& problem, DimSet flipped, const PerSample& mask) {
@@ -124,9 +83,8 @@ void reverse_sequence(const Problem& problem, size_t seq_dim, size_t batch_dim,
   const int64_t batch = problem.sizes[batch_dim];
   const int64_t pitch = byte_strides(problem, batch_dim)[0];
   const bool time_first = batch > 1 && pitch < byte_strides(problem, seq_dim)[0];
-  // Sequences that all share each cache line are so few that one by one is quicker.
-  const bool side_by_side = time_first && batch * pitch >= detail::kCacheLine;
-  (side_by_side ? reverse_side_by_side : reverse_one_by_one)(problem, seq_dim, batch_dim, lengths);
+  if (time_first && reverse_time_first(problem, seq_dim, batch_dim, lengths)) return;
+  reverse_one_by_one(problem, seq_dim, batch_dim, lengths);
 }
 
 std::optional<BadLength> find_bad_length(const PerSample& lengths, int64_t steps) {

@@ -40,18 +40,24 @@ bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
 }
 
 // Hardware prefetchers do not follow rows that are read backwards, or that come in reverse order.
-// So while a kernel moves one row, it fetches a later one in address order.
-int64_t choose_lookahead(const loop::Dims<2>& dims, int64_t pixel_size) {
+// So while a kernel moves one row, it fetches a later one in address order. Within a long row it
+// fetches in its own direction.
+void choose_lookahead(const loop::Dims<2>& dims, TileCopy& tile) {
   // A longer row would leave L1 between its prefetch and its turn.
   constexpr int64_t kLongRow = int64_t{32} << 10;
   // Less than kPrefetchDistance, since it is rounded up to whole rows.
   constexpr int64_t kDistance = 1536;
 
-  const int64_t row = dims[0].size * pixel_size;
+  const int64_t row = dims[0].size * tile.pixel.size;
   const bool reversed = dims[0].stride[1] < 0;
-  if (row > kLongRow || dims[1].size == 1) return reversed ? 0 : kDistance;
+  const bool repeats = dims[0].stride[1] == 0;
+  if (row > kLongRow || dims[1].size == 1 || repeats) {
+    tile.look_direction = repeats ? 0 : (reversed ? -1 : 1);
+    tile.lookahead = reversed ? -kDistance : kDistance;
+    return;
+  }
   const int64_t rows = std::min(detail::ceil_div(kDistance, row), (dims[1].size + 1) / 2);
-  return (rows * dims[1].stride[1]) - (reversed ? row - pixel_size : 0);
+  tile.lookahead = (rows * dims[1].stride[1]) - (reversed ? row - tile.pixel.size : 0);
 }
 
 }  // namespace
@@ -71,7 +77,7 @@ CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_r
   loop::pad(dims, 2);
   tile.to_stride = {dims[0].stride[0], dims[1].stride[0]};
   tile.from_stride = {dims[0].stride[1], dims[1].stride[1]};
-  if (bytes > kFitsCache) tile.lookahead = choose_lookahead(dims, tile.pixel.size);
+  if (bytes > kFitsCache) choose_lookahead(dims, tile);
   choose_kernel(tile);
 }
 

@@ -69,20 +69,12 @@ Outcome screen_above_autograd(Level level, const ops::Call& call, Dtypes dtypes)
 Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&& request) {
   if (request.outcome != Outcome::kTaken) return request.outcome;
   const ops::Call& call = request.call;
-  const auto stock_is_as_fast = [&] {
-    return level == Level::kWhereFaster && (rules.by_default == nullptr || !rules.by_default(call));
-  };
-  if (key == kAboveAutograd) {
-    // The screen comes first, since up here a tensor may be of any kind.
-    const Outcome outcome = screen_above_autograd(level, call, rules.dtypes);
-    if (outcome != Outcome::kTaken) return outcome;
-    if (stock_is_as_fast()) return Outcome::kStockIsAsFast;
-    request.with_derivative = is_differentiated(call);
-  } else {
-    if (stock_is_as_fast()) return Outcome::kStockIsAsFast;
-    const Outcome outcome = screen(call, rules.dtypes);
-    if (outcome != Outcome::kTaken) return outcome;
-  }
+  const bool above = key == kAboveAutograd;
+  const Outcome outcome =
+      above ? screen_above_autograd(level, call, rules.dtypes) : screen(call, rules.dtypes);
+  if (outcome != Outcome::kTaken) return outcome;
+  if (level == Level::kWhereFaster && !rules.by_default(request)) return Outcome::kStockIsAsFast;
+  request.with_derivative = above && is_differentiated(call);
   return rules.run(level, request);
 }
 

@@ -36,10 +36,10 @@ Attempt run_ours(Level level, const Request& request);
 // The dtypes for which stock works, and gives what we give.
 enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAnyStandard };
 
-// Whether the default set takes a call, because we are faster at it.
-using DefaultRule = bool (*)(const ops::Call&);
-inline bool always(const ops::Call& /*call*/) { return true; }
-inline constexpr DefaultRule kOnlyWhenNamed = nullptr;
+// Whether the default set takes a call, because we are faster at it. It is asked only about
+// plain tensors that have elements and one of the row's dtypes.
+using DefaultRule = bool (*)(const Request&);
+inline bool always(const Request& /*request*/) { return true; }
 
 // Which requests a row of the table takes, and how.
 struct Rules {

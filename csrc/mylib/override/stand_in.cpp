@@ -49,10 +49,8 @@ std::deque<Takeover>& takeovers() {
   static auto& all = *[] {
     auto* made = new std::deque<Takeover>;
     for (const Row& row : make_table()) {
-      const auto found = std::ranges::find(*made, row.name, &Takeover::name);
-      Takeover& takeover = found != made->end() ? *found : made->emplace_back();
-      takeover.name = row.name;
-      takeover.by_default = takeover.by_default || row.by_default;
+      if (std::ranges::find(*made, row.name, &Takeover::name) == made->end())
+        made->emplace_back().name = row.name;
     }
     return made;
   }();

@@ -66,7 +66,6 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
 // One overload of an ATen operator in the table.
 struct Row {
   std::string_view name;  // Of its takeover.
-  bool by_default;
   std::function<void(torch::Library& aten, Takeover&)> install;
 };
 
@@ -74,7 +73,7 @@ template <class Result = Tensor, class... Args>
 Row row(std::string_view name, const char* overload, c10::DispatchKey key,
         std::type_identity_t<Result (*)(Args...)> stock, Request (*request_of)(Args...),
         Rules rules = {}) {
-  return {name, rules.by_default != kOnlyWhenNamed, [=](torch::Library& aten, Takeover& takeover) {
+  return {name, [=](torch::Library& aten, Takeover& takeover) {
             stand_in(aten, takeover, overload, key, stock, request_of, rules);
           }};
 }

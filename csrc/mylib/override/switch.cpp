@@ -21,7 +21,7 @@ bool selects(std::string_view name, const Takeover& takeover) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   // Python's torch.norm calls linalg.vector_norm.
-  return name == takeover.name || name == "all" || (name == "default" && takeover.by_default) ||
+  return name == takeover.name || name == "all" || name == "default" ||
          (name == "norm" && takeover.name == "vector_norm");
 }
 

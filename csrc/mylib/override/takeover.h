@@ -45,7 +45,6 @@ enum class Level : uint8_t { kOff, kWhereFaster, kAlways };
 // One name that the override can take over, which stands for one or more rows of the table.
 struct Takeover {
   std::string_view name;
-  bool by_default = false;
   std::atomic<Level> level = Level::kOff;
   std::array<std::atomic<int64_t>, kOutcomeNames.size()> counts{};
 };

@@ -25,11 +25,21 @@ struct Patch {
   int64_t side_by_side;  // Rows in each run.
 };
 
-// Whether runs of a patch lie in the array just as the kernels want them.
-bool is_direct(const Feeder& feeder, const Side& side, int64_t columns, int64_t side_by_side) {
-  return columns * side_by_side >= kMinDense && side.type == feeder.pass.type &&
-         (columns == 1 || side.result_stride == feeder.item) &&
+// Whether the runs of a patch lie in the array just as the kernels want them.
+bool is_dense(const Feeder& feeder, const Side& side, int64_t columns, int64_t side_by_side) {
+  return side.type == feeder.pass.type && (columns == 1 || side.result_stride == feeder.item) &&
          (side_by_side == 1 || side.element_stride == columns * feeder.item);
+}
+
+// Whether the kernel can take side k of the block where it lies. If nothing writes elements, a
+// narrow patch may be padded with what follows it in the array.
+bool is_direct(Feeder& feeder, int k, const Patch& patch) {
+  if (!is_dense(feeder, feeder.sides[k], patch.columns, patch.side_by_side)) return false;
+  if (patch.columns * patch.side_by_side >= kMinDense) return true;
+  if (writes_elements(feeder.pass.problem)) return false;
+  const Block::Array& array = feeder.array(k);
+  const char* last_run = array.data + ((patch.runs - 1) * array.run_stride);
+  return feeder.room_after(k, last_run) >= (kMinDense - 1) * feeder.item;
 }
 
 // Kept apart from feed_patch, whose usual case needs none of this.
@@ -48,7 +58,7 @@ __attribute__((noinline)) void stage_and_run(Feeder& feeder, const Patch& patch)
   bool staged = false;
   for (int k = 0; k < feeder.count; ++k) {
     const Side& side = feeder.sides[k];
-    staged = !is_direct(feeder, side, patch.columns, patch.side_by_side);
+    staged = !is_direct(feeder, k, patch);
     if (!staged) continue;
     // A row that all the runs share is staged only once.
     const bool shared = side.element_stride == 0;
@@ -79,9 +89,9 @@ void feed_patch(Feeder& feeder, int64_t plane, const Patch& patch) {
   bool direct = true;
   for (int k = 0; k < feeder.count; ++k) {
     const Side& side = feeder.sides[k];
-    direct = direct && is_direct(feeder, side, patch.columns, patch.side_by_side);
     feeder.array(k) = {side.at(plane, patch.first_column) + (patch.first_row * side.element_stride),
                        patch.side_by_side * side.element_stride, feeder.item};
+    direct = direct && is_direct(feeder, k, patch);
   }
   direct ? feeder.pass.kernels.across(block) : stage_and_run(feeder, patch);
 }
@@ -126,7 +136,7 @@ void feed_across(Feeder& feeder, int64_t first) {
   const int64_t runs = feeder.leaf.size0;
   int64_t batch = group.width;
   for (int k = 0; k < feeder.count; ++k) {
-    if (!is_direct(feeder, feeder.sides[k], group.width, 1))
+    if (!is_dense(feeder, feeder.sides[k], group.width, 1))
       batch = (kBatchElements / runs) & -kMinDense;
   }
   for (int64_t plane = 0; plane < group.planes; ++plane) {

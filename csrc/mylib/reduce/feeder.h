@@ -63,6 +63,11 @@ class Feeder {
       block.finish.to[k] = pass.finish.to[k] + (result * size_of(pass.kernels.output));
   }
 
+  // How far past this element of input k a kernel may read, in bytes, and stay inside the array.
+  int64_t room_after(int k, const char* element) const {
+    return pass.plan.extents[k] - (element - pass.problem.inputs[k].data);
+  }
+
   const Pass& pass;
   const Leaf& leaf;
   int64_t item;  // The size of what the kernels read and write.

@@ -10,8 +10,8 @@ namespace {
 
 // Threads take columns in units of this many, so that two of them seldom read one cache line.
 constexpr int64_t kColumnsInUnit = 64;
-// With fewer units than this for each worker, the shares would be uneven or their rows short. Then
-// the workers share out the leaves of each group instead.
+// With fewer units than this for each worker, the shares of columns would have short rows, and
+// those of rows may be uneven. Then the workers share out the leaves of each group instead.
 constexpr int64_t kRowsPerWorker = 8;
 constexpr int64_t kColumnUnitsPerWorker = 16;
 // Finishing and storing a result costs about as much as reading this many elements.
@@ -57,8 +57,9 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const int64_t units = detail::ceil_div(width, unit) * (results / width);
   const int64_t grain = std::max<int64_t>(kGrainSize / unit / (plan.count + kCostOfResult), 1);
   const int64_t workers = worker_count();
-  const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers &&
-                         units < workers * (along ? kRowsPerWorker : kColumnUnitsPerWorker);
+  const bool too_few = along ? units < workers * kRowsPerWorker && units % workers != 0
+                             : units < workers * kColumnUnitsPerWorker;
+  const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few;
 
   parallel_for(
       Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
@@ -111,8 +112,10 @@ void write_projected(const Problem& problem, const Table& table, Projection proj
   share_out(problem, plan, [&](const Group& results, bool by_leaves) {
     if (!finisher.serves()) return in_groups(problem, plan, results, by_leaves, parameter, write);
     const int64_t planes = std::max<int64_t>(kMostFinished / plan.kept[0].size, 1);
+    bool finishes = true;  // Where one group cannot, the next is likely to be the same.
     cut(plan, results, kMostFinished, planes, [&](const Group& group) {
-      if (!finisher.run(group)) in_groups(problem, plan, group, by_leaves, parameter, write);
+      finishes = finishes && finisher.run(group);
+      if (!finishes) in_groups(problem, plan, group, by_leaves, parameter, write);
     });
   });
 }

@@ -25,7 +25,4 @@ struct Group {
   int64_t size() const { return width * planes; }
 };
 
-// Whether a reduction's states hold positions, which the plan then has to count.
-enum class Positions : bool { kUnused, kCounted };
-
 }  // namespace mylib::reduce

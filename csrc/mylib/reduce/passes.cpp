@@ -116,22 +116,24 @@ States Passes::project(const Table& table, Projection projection) {
 // have taken from them. The others are redone by the float32 kernels, whose lanes are float64.
 void Passes::redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
                                 const Coefficients& coefficients) const {
+  const double least = least_trusted_sum(kernels, count);
+  const auto in_doubt = [least](double sum) {
+    return !((std::abs(sum) >= least) & (std::abs(sum) < HUGE_VAL));
+  };
+  bool any = false;
+  for (int slot = 0; slot < kernels.slots; ++slot)
+    any = any || std::any_of(states[slot], states[slot] + size, in_doubt);
+  if (!any) return;
   Passes wide(*this, 0, size, Type::kF32);
   double* doubtful = wide.filled(0);
-  const double least = least_trusted_sum(kernels, count);
   for (int slot = 0; slot < kernels.slots; ++slot) {
-    for (int64_t i = 0; i < size; ++i) {
-      const double magnitude = std::abs(states[slot][i]);
-      doubtful[i] += least <= magnitude && magnitude < HUGE_VAL ? 0 : 1;
-    }
+    for (int64_t i = 0; i < size; ++i) doubtful[i] = in_doubt(states[slot][i]) ? 1 : doubtful[i];
   }
-  if (std::all_of(doubtful, doubtful + size, [](double doubts) { return doubts == 0; })) return;
   // Zeros are common, and quicker to confirm than to redo.
   if (kernels.witness != nullptr) {
     Passes narrow(*this, 0, size, input_type);
-    const States sizes{narrow.filled(1), 0};
-    narrow.redo(doubtful, sizes, *kernels.witness);
-    for (int64_t i = 0; i < size; ++i) doubtful[i] = sizes[0][i] == 0 ? 0 : doubtful[i];
+    const double* sizes = narrow.reduce(*kernels.witness)[0];
+    for (int64_t i = 0; i < size; ++i) doubtful[i] = sizes[i] == 0 ? 0 : doubtful[i];
   }
   wide.redo(doubtful, states, table, coefficients);
 }

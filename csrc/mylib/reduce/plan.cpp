@@ -15,10 +15,10 @@ namespace {
 using detail::ceil_div;
 using Dim = loop::Dim<kOperands>;
 
-// Shorter rows are faster side by side than one at a time, since a row ends by
-// combining its lanes. That costs more where a state has an index too.
-constexpr int64_t kLongRow = 32;
-constexpr int64_t kLongRowWithPositions = 64;
+// Shorter rows are faster side by side than one at a time, since a row ends by combining its lanes.
+// That costs more where a state has an index too.
+constexpr int64_t kLongRow = kMostAdditions + 1;
+constexpr int64_t kLongRowWithPositions = (2 * kMostAdditions) + 1;
 
 // Narrower rows give the kernels `across` too little to do between two steps down.
 constexpr int64_t kManyColumns = 64;
@@ -93,6 +93,14 @@ FullDims dims_of(const Problem& problem, Positions positions) {
   return dims;
 }
 
+// Whether a step along the dimension is so many elements, in every input.
+bool is_dense(const Problem& problem, const Dim& dim, int64_t elements = 1) {
+  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k) {
+    if (dim.stride[k] != elements * size_of(problem.inputs[k].type)) return false;
+  }
+  return true;
+}
+
 bool is_expanded(const FullDim& dim) {
   return dim.size > 1 && std::all_of(dim.stride.begin(), dim.stride.begin() + kMaxInputs,
                                      [](int64_t stride) { return stride == 0; });
@@ -103,11 +111,12 @@ bool is_expanded(const FullDim& dim) {
 ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   const FullDims dims = dims_of(problem, positions);
   // An output of the full size has to visit every element.
-  const bool may_leave_out = std::ranges::none_of(problem.per_element, &Array::present);
+  const bool may_leave_out = !writes_elements(problem);
   FullDims of_results;
   reduced.reserve(dims.size() + 2);
   for (size_t d = dims.size(); d-- > 0;) {
     const FullDim& dim = dims[d];
+    for (size_t k = 0; k < kMaxInputs; ++k) extents[k] += (dim.size - 1) * dim.stride[k];
     const bool left_out = may_leave_out && is_expanded(dim);
     if (contains(problem.reduced, d)) {
       (left_out ? repeats : count) *= dim.size;
@@ -133,7 +142,9 @@ ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   });
   loop::pad(kept, 2);
   loop::pad(reduced, 2);
-  choose_walk(problem, positions == Positions::kCounted ? kLongRowWithPositions : kLongRow);
+  // No order changes a position, so a few rows need not go the way that they would in a batch.
+  const int64_t with_positions = loop::count(kept) < kMinDense ? kMinDense : kLongRowWithPositions;
+  choose_walk(problem, positions == Positions::kCounted ? with_positions : kLongRow);
   loop::merge(placed);
   loop::pad(placed, 2);
   cut_leaves(is_half(problem.inputs[0].type) ? kMostFloat32Additions : kMostAdditions);
@@ -160,9 +171,12 @@ bool ReducePlan::goes_along(int64_t long_row) {
   return reduced[0].size >= kMinDense || (loop::count(kept) < kMinDense && lead_with_long(reduced));
 }
 
-void ReducePlan::choose_fold() {
-  // A plane of fewer elements is mostly overhead, so it is better to gather results from afar.
-  constexpr int64_t kFillsAPlane = 128;
+void ReducePlan::choose_fold(const Problem& problem) {
+  // A plane of fewer elements is mostly overhead, so it is better to gather results from afar. It
+  // takes more if it has to be staged.
+  constexpr int64_t kFillsAPlane = 32;
+  constexpr int64_t kFillsAStagedPlane = 256;
+  constexpr int64_t kLeastPadded = 6;  // Fewer columns would leave a vector nearly all padding.
   // Wider rows would leave room for too few of them in a leaf.
   constexpr int64_t kWidestFolded = 256;
   // Folded rows are combined once more at the end, which takes this many wide rows to repay: more
@@ -172,11 +186,17 @@ void ReducePlan::choose_fold() {
 
   const int64_t columns = kept[0].size;
   const int64_t rows = reduced[0].size;
-  if (columns >= kManyColumns || (columns * rows < kFillsAPlane && lead_with_many_results()))
+  if (columns >= kManyColumns) return;
+  // A reduction can read narrow columns where they lie, with whatever follows them as padding.
+  const bool in_place =
+      columns >= kLeastPadded && is_dense(problem, kept[0]) && !writes_elements(problem);
+  if (columns * rows < (in_place ? kFillsAPlane : kFillsAStagedPlane) && lead_with_many_results())
     return;
+  if (in_place && (rows < kMostAdditions || !is_dense(problem, reduced[0], columns))) return;
+  const auto least = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(kMinDense, columns)));
   const int64_t most = rows / (columns < kMinDense ? kWorthFolding : kWorthFoldingVectors);
   fold = static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(most, 1, kWidestFolded / columns)));
+      std::bit_floor<uint64_t>(std::clamp(most, least, kWidestFolded / columns)));
 }
 
 void ReducePlan::choose_walk(const Problem& problem, int64_t long_row) {
@@ -188,14 +208,12 @@ void ReducePlan::choose_walk(const Problem& problem, int64_t long_row) {
     if (count < kFillsACall) lead_with_many_results();
     return;
   }
-  bool dense_rows = true;
-  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k)
-    dense_rows = dense_rows && reduced[0].stride[k] == size_of(problem.inputs[k].type);
+  const bool dense_rows = is_dense(problem, reduced[0]);
   walk = dense_rows ? Walk::kShortRows : Walk::kAcross;
   if (innermost || dense_rows) {
     lead_with_many_results();
   } else {
-    choose_fold();
+    choose_fold(problem);
   }
 }
 
@@ -248,14 +266,6 @@ void ReducePlan::choose_groups(const Problem& problem) {
   if (cached >= 2 * kept[0].size) group_planes = cached / kept[0].size;
 }
 
-int64_t ReducePlan::extent(size_t input) const {
-  int64_t bytes = 0;
-  for (const auto* dims : {&kept, &reduced}) {
-    for (const Dim& dim : *dims) bytes += (dim.size - 1) * dim.stride[input];
-  }
-  return bytes;
-}
-
 Leaf ReducePlan::leaf(int64_t index) const {
   if (leaves == cuts0) {  // The usual case, which needs no division.
     Leaf leaf{{},
@@ -276,6 +286,19 @@ Leaf ReducePlan::leaf(int64_t index) const {
   loop::advance(leaf.offsets, reduced[0], cut0 * leaf_size0);
   loop::advance(leaf.offsets, reduced[1], cut1 * leaf_size1);
   return leaf;
+}
+
+Outline outline_of(const Problem& problem, Positions positions) {
+  const ReducePlan plan(problem, positions);
+  const Dim& run = plan.walk == Walk::kAcross ? plan.kept[0] : plan.reduced[0];
+  int64_t step = 0;
+  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k)
+    step = std::max(step, run.stride[k] / size_of(problem.inputs[k].type));
+  const int64_t width = std::min(plan.group_width, plan.kept[0].size);
+  return {.step = step,
+          .lanes = plan.walk == Walk::kAlong ? run.size : width * plan.fold,
+          .calls = plan.leaves * (loop::count(plan.kept) / width),
+          .per_call = plan.count / std::max<int64_t>(plan.leaves, 1) * width};
 }
 
 }  // namespace mylib::reduce

@@ -7,6 +7,7 @@
 
 #include "mylib/loop/plan.h"
 #include "mylib/reduce/operands.h"
+#include "mylib/reduce/outline.h"
 
 namespace mylib::reduce {
 
@@ -18,12 +19,16 @@ inline constexpr int64_t kStagedElements = 8192;
 // The most results in a group that keeps states.
 inline constexpr int64_t kMaxGroup = 1024;
 
-// Which kernel the plan is made for.
+// Which kernel a plan is made for.
 enum class Walk : uint8_t {
   kAlong,     // Vectors lie along reduced[0].
   kAcross,    // They lie across it, along kept[0].
   kShortRows  // They do too, though it is dense in memory.
 };
+
+inline bool writes_elements(const Problem& problem) {
+  return problem.per_element[0].present || problem.per_element[1].present;
+}
 
 struct Leaf {
   Offsets offsets;
@@ -38,6 +43,9 @@ struct ReducePlan {
   // layout of their own, which would keep dimensions of the inputs from merging.
   loop::Dims<kMaxOutputs> placed;  // At least two.
   int64_t count = 1;               // Of the elements that are read for a result.
+
+  std::array<int64_t, kMaxInputs>
+      extents{};  // From each input's first element to its last, in bytes.
 
   // Dimensions along which all inputs are expanded are left out of those. If they are reduced, each
   // element counts `repeats` times. If they are kept, their results are copies.
@@ -71,13 +79,11 @@ struct ReducePlan {
     group.index += (plane * kept[0].size) + column;
     return group;
   }
-  // From an input's first element to its last, in bytes.
-  int64_t extent(size_t input) const;
 
  private:
   void choose_walk(const Problem& problem, int64_t long_row);
   bool goes_along(int64_t long_row);
-  void choose_fold();
+  void choose_fold(const Problem& problem);
   bool lead_with_many_results();
   void cut_leaves(int64_t depth);
   void choose_groups(const Problem& problem);

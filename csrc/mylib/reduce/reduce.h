@@ -3,6 +3,7 @@
 // of its first two inputs. All throw std::runtime_error for an array that does not fit the problem.
 #pragma once
 
+#include "mylib/reduce/outline.h"
 #include "mylib/reduce/problem.h"
 #include "mylib/simd/isa.h"
 
@@ -62,13 +63,5 @@ void check_defined(const kernels::DefinedReduction& reduction);
 // Needs that check to have passed.
 void run_defined(const Problem& problem, const kernels::DefinedReduction& reduction,
                  double parameter);
-
-// Whether norms raise to this power by multiplying, with at most one square root and one division.
-// For up to 16 factors that beats a vector pow. Always inlined, since both kernels and plain code
-// call it.
-__attribute__((always_inline)) inline bool is_small_whole_power(double power) {
-  constexpr double kMostFactors = 16;
-  return 1 <= power && power <= kMostFactors && power == static_cast<int>(power);
-}
 
 }  // namespace mylib::reduce

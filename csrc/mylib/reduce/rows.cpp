@@ -66,13 +66,12 @@ bool has_dense_rows(const Feeder& feeder, const Side& side) {
 int64_t rows_with_room(const Feeder& feeder, int k) {
   const Pass& pass = feeder.pass;
   const Side& side = feeder.sides[k];
-  const char* array = pass.problem.inputs[k].data;
   const int64_t to_last_row = (pass.group.width - 1) * side.result_stride;
   const char* end_of_first_row =
       side.at(pass.group.planes - 1, 0) + ((feeder.leaf.size0 - 1) * side.element_stride);
-  const int64_t room = array == pass.problem.per_element[0].data
+  const int64_t room = pass.problem.inputs[k].data == pass.problem.per_element[0].data
                            ? to_last_row
-                           : pass.plan.extent(k) - (end_of_first_row - array);
+                           : feeder.room_after(k, end_of_first_row);
   if (room >= to_last_row + kOverread) return pass.group.width;
   return room < kOverread ? 0 : 1 + ((room - kOverread) / side.result_stride);
 }

@@ -36,39 +36,77 @@ MYLIB_INLINE void transpose_pieces(Square<V>& square) {
   });
 }
 
+// Of a whole vector, or of one piece alone.
+template <class V>
+inline constexpr int kPiecesOf = sizeof(V) / kPieceBytes;
+
 // Replaces a piece of v. Needs the pieces to come in order, since the first one unsets the rest.
 template <class V>
 MYLIB_INLINE void load_piece(V& v, [[maybe_unused]] int piece, const char* from) {
+  if constexpr (kPiecesOf<V> == 1) {
+    v = load<V>(from);
+  } else {
 #if defined(MYLIB_ISA_AVX512)
-  const auto bytes = load<__m128i>(from);
-  if (piece == 0) v = as<V>(_mm512_castsi128_si512(bytes));
-  if (piece == 1) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 1));
-  if (piece == 2) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 2));
-  if (piece == 3) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 3));
+    const auto bytes = load<__m128i>(from);
+    if (piece == 0) v = as<V>(_mm512_castsi128_si512(bytes));
+    if (piece == 1) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 1));
+    if (piece == 2) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 2));
+    if (piece == 3) v = as<V>(_mm512_inserti32x4(as<__m512i>(v), bytes, 3));
 #elif defined(MYLIB_ISA_AVX2)
-  const auto bytes = load<__m128i>(from);
-  v = as<V>(piece == 0 ? _mm256_castsi128_si256(bytes)
-                       : _mm256_inserti128_si256(as<__m256i>(v), bytes, 1));
-#else
-  v = load<V>(from);
+    const auto bytes = load<__m128i>(from);
+    v = as<V>(piece == 0 ? _mm256_castsi128_si256(bytes)
+                         : _mm256_inserti128_si256(as<__m256i>(v), bytes, 1));
 #endif
+  }
 }
 
-inline constexpr int kPieces = kVectorBytes / kPieceBytes;
+template <class V>
+MYLIB_INLINE void store_piece(char* to, [[maybe_unused]] int piece, V v) {
+  if constexpr (kPiecesOf<V> == 1) {
+    store(to, v);
+  } else {
+#if defined(MYLIB_ISA_AVX512)
+    if (piece == 0) store(to, _mm512_castsi512_si128(as<__m512i>(v)));
+    if (piece == 1) store(to, _mm512_extracti32x4_epi32(as<__m512i>(v), 1));
+    if (piece == 2) store(to, _mm512_extracti32x4_epi32(as<__m512i>(v), 2));
+    if (piece == 3) store(to, _mm512_extracti32x4_epi32(as<__m512i>(v), 3));
+#elif defined(MYLIB_ISA_AVX2)
+    store(to, piece == 0 ? _mm256_castsi256_si128(as<__m256i>(v))
+                         : _mm256_extracti128_si256(as<__m256i>(v), 1));
+#endif
+  }
+}
+
+// Calls f(k, piece, row) for as many rows as V has lanes: the place of each in a Square.
+template <class V, class Pointer, class F>
+MYLIB_INLINE void for_each_piece(Pointer rows, int64_t stride, F f) {
+  constexpr int kSide = std::tuple_size_v<Square<V>>;
+  unroll<kPiecesOf<V>>([&](int piece) MYLIB_LAMBDA {
+    // Hides where the pointer came from. Otherwise g++ keeps one for each row, on the stack.
+    asm("" : "+r"(rows));
+    unroll<kSide>([&](int k) MYLIB_LAMBDA { f(k, piece, rows + (k * stride)); });
+    rows += kSide * stride;
+  });
+}
 
 // Reads a piece of as many rows as V has lanes. Lane i of vector k is lane k of row i's piece.
 template <class V>
 MYLIB_INLINE Square<V> split_rows(const char* from, int64_t stride) {
-  constexpr int kSide = std::tuple_size_v<Square<V>>;
   Square<V> square{};
-  unroll<kPieces>([&](int piece) MYLIB_LAMBDA {
-    // Hides where the pointer came from. Otherwise g++ keeps one for each row, on the stack.
-    asm("" : "+r"(from));
-    unroll<kSide>([&](int k) MYLIB_LAMBDA { load_piece(square[k], piece, from + (k * stride)); });
-    from += kSide * stride;
+  for_each_piece<V>(from, stride, [&](int k, int piece, const char* row) MYLIB_LAMBDA {
+    load_piece(square[k], piece, row);
   });
   transpose_pieces<V>(square);
   return square;
+}
+
+// The inverse of split_rows.
+template <class V>
+MYLIB_INLINE void join_rows(char* to, int64_t stride, Square<V> square) {
+  transpose_pieces<V>(square);
+  for_each_piece<V>(to, stride, [&](int k, int piece, char* row) MYLIB_LAMBDA {
+    store_piece(row, piece, square[k]);
+  });
 }
 
 // Gives the first vector of split_rows<Vec<uint32_t>> for rows so close that a piece holds four.
@@ -84,8 +122,8 @@ class PackedRows {
 
   MYLIB_INLINE Vec<uint32_t> first_words(const char* from) const {
     Bytes<> rows{};
-    unroll<kPieces>([&](int piece)
-                        MYLIB_LAMBDA { load_piece(rows, piece, from + (4 * stride_ * piece)); });
+    unroll<kPiecesOf<Bytes<>>>(
+        [&](int piece) MYLIB_LAMBDA { load_piece(rows, piece, from + (4 * stride_ * piece)); });
     return as<Vec<uint32_t>>(shuffle_bytes<kVectorBytes>(rows, order_));
   }
 

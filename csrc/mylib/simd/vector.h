@@ -87,6 +87,14 @@ MYLIB_INLINE void unroll(F f) {
   for (int i = 0; i < N; ++i) f(i);
 }
 
+// Lanes 0, 2, 4, ... of a, and then of b.
+template <class V>
+MYLIB_INLINE V even_lanes(V a, V b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+    return __builtin_shufflevector(a, b, (2 * I)...);
+  }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
 // Lane i of the result is lane i ^ Mask of v.
 template <int Mask, class V>
 MYLIB_INLINE V exchange_lanes(V v) {

@@ -11,16 +11,33 @@ inline namespace MYLIB_ISA {
 // Stores in one turn of a long loop: enough to hide its branch, and at least a cache line.
 inline constexpr int kUnrolled = 4;
 
+// Prefetches for a row that is dense in the result: the source at the tile's lookahead, and the
+// result a fixed distance on, since a store that misses the cache holds up those behind it.
+struct RowPrefetcher {
+  Prefetcher source;
+  int64_t direction = 1;
+  const char* to = nullptr;
+
+  template <int Bytes>
+  MYLIB_INLINE void fetch(int64_t offset) const {
+    if (source.distance == 0) return;
+    source.fetch<Bytes>(direction * offset);
+    prefetch<Bytes>(to, kPrefetchDistance + offset);
+  }
+};
+
 template <class Row>
 MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from, int64_t rows,
                                Row row) {
   const int64_t to_step = tile.to_stride[1];
   const int64_t from_step = tile.from_stride[1];
   const int64_t lookahead = tile.lookahead;
+  const int64_t direction = tile.look_direction;
 #pragma GCC unroll 2
   for (int64_t i = 0; i < rows; ++i) {
     const char* in = from + (i * from_step);
-    row(to + (i * to_step), in, Prefetcher{in, lookahead});
+    char* out = to + (i * to_step);
+    row(out, in, RowPrefetcher{{in, lookahead}, direction, out});
   }
 }
 
@@ -33,10 +50,10 @@ MYLIB_INLINE void with_widest(int64_t bytes, F f) {
   f.template operator()<N>();
 }
 
-// Covers [0, bytes) with calls of piece(offset), each for N bytes. Needs bytes > N: the last piece
+// Covers [0, bytes) with calls of piece(offset), each for N bytes. Needs bytes >= N: the last piece
 // overlaps the one before it instead of a scalar tail. `grain` divides N, `bytes` and every offset.
 template <int N, class Piece>
-MYLIB_INLINE void cover(const char* to, int64_t bytes, int64_t grain, Prefetcher ahead,
+MYLIB_INLINE void cover(const char* to, int64_t bytes, int64_t grain, RowPrefetcher ahead,
                         Piece piece) {
   const int64_t last = bytes - N;
   ahead.fetch<N>(0);
@@ -68,7 +85,7 @@ MYLIB_INLINE void fill_rows(const TileCopy& tile, char* to, const char* from, in
                          MYLIB_LAMBDA { store(out + at, fetch.template operator()<M>(in, at)); };
     const auto short_rows = [&]<int Tail>() MYLIB_LAMBDA {
       for_each_row(tile, to, from, rows,
-                   [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
+                   [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
                      if constexpr (N + Tail > kNarrowestVector) ahead.fetch<N + Tail>(0);
                      put.template operator()<N>(out, in, 0);
                      if constexpr (Tail > 0) put.template operator()<Tail>(out, in, bytes - Tail);
@@ -81,7 +98,7 @@ MYLIB_INLINE void fill_rows(const TileCopy& tile, char* to, const char* from, in
     if (bytes <= 2 * N) return short_rows.template operator()<N>();
     if constexpr (N == Most) {
       for_each_row(
-          tile, to, from, rows, [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
+          tile, to, from, rows, [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
             cover<N>(out, bytes, grain, ahead,
                      [&](int64_t at) MYLIB_LAMBDA { put.template operator()<N>(out, in, at); });
           });

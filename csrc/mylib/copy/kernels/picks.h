@@ -44,13 +44,12 @@ void for_each_pick(const Picks picks, Copy copy) {
   // A source is found once, for its prefetch, and waits in this ring until it is copied.
   std::array<int64_t, 2 * Picks::kMostAhead> ring{};
   size_t found = 0;
-  size_t copied = 0;
   for (int64_t i = 0; i < picks.ahead; ++i) ring[found++] = next_source();
   for (int64_t row = 0; row < picks.height; ++row) {
     char* to = picks.to + ((picks.first_time + row) * picks.to_stride[1]);
     for (int64_t i = 0; i < picks.width; ++i) {
-      const int64_t later = ring[found++ % ring.size()] = next_source();
-      const int64_t source = ring[copied++ % ring.size()];
+      const int64_t later = ring[found % ring.size()] = next_source();
+      const int64_t source = ring[(found++ - picks.ahead) % ring.size()];
       copy(to + (i * picks.to_stride[0]), picks.from + source, later - source);
     }
   }

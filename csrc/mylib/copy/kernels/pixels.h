@@ -38,7 +38,7 @@ MYLIB_INLINE void for_each_pixel(const TileCopy& tile, char* to, const char* fro
                                  int64_t height, Copy copy) {
   const int64_t to_step = tile.to_stride[0];
   const int64_t from_step = tile.from_stride[0];
-  for_each_row(tile, to, from, height, [&](char* out, const char* in, Prefetcher) MYLIB_LAMBDA {
+  for_each_row(tile, to, from, height, [&](char* out, const char* in, RowPrefetcher) MYLIB_LAMBDA {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < width; ++i) copy(out + (i * to_step), in + (i * from_step));
   });
@@ -80,16 +80,43 @@ inline void one_by_one(const TileCopy& tile, char* to, const char* from, int64_t
   }
 }
 
-// Dense rows from every Step-th pixel of the source, or with a Step of 0 from one. The constant
-// lets the compiler use vectors.
-template <class T, int Step>
-void copy_spaced(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+// Dense rows from every second pixel of the source.
+template <class T>
+void copy_alternate(const TileCopy& tile, char* to, const char* from, int64_t width,
+                    int64_t height) {
   if (width < kShortRow) return one_by_one(tile, to, from, width, height);
   for_each_row(tile, to, from, height,
-               [width](char* __restrict out, const char* __restrict in, Prefetcher) {
-                 for (int64_t i = 0; i < width; ++i)
-                   store(out + (i * sizeof(T)), load<T>(in + (i * Step * sizeof(T))));
+               [width](char* __restrict out, const char* __restrict in, RowPrefetcher) {
+                 constexpr int64_t kChunk = 4 * kCacheLine / sizeof(T);
+                 int64_t first = 0;
+                 for (; first + kChunk < width; first += kChunk) {
+                   prefetch<2 * kChunk * sizeof(T)>(in + (2 * first * sizeof(T)),
+                                                    2 * kPrefetchDistance);
+                   // A vector of pairs ends on a pixel that is skipped, so the row must go on.
+                   unroll<kChunk * sizeof(T) / kVectorBytes>([&](int v) MYLIB_LAMBDA {
+                     const int64_t at = (first * sizeof(T)) + (v * kVectorBytes);
+                     store(out + at, even_lanes(load<Vec<T>>(in + (2 * at)),
+                                                load<Vec<T>>(in + (2 * at) + kVectorBytes)));
+                   });
+                 }
+                 for (int64_t i = first; i < width; ++i)
+                   store(out + (i * sizeof(T)), load<T>(in + (2 * i * sizeof(T))));
                });
+}
+
+// Dense rows, each from one pixel of the source.
+template <class T>
+void repeat_pixel(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
+  const int64_t bytes = width * sizeof(T);
+  if (bytes < kNarrowestVector) return one_by_one(tile, to, from, width, height);
+  with_widest<kNarrowestVector>(bytes, [&]<int N>() {
+    for_each_row(tile, to, from, height,
+                 [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
+                   const auto repeated = Vec<T, N / sizeof(T)>{} + load<T>(in);
+                   cover<N>(out, bytes, sizeof(T), ahead,
+                            [&](int64_t at) MYLIB_LAMBDA { store(out + at, repeated); });
+                 });
+  });
 }
 
 inline void copy_picks(const Picks& picks, int64_t size) {

@@ -9,7 +9,15 @@ inline namespace MYLIB_ISA {
 // Rows that are dense on both sides and keep their direction.
 inline void copy_rows(const TileCopy& tile, char* to, const char* from, int64_t width,
                       int64_t height) {
-  fill_rows<1>(tile, to, from, width * tile.pixel.size, height, 1,
+  // From here on the C library may use a string instruction, which does not read the result first.
+  constexpr int64_t kLongRow = 4096;
+  const int64_t bytes = width * tile.pixel.size;
+  if (bytes >= kLongRow) {
+    return for_each_row(tile, to, from, height, [bytes](char* out, const char* in, RowPrefetcher) {
+      std::memcpy(out, in, bytes);
+    });
+  }
+  fill_rows<1>(tile, to, from, bytes, height, 1,
                []<int N>(const char* in, int64_t at)
                    MYLIB_LAMBDA { return load<Bytes<N>>(in + at); });
 }

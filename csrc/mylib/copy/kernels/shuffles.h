@@ -26,6 +26,72 @@ void shuffle_rows(const TileCopy& tile, char* to, const char* from, int64_t widt
                 });
 }
 
+// How far into a pixel of the source, in its direction of travel, a byte of the result's pixel
+// lies.
+inline int64_t distance_in_pixel(const Pixel& pixel, int within, bool reversed) {
+  const int byte = pixel.shuffled ? pixel.order[within] : within;
+  return reversed ? pixel.size - 1 - byte : byte;
+}
+
+// The index that picks the byte so far along 16 of the source, if it is among them.
+inline uint8_t shuffle_index(int64_t distance, bool reversed) {
+  if (distance < 0 || distance >= 16) return kNoByte;
+  return reversed ? 15 - distance : distance;
+}
+
+// Pixels of 3 or 6 bytes, three whole vectors at a time. A byte moves less than a pixel from where
+// a plain copy or reversal would put it, so two loads, that far to either side, hold all of a
+// vector.
+template <bool Reversed>
+class TripleShuffle {
+ public:
+  static constexpr int64_t kBytes = 3 * kVectorBytes;
+
+  static bool serves(const TileCopy& tile, int64_t width) {
+    const int64_t size = tile.pixel.size;
+    return kVectorBytes > 16 && (size == 3 || size == 6) && width * size >= kBytes + 32;
+  }
+
+  MYLIB_INLINE explicit TripleShuffle(const TileCopy& tile)
+      : size_(tile.pixel.size), reach_(size_ - 1) {
+    // The pattern repeats after three pieces.
+    std::array<std::array<uint8_t, kBytes>, 2> masks;
+    for (int i = 0; i < 48; ++i) {
+      const int within = size_ == 3 ? i % 3 : i % 6;
+      const int64_t distance = (i % 16) - within + distance_in_pixel(tile.pixel, within, Reversed);
+      masks[0][i] = shuffle_index(distance + reach_, Reversed);
+      masks[1][i] = distance + reach_ < 16 ? kNoByte : shuffle_index(distance - reach_, Reversed);
+    }
+    for (auto& mask : masks) {
+      for (int i = 48; i < kBytes; i += 48) std::memcpy(&mask[i], mask.data(), 48);
+    }
+    unroll<6>([&](int i) MYLIB_LAMBDA {
+      const auto mask = load<Bytes<>>(&masks[i % 2][i / 2 * kVectorBytes]);
+      masks_[i] = Reversed ? reverse_elements<16, kVectorBytes>(mask) : mask;
+    });
+  }
+
+  // Needs `at` to be on a pixel, and a pixel of the row before and after.
+  MYLIB_INLINE void operator()(char* out, const char* in, int64_t at) const {
+    unroll<3>([&](int v) MYLIB_LAMBDA {
+      const auto part = [&](int k, int64_t shift) MYLIB_LAMBDA {
+        const int64_t start = at + (v * kVectorBytes) + shift;
+        return shuffle_bytes<kVectorBytes>(
+            load<Bytes<>>(in + (Reversed ? size_ - kVectorBytes - start : start)),
+            masks_[(2 * v) + k]);
+      };
+      const Bytes<> both = part(0, -reach_) | part(1, reach_);
+      store(out + at + (v * kVectorBytes),
+            Reversed ? reverse_elements<16, kVectorBytes>(both) : both);
+    });
+  }
+
+ private:
+  int64_t size_;
+  int64_t reach_;
+  std::array<Bytes<>, 6> masks_;
+};
+
 // Dense rows, in either direction, of pixels whose size is below 16 and does not divide it. For
 // RGB, each step stores 16 bytes, of which five pixels are right and the last byte is overwritten
 // by the next step. Nothing follows the last 16 bytes of a row, so they are put together from two
@@ -42,23 +108,43 @@ void shuffle_windows(const TileCopy& tile, char* to, const char* from, int64_t w
   const auto body = load<Window>(tile.masks[0].data());
   const auto near = load<Window>(tile.masks[1].data());
   const auto far = load<Window>(tile.masks[2].data());
+  const auto window = [&](const char* in, int64_t at) MYLIB_LAMBDA {
+    return load<Window>(in + (Reversed ? size - 16 - at : at));
+  };
+  const auto piece = [&](char* out, const char* in, int64_t at)
+                         MYLIB_LAMBDA { store(out + at, shuffle_bytes<16>(window(in, at), body)); };
+  const auto end_row = [&](char* out, const char* in) MYLIB_LAMBDA {
+    store(out + last, shuffle_bytes<16>(window(in, last), near) |
+                          shuffle_bytes<16>(window(in, last - spill), far));
+  };
+  using Triples = TripleShuffle<Reversed>;
+  // Fewer bytes would not repay its masks.
+  constexpr int64_t kManyBytes = 4096;
+  if (Triples::serves(tile, width) && width * size * height >= kManyBytes) {
+    const Triples triples(tile);
+    const int64_t last_triple = (width * size) - step - Triples::kBytes;
+    return for_each_row(tile, to, from, height,
+                        [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
+                          piece(out, in, 0);
+                          for (int64_t at = step; at < last_triple; at += Triples::kBytes) {
+                            ahead.fetch<Triples::kBytes>(at);
+                            triples(out, in, at);
+                          }
+                          ahead.fetch<Triples::kBytes>(last_triple);
+                          triples(out, in, last_triple);
+                          end_row(out, in);
+                        });
+  }
   for_each_row(
-      tile, to, from, height, [&](char* out, const char* in, Prefetcher ahead) MYLIB_LAMBDA {
-        const auto window = [&](int64_t at) MYLIB_LAMBDA {
-          return load<Window>(in + (Reversed ? size - 16 - at : at));
-        };
-        const auto piece = [&](int64_t at) MYLIB_LAMBDA {
-          store(out + at, shuffle_bytes<16>(window(at), body));
-        };
+      tile, to, from, height, [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
         int64_t at = 0;
         for (; at + ((kUnrolled - 1) * step) < last; at += kUnrolled * step) {
           ahead.fetch<kCacheLine>(at);
-          unroll<kUnrolled>([&](int64_t i) MYLIB_LAMBDA { piece(at + (i * step)); });
+          unroll<kUnrolled>([&](int64_t i) MYLIB_LAMBDA { piece(out, in, at + (i * step)); });
         }
         ahead.fetch<kCacheLine>(at);
-        for (; at < last; at += step) piece(at);
-        store(out + last,
-              shuffle_bytes<16>(window(last), near) | shuffle_bytes<16>(window(last - spill), far));
+        for (; at < last; at += step) piece(out, in, at);
+        end_row(out, in);
       });
 }
 
@@ -124,14 +210,10 @@ inline TileCopy::Kernel choose_gather(TileCopy& tile) {
 inline void make_masks(TileCopy& tile, bool reversed) {
   const int size = static_cast<int>(tile.pixel.size);
   const int spill = (size - (16 % size)) % size;
-  const auto index = [&](int distance) -> uint8_t {
-    if (distance < 0 || distance >= 16) return kNoByte;
-    return reversed ? 15 - distance : distance;
-  };
+  const auto index = [&](int64_t distance) { return shuffle_index(distance, reversed); };
   // `distance` is how far along the source, in its direction of travel, byte i of the result lies.
   for (int i = 0, within = 0; i < 16 + spill; ++i, within = within + 1 == size ? 0 : within + 1) {
-    const int byte = tile.pixel.shuffled ? tile.pixel.order[within] : within;
-    const int distance = i - within + (reversed ? size - 1 - byte : byte);
+    const int64_t distance = i - within + distance_in_pixel(tile.pixel, within, reversed);
     if (i < 16) tile.masks[0][i] = index(distance);
     if (i < spill) continue;
     tile.masks[1][i - spill] = index(distance - spill);

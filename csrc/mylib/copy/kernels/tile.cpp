@@ -43,7 +43,7 @@ TileCopy::Kernel choose_strided(TileCopy& tile) {
   const int64_t stride = tile.from_stride[0];
   if (stride != 0 && stride != 2 * tile.pixel.size) return choose_gather(tile);
   return by_pixel_type(
-      tile.pixel, [&]<class T>() { return stride == 0 ? copy_spaced<T, 0> : copy_spaced<T, 2>; });
+      tile.pixel, [&]<class T>() { return stride == 0 ? repeat_pixel<T> : copy_alternate<T>; });
 }
 
 void choose(TileCopy& tile) {

@@ -32,6 +32,7 @@ struct TileCopy {
   TileStrides to_stride{};
   TileStrides from_stride{};
   int64_t lookahead = 0;  // From a row's first pixel to the source bytes to prefetch; 0 for none.
+  int64_t look_direction = 1;  // Which way those move as the row goes on: 1, 0 or -1.
 
   // The rest is set by choose_kernel.
   Kernel kernel = nullptr;

@@ -30,6 +30,12 @@ bool is_unobserved(const at::Tensor& tensor) {
   return !tensor.defined() || (is_plain(tensor) && !is_differentiated(tensor));
 }
 
+bool are_unobserved(const Call& call, const Results& gradients) {
+  return !c10::impl::TorchDispatchModeTLS::any_modes_set() &&
+         std::ranges::all_of(gradients, is_unobserved) &&
+         std::ranges::all_of(kInputs, [&](auto input) { return is_unobserved(call.*input); });
+}
+
 }  // namespace
 
 PerInput Reduction::partials(const Point& /*at*/, size_t /*result*/, Needed /*needed*/) const {
@@ -38,29 +44,29 @@ PerInput Reduction::partials(const Point& /*at*/, size_t /*result*/, Needed /*ne
 
 bool Reduction::fuse_backward(const Call& call, const Shape& shape, const Results& gradients,
                               Needed needed, PerInput& into) const {
-  if (!has_fused_gradient(call) || c10::impl::TorchDispatchModeTLS::any_modes_set() ||
-      !std::ranges::all_of(gradients, is_unobserved) ||
-      !std::ranges::all_of(kInputs, [&](auto input) { return is_unobserved(call.*input); })) {
-    return false;
-  }
+  if (!has_fused_gradient(call) || !are_unobserved(call, gradients)) return false;
   reduce::Problem problem = problem_of(call, shape);
   for (size_t i = 0; i < gradients.size(); ++i) problem.per_result.at(i) = to_read(gradients[i]);
   for (const int k : {0, 1}) {
     if (!needed[k]) continue;
     const at::Tensor& input = call.*kInputs[k];
     const at::ScalarType type = gradient_type(input, shape);
-    into[k] = is_full(input, shape) ? result_like(input, type, true)
-                                    : new_result(input, shape.sizes, type, true);
+    if (!into[k].defined()) {
+      into[k] = is_full(input, shape) ? result_like(input, type, true)
+                                      : new_result(input, shape.sizes, type, true);
+    }
     problem.per_element[k] = to_write(into[k]);
   }
   traits_.gradient(problem, call);
   return true;
 }
 
-PerInput Reduction::backward(const Call& call, const Results& gradients, Needed needed) const {
-  const Shape shape = shape_of(call);
+PerInput Reduction::unsummed_gradients(const Call& call, const Shape& shape,
+                                       const Results& gradients, Needed needed,
+                                       PerInput places) const {
   PerInput sums;
-  if ((needed[0] || needed[1]) && fuse_backward(call, shape, gradients, needed, sums)) {
+  if ((needed[0] || needed[1]) && fuse_backward(call, shape, gradients, needed, places)) {
+    sums = {places[0], places[1]};
     needed[0] = needed[1] = false;
   }
   for (size_t i = 0; i < gradients.size() && needed != Needed{}; ++i) {
@@ -74,6 +80,16 @@ PerInput Reduction::backward(const Call& call, const Results& gradients, Needed 
       accumulate(sums[k], gradient.to(at::promoteTypes(type, gradient.scalar_type())) * slopes[k]);
     }
   }
+  return sums;
+}
+
+PerInput Reduction::backward(const Call& call, const Results& gradients, Needed needed) const {
+  const Shape shape = shape_of(call);
+  const bool has_any = std::ranges::any_of(gradients, &at::Tensor::defined);
+  if (has_any && are_unobserved(call, gradients) && has_kernels_for(call) &&
+      needs_slabs(call, shape, needed))
+    return backward_in_slabs(call, shape, gradients, needed);
+  PerInput sums = unsummed_gradients(call, shape, gradients, needed, {});
   for (size_t k = 0; k < sums.size(); ++k) {
     const at::Tensor& input = call.*kInputs[k];
     if (sums[k].defined()) sums[k] = fit_to(sums[k], input, shape);

@@ -24,6 +24,7 @@ struct SquaredDistance : Reduction {
   PerInput partials(const Point& at, size_t /*result*/, Needed needed) const override {
     return opposed(2 * at.difference(), needed);
   }
+  Terms terms(const Call& /*call*/) const override { return Terms::kSummed; }
 };
 
 class Loss : public Reduction {
@@ -56,6 +57,9 @@ class Loss : public Reduction {
         opposed((squared_ ? 2 * difference : difference.sign()) * at.by_term(), needed);
     if (needed[2]) slopes[2] = at.by_weight(error(difference), at.evaluate(*this)[0]);
     return slopes;
+  }
+  Terms terms(const Call& call) const override {
+    return call.weight.defined() ? Terms::kCoupled : Terms::kAveraged;
   }
 
   std::optional<at::ScalarType> autocast_type() const override { return at::kFloat; }

@@ -41,6 +41,11 @@ Results Reduction::run(const Call& call, bool compute) const {
   return results;
 }
 
+reduce::Outline Reduction::outline(const Call& call, reduce::Positions positions) const {
+  const Shape shape = shape_of(call);
+  return reduce::outline_of(problem_of(call, shape), positions);
+}
+
 Shape Reduction::shape_of(const Call& call) const {
   Shape shape{broadcast_inputs(*this, call)};
   const DimSet named = parse_dims(call.dims, std::ssize(shape.sizes), "dim");

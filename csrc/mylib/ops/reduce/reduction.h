@@ -54,6 +54,9 @@ class Reduction : public Operator {
   Results result_tangents(const Call& call, const PerInput& tangents) const override;
   Results batched(const Call& call, Call stacked) const override;
 
+  // Of the plan that `run` would make. Checks the call, which must have results.
+  reduce::Outline outline(const Call& call, reduce::Positions positions) const;
+
  protected:
   // Checks the call.
   Shape shape_of(const Call& call) const;
@@ -77,14 +80,29 @@ class Reduction : public Operator {
     return static_cast<bool>(traits_.gradient);
   }
   // Runs it, unless it does not serve the call or its steps have to be seen. Returns whether it
-  // ran.
+  // ran. It makes those tensors of `into` that are undefined.
   bool fuse_backward(const Call& call, const Shape& shape, const Results& gradients, Needed needed,
                      PerInput& into) const;
+
+  // How the elements behind a result go into it. Unless they are coupled, each has a slope of its
+  // own.
+  enum class Terms : uint8_t { kCoupled, kSummed, kAveraged };
+  virtual Terms terms(const Call& /*call*/) const { return Terms::kCoupled; }
 
   // Raises for a norm that has no value over an empty dimension.
   void check_norm_exists(double ord, const Shape& shape) const;
 
   Traits traits_;
+
+ private:
+  // Gradients that broadcast to the full size. A fused pass writes to those `places` that are
+  // given.
+  PerInput unsummed_gradients(const Call& call, const Shape& shape, const Results& gradients,
+                              Needed needed, PerInput places) const;
+  // slabs.cpp, for plain tensors.
+  static bool needs_slabs(const Call& call, const Shape& shape, Needed needed);
+  PerInput backward_in_slabs(const Call& call, const Shape& shape, const Results& gradients,
+                             Needed needed) const;
 };
 
 // The call's inputs, and any results, as the reduce family takes them. It points into its

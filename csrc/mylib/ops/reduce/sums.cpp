@@ -64,6 +64,7 @@ struct Dot : Reduction {
   PerInput partials(const Point& at, size_t /*result*/, Needed /*needed*/) const override {
     return {at.call.other, at.call.self};
   }
+  Terms terms(const Call& /*call*/) const override { return Terms::kSummed; }
 
   std::optional<at::ScalarType> autocast_type() const override {
     return at::autocast::get_autocast_dtype(at::kCPU);

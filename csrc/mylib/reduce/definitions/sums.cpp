@@ -20,7 +20,13 @@ struct WeightedSum : WeightedMean<2> {
   }
 };
 
+struct SizesOfFirst : SumOfSizes<Value> {
+  static constexpr bool kMinor = true;
+  using Types = TypeList<BFloat16>;
+};
+
 struct Dot : Total<2> {
+  static constexpr const Table* kWitness = &kReduce<SizesOfFirst>;
   using Types = AllSumTypes;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
     context.add_product(sum[0], a, b);

@@ -75,6 +75,7 @@ class Across {
   }
 
   // A few runs make chains so short that the core overlaps those of neighbouring vectors by itself.
+  // A few results would not fill a strip.
   static void shallow(const Block& arguments) {
     const Block block = arguments;  // A copy, which no store can alias.
     Outlet<D, In, V> outlet(block, block.positions.run_step);
@@ -98,11 +99,13 @@ class Across {
     std::array<int64_t, kVectors> offsets;
     unroll<kVectors>([&](int v) MYLIB_LAMBDA { offsets[v] = offset(v); });
     const int64_t last_start = std::max<int64_t>(block.results - kStrip, 0);
+    // A block of a strip or two has no long streams to keep to.
+    const int64_t band = block.results <= 2 * kStrip ? block.runs : kBand;
     std::array<Strip, kPanel / kStrip> all_saved;
     for (int64_t panel = 0; panel < block.results; panel += kPanel) {
       const int64_t end = std::min(panel + kPanel, block.results);
-      for (int64_t first = 0; first < block.runs; first += kBand) {
-        const int64_t last = std::min(first + kBand, block.runs);
+      for (int64_t first = 0; first < block.runs; first += band) {
+        const int64_t last = std::min(first + band, block.runs);
         const Distances ahead = look_ahead(block, first);
         Strip* saved = all_saved.data();
         for (int64_t next = panel; next < end; next += kStrip, ++saved) {
@@ -127,7 +130,7 @@ class Across {
   static void run(const Block& block) {
     constexpr int64_t kShallow = 3;
     if constexpr (!D::kMinor && !kWorksInBatches<D>) {
-      if (block.runs <= kShallow) return shallow(block);
+      if (block.runs <= kShallow || block.results <= 2 * kWidth) return shallow(block);
     }
     deep(block);
   }

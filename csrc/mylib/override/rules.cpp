@@ -1,0 +1,194 @@
+#include "mylib/override/rules.h"
+
+#include "mylib/ops/reduce/reduction.h"
+
+namespace mylib::override {
+namespace {
+
+using reduce::Outline;
+using reduce::Positions;
+
+// With fewer elements a call is mostly overhead, of which stock has as little as we do.
+constexpr int64_t kSmall = 2048;
+// Stock reads this many in about five times what it takes us to make a plan.
+constexpr int64_t kLarge = 32768;
+// Stock's loops step by this many bytes, and take what is left one element at a time.
+constexpr int64_t kStockStep = 128;
+
+int64_t elements(const ops::Call& call) {
+  return std::max(call.self.numel(), call.other.defined() ? call.other.numel() : 0);
+}
+
+bool is_contiguous(const ops::Call& call) {
+  return !ops::any_input(call, [](const Tensor& x) { return !x.is_contiguous(); });
+}
+
+bool is_half(const ops::Call& call) { return at::isReducedFloatingType(call.self.scalar_type()); }
+
+bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
+  return call.dims.empty() || std::ranges::any_of(call.dims, [&](int64_t named) {
+           return named == dim || named == dim - input.dim();
+         });
+}
+
+// Stock makes a plain map of these.
+bool reduces_one_element(const ops::Call& call) {
+  return !ops::any_input(call, [&](const Tensor& x) {
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      if (x.size(d) > 1 && is_reduced(call, x, d)) return true;
+    }
+    return false;
+  });
+}
+
+// The innermost loop over `self`, in stock's plan and as a rule in ours. It is much quicker to find
+// than a whole plan, and settles the calls that stock runs fastest.
+struct InnerLoop {
+  int64_t size = 1;
+  int64_t step = 1;
+  bool reduced = true;
+  int64_t expansion = 1;  // Of the dimensions with a stride of 0, which stock reads over and over.
+  int64_t item_size;
+
+  explicit InnerLoop(const ops::Call& call) : item_size(call.self.element_size()) {
+    const at::IntArrayRef sizes = call.self.sizes();
+    const at::IntArrayRef strides = call.self.strides();
+    at::DimVector order;
+    for (int64_t d = 0; d < std::ssize(sizes); ++d) {
+      if (strides[d] == 0) expansion *= sizes[d];
+      if (strides[d] != 0 && sizes[d] > 1) order.push_back(d);
+    }
+    if (order.empty()) return;
+    std::ranges::sort(order, {}, [&](int64_t d) { return strides[d]; });
+    step = strides[order[0]];
+    reduced = is_reduced(call, call.self, order[0]);
+    for (const int64_t d : order) {
+      if (strides[d] != size * step || is_reduced(call, call.self, d) != reduced) break;
+      size *= sizes[d];
+    }
+  }
+
+  int64_t bytes() const { return size * item_size; }
+  bool fills_stocks_vectors() const { return step == 1 && bytes() >= kStockStep; }
+  // Our results then cost more than stock's do, which takes this many copies to make up for.
+  bool is_expanded() const { return expansion >= 16; }
+};
+
+// judge(outline of the call's plan). A bad call has none, and is left for our operator to refuse.
+template <class Judge>
+bool by_plan(const Request& request, Judge judge, Positions positions = Positions::kUnused) {
+  try {
+    return judge(dynamic_cast<const ops::Reduction&>(*request.op).outline(request.call, positions));
+  } catch (const c10::Error&) {
+    return true;
+  }
+}
+
+// Many calls of a kernel, with so few elements each that setting them up takes longer than stock.
+bool is_fragmented(const Outline& plan, int64_t least_per_call) {
+  constexpr int64_t kFewCalls = 4;
+  return plan.calls > kFewCalls && plan.per_call < least_per_call;
+}
+
+// For operators that stock runs within a few times a read on any layout: whether our kernels get
+// their input in large pieces, and either where it lies or staged in vectors.
+bool runs_smoothly(const Request& request) {
+  constexpr int64_t kLeastPerCall = 512;
+  if (elements(request.call) < kLarge)
+    return is_contiguous(request.call) && InnerLoop(request.call).reduced;
+  return by_plan(request, [](const Outline& plan) {
+    return !is_fragmented(plan, kLeastPerCall) && plan.step <= 2;
+  });
+}
+
+// Stock adds float32, float64 and int64 at the speed of a read wherever it can fill its vectors,
+// and nearly so down narrow columns. It does not widen float32, as we do.
+bool wins_at_plain_sum(const Request& request) {
+  if (elements(request.call) < kSmall) return false;
+  const InnerLoop inner(request.call);
+  if (inner.is_expanded()) return elements(request.call) >= kLarge;
+  const bool short_rows = inner.reduced && inner.step == 1 && !inner.fills_stocks_vectors();
+  const bool alternate =
+      inner.step == 2 && inner.size >= kSmall && request.call.self.dtype() != at::kDouble;
+  return (short_rows || alternate) && runs_smoothly(request);
+}
+
+}  // namespace
+
+// Stock has vectors only for the 2-norm of dense rows, where we match it. But a pow is so slow that
+// we cannot afford to take it of padding.
+bool wins_at_norm(const Request& request) {
+  constexpr int64_t kLeastLanes = 32;
+  if (reduces_one_element(request.call)) return false;
+  const double ord = kOrd(request.call);
+  if (ord == 0 || ord == 1 || ord == 2 || std::isinf(ord)) return true;
+  if (elements(request.call) < kSmall) return ord == std::round(ord);
+  return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
+}
+
+// Where its result has a wider type, stock first makes a copy in that type.
+bool wins_at_sum(const Request& request) {
+  const ops::Call& call = request.call;
+  const at::ScalarType type = call.self.scalar_type();
+  if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type) return true;
+  if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request);
+  // Stock widens the half types as it reads, which is quick down up to a few hundred columns.
+  const InnerLoop inner(call);
+  const bool quick = !inner.reduced && inner.fills_stocks_vectors() && inner.size < kSmall / 2;
+  return inner.is_expanded() || (!quick && inner.expansion == 1 && runs_smoothly(request));
+}
+
+// Stock makes a float32 copy of a half type.
+bool wins_at_mean(const Request& request) { return is_half(request.call) || wins_at_sum(request); }
+
+// Stock has BLAS for float32 and float64 at any stride, and vectors for dense float16.
+bool wins_at_dot(const Request& request) {
+  const ops::Call& call = request.call;
+  if (elements(call) < kLarge) return false;
+  if (call.self.stride(0) == 0 && call.other.stride(0) == 0) return true;
+  return is_half(call) && (call.self.dtype() == at::kBFloat16 || !is_contiguous(call));
+}
+
+// Stock writes the products out, and sums them.
+bool wins_at_vecdot(const Request& request) {
+  if (elements(request.call) < kLarge && is_contiguous(request.call)) {
+    const InnerLoop inner(request.call);
+    return inner.reduced || inner.fills_stocks_vectors();
+  }
+  return runs_smoothly(request);
+}
+
+// Stock's amin and amax run at the speed of a read where they can fill their vectors, but for the
+// half types. Short rows that leave it a rest are slow too.
+bool wins_at_extreme(const Request& request) {
+  constexpr int64_t kShortRow = 64;
+  if (elements(request.call) < kSmall) return is_contiguous(request.call);
+  const InnerLoop inner(request.call);
+  if (inner.is_expanded() || inner.step > 1) return true;
+  const bool leaves_a_rest =
+      inner.reduced && inner.size <= kShortRow && inner.bytes() % kStockStep != 0;
+  if (inner.fills_stocks_vectors() && !is_half(request.call) && !leaves_a_rest) return false;
+  return is_contiguous(request.call) || runs_smoothly(request);
+}
+
+// Its aminmax does so only over a whole tensor, of which it first makes a contiguous copy.
+bool wins_at_both_extremes(const Request& request) {
+  const ops::Call& call = request.call;
+  if (!call.dims.empty())
+    return call.self.is_contiguous() || InnerLoop(call).step > 1 || runs_smoothly(request);
+  return !call.self.is_contiguous() && elements(call) >= kLarge &&
+         !InnerLoop(call).fills_stocks_vectors();
+}
+
+// Positions keep dimensions from merging, so a tensor that is not contiguous may fall to pieces.
+bool wins_at_position(const Request& request) {
+  constexpr int64_t kLeastPerCall = 64;
+  if (reduces_one_element(request.call)) return false;
+  if (request.call.self.is_contiguous()) return true;
+  return elements(request.call) >= kSmall &&
+         by_plan(
+             request, [](const Outline& plan) { return !is_fragmented(plan, kLeastPerCall); },
+             Positions::kCounted);
+}
+
+}  // namespace mylib::override

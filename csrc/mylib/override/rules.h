@@ -1,0 +1,19 @@
+// The default rules: which calls we run faster than stock. Each weighs the outline of our plan
+// against what stock is quick at. Their thresholds come from benchmarks/default_rules.py.
+#pragma once
+
+#include "mylib/override/attempt.h"
+
+namespace mylib::override {
+
+// A call may still have bad arguments.
+bool wins_at_norm(const Request& request);
+bool wins_at_sum(const Request& request);
+bool wins_at_mean(const Request& request);
+bool wins_at_dot(const Request& request);
+bool wins_at_vecdot(const Request& request);
+bool wins_at_extreme(const Request& request);
+bool wins_at_both_extremes(const Request& request);
+bool wins_at_position(const Request& request);
+
+}  // namespace mylib::override

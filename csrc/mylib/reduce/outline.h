@@ -1,0 +1,23 @@
+// What the plan of a reduction says about its speed.
+#pragma once
+
+#include "mylib/reduce/problem.h"
+
+namespace mylib::reduce {
+
+// Whether a reduction's states hold positions, which the plan then has to count.
+enum class Positions : bool { kUnused, kCounted };
+
+struct Outline {
+  // Between the elements of a vector, in the input where that is most. Above 1, they are staged.
+  int64_t step;
+  int64_t lanes;  // How many of them a call of the kernel has side by side.
+  // The calls of the kernel, and about how many elements each takes.
+  int64_t calls;
+  int64_t per_call;
+};
+
+// Needs the problem to have results, but no arrays for them.
+Outline outline_of(const Problem& problem, Positions positions = Positions::kUnused);
+
+}  // namespace mylib::reduce
