@@ -76,12 +76,15 @@ check_cxx_compiler_flag(${pad_jumps} MYLIB_CAN_PAD_JUMPS)
 if(MYLIB_CAN_PAD_JUMPS)
   target_compile_options(mylib_engine PRIVATE ${pad_jumps})
 endif()
+file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp)
 if(MYLIB_SANITIZE)
   # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
   # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.
-  file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp)
   set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope
                -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr,nonnull-attribute)
+elseif(is_gcc AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT MYLIB_SANITIZE_THREADS)
+  # They do their own unrolling, so of -O3 they need only its vectorizer. That saves a quarter.
+  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic)
 endif()
 if(OpenMP_CXX_FOUND)
   target_compile_definitions(mylib_engine PRIVATE MYLIB_HAS_OPENMP)
@@ -95,6 +98,9 @@ if(MYLIB_TORCH)
   target_include_directories(mylib SYSTEM PRIVATE csrc/shims)
   target_link_libraries(mylib PUBLIC mylib::torch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,mylib_engine>)
   target_precompile_headers(mylib PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h> <torch/library.h>)
+  # Each source spends seconds on LibTorch's templates, which several can share. So names in their
+  # anonymous namespaces must differ too.
+  set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
   target_compile_options(mylib PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_options(mylib PRIVATE LINKER:--no-undefined)
   set_target_properties(mylib PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../torch/lib"

@@ -11,15 +11,22 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def borrowed(model: dict[str, str], file: str) -> dict[str, str]:
+    return {key: text.replace(model["file"], file) for key, text in model.items()}
+
+
 def commands(tree: Path) -> dict[str, dict[str, str]]:
     """One command a file: the AVX2 one for kernels, and without GCC's precompiled header."""
     chosen: dict[str, dict[str, str]] = {}
     for entry in json.loads((tree / "compile_commands.json").read_text()):
+        entry["command"] = re.sub(r"-include \S*cmake_pch\S*", "", entry["command"])
         file = Path(entry["file"])
-        ours = file.is_relative_to(ROOT) and not file.is_relative_to(tree)
-        if ours and (entry["file"] not in chosen or "MYLIB_ISA_AVX2" in entry["command"]):
-            entry["command"] = re.sub(r"-include \S*cmake_pch\S*", "", entry["command"])
-            chosen[entry["file"]] = entry
+        if file.parent.name == "Unity":
+            for part in re.findall(r'#include "(.*)"', file.read_text()):
+                chosen[part] = borrowed(entry, part)
+        elif file.is_relative_to(ROOT) and not file.is_relative_to(tree):
+            if str(file) not in chosen or "MYLIB_ISA_AVX2" in entry["command"]:
+                chosen[str(file)] = entry
     return chosen
 
 
@@ -33,10 +40,7 @@ def main() -> None:
         *ROOT.glob("tests/extension/*.cpp"),
     ]:
         like = "copy/kernels/tile.cpp" if "kernel" in file.name else "ops/warn.cpp"
-        model = chosen[str(ROOT / "csrc/mylib" / like)]
-        chosen[str(file)] = {
-            key: text.replace(model["file"], str(file)) for key, text in model.items()
-        }
+        chosen[str(file)] = borrowed(chosen[str(ROOT / "csrc/mylib" / like)], str(file))
     database = tree / "tidy"
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(list(chosen.values())))

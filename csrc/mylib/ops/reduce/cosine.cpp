@@ -6,8 +6,6 @@
 namespace mylib::ops {
 namespace {
 
-constexpr Reads<double> kEps{"eps"};
-
 struct Cosine : Reduction {
   Cosine()
       : Reduction(

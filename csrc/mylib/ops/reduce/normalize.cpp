@@ -7,19 +7,18 @@
 namespace mylib::ops {
 namespace {
 
-constexpr Reads<double> kOrd{"p"};
-constexpr Reads<double> kEps{"eps"};
+constexpr Reads<double> kP{"p"};
 
 // A reduction whose result has the full size again.
 struct Normalize : Reduction {
   Normalize(const std::string& name, const std::string& tensor)
       : Reduction(
             name + "(" + tensor + " self, float p=2, int dim=1, float eps=1e-12) -> " + tensor,
-            {.definition = {reduce::normalize, kOrd, kEps},
-             .gradient = {reduce::normalize_gradient, kOrd, kEps}}) {}
+            {.definition = {reduce::normalize, kP, kEps},
+             .gradient = {reduce::normalize_gradient, kP, kEps}}) {}
 
   void check(const Call& call, const Shape& shape) const override {
-    check_norm_exists(kOrd(call), shape);
+    check_norm_exists(kP(call), shape);
     TORCH_CHECK(written() == nullptr || shape.dtype == call.self.scalar_type(), name(),
                 ": self must have a floating dtype, got ", call.self.scalar_type());
   }
@@ -40,7 +39,7 @@ struct Normalize : Reduction {
 
   Results formula(const Call& call) const override {
     return {call.self /
-            at::linalg_vector_norm(call.self, kOrd(call), call.dims, true).clamp_min(kEps(call))};
+            at::linalg_vector_norm(call.self, kP(call), call.dims, true).clamp_min(kEps(call))};
   }
 
   Results decompose(const Call& call) const override {
@@ -54,13 +53,13 @@ struct Normalize : Reduction {
   at::Tensor derivative(const Call& call, const at::Tensor& given, bool transposed) const {
     const Shape shape = shape_of(call);
     const Point at(call, shape);
-    const auto [scaled, scale] = at.rescaled(call.self, kOrd(call));
+    const auto [scaled, scale] = at.rescaled(call.self, kP(call));
     const at::Tensor x = Point::wide(scaled);
-    const at::Tensor norm = at.norm(scaled, kOrd(call));
+    const at::Tensor norm = at.norm(scaled, kP(call));
     const at::Tensor least = scale * kEps(call);
     const at::Tensor clamped = norm.clamp_min(least);
     const at::Tensor y = x / clamped;
-    const at::Tensor slope = norm_slope(x, norm, kOrd(call), at.call.dims) * (norm >= least);
+    const at::Tensor slope = norm_slope(x, norm, kP(call), at.call.dims) * (norm >= least);
     const at::Tensor along =
         (Point::wide(given) * (transposed ? y : slope)).sum(at.call.dims, true);
     const at::Tensor across = Point::wide(given) - ((transposed ? slope : y) * along);

@@ -13,6 +13,8 @@ inline const std::string kAll = "int[1]? dim=None, bool keepdim=False";
 inline const std::string kLast = "int[1] dim=-1, bool keepdim=False";
 inline const std::string kDtype = "ScalarType? dtype=None";
 
+inline constexpr Reads<double> kEps{"eps"};
+
 // A function of reduce/reduce.h, with a reader for each of its parameters: {reduce::cosine, kEps}.
 class Definition {
  public:

@@ -129,7 +129,7 @@ class Across {
   // Needs a whole vector of results.
   static void run(const Block& block) {
     constexpr int64_t kShallow = 3;
-    if constexpr (!D::kMinor && !kWorksInBatches<D>) {
+    if constexpr (kHasExtras<D> && !kWorksInBatches<D>) {
       if (block.runs <= kShallow || block.results <= 2 * kWidth) return shallow(block);
     }
     deep(block);
@@ -139,7 +139,7 @@ class Across {
 template <class D, class In>
 void across(const Block& block) {
   using Narrow = D::template NarrowLane<In>;
-  if constexpr (!std::is_void_v<Narrow>) {
+  if constexpr (kHasExtras<D> && !std::is_void_v<Narrow>) {
     if (block.results >= kLanesOf<Vec<Narrow>>) return Across<D, In, Narrow>::run(block);
   }
   Across<D, In, typename D::template Lane<In>>::run(block);

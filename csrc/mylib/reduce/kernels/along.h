@@ -181,7 +181,7 @@ class Along {
 template <class D, class In>
 void along(const Block& block) {
   using Narrow = D::template NarrowLane<In>;
-  if constexpr (D::kExact && !std::is_void_v<Narrow>) {
+  if constexpr (kHasExtras<D> && D::kExact && !std::is_void_v<Narrow>) {
     if (block.length >= kLanesOf<Vec<Narrow, kGranuleBytes / sizeof(Narrow)>>)
       return Along<D, In, Narrow>::run(block);
   }

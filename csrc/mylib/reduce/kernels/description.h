@@ -7,6 +7,18 @@
 namespace mylib::reduce {
 inline namespace MYLIB_ISA {
 
+// Few CPUs lack AVX2, so the x86 baseline has only the kernels that it cannot do without. The rest
+// would give the same bits sooner, for a tenth of the time that a user's build takes.
+#if defined(__x86_64__) && !defined(__AVX2__)
+inline constexpr bool kEssentialsOnly = true;
+#else
+inline constexpr bool kEssentialsOnly = false;
+#endif
+
+// Whether a description gets more than those.
+template <class D>
+inline constexpr bool kHasExtras = !kEssentialsOnly && !D::kMinor;
+
 // The element types that get kernels of their own. Each costs build time; the rest are converted.
 template <class... T>
 struct TypeList {};
@@ -45,7 +57,7 @@ struct Description {
   static constexpr bool kExact = false;      // It never rounds, so order is of no account.
   static constexpr bool kIndexed = false;    // Slot 1 holds a `context.position`.
   static constexpr bool kMultiplies = true;  // If not, no term can underflow.
-  // It is seldom used, or slow in itself, so a kernel for short rows would not repay its build
+  // It is seldom used, or slow in itself, so kernels for special shapes would not repay their build
   // time.
   static constexpr bool kMinor = false;
   using Types = WideTypes;

@@ -21,7 +21,7 @@ class Mapper {
  public:
   static constexpr Kernels kernels() {
     Kernels all{.inputs = D::kInputs, .along = along, .across = across, .may_overflow = kItem == 2};
-    if constexpr (!D::kMinor) all.short_rows = short_rows;
+    if constexpr (kHasExtras<D>) all.short_rows = short_rows;
     return all;
   }
 

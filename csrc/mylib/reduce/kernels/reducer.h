@@ -23,7 +23,7 @@ constexpr Kernels reduction_kernels() {
                   .clear = StateKernels<D, Wide>::clear,
                   .combine = StateKernels<D, Wide>::combine,
                   .output = type_of<OutputOf<D, In>>()};
-  if constexpr (!D::kMinor) kernels.short_rows = ShortRows<D, In>::run;
+  if constexpr (kHasExtras<D>) kernels.short_rows = ShortRows<D, In>::run;
   if constexpr (kOutputs<D, Wide> > 0) kernels.project = StateKernels<D, Wide>::project;
   if constexpr (requires { D::kWitness; }) kernels.witness = D::kWitness;
   return kernels;
