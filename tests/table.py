@@ -159,7 +159,8 @@ TABLE = {
         [Edge(torch.argmin, arguments=single_dims)],
     ),
     "normalize": normalize(
-        Sample((X,), F.normalize, fused=True), Sample((X, 1.0, -1), lambda x: F.normalize(x, 1, -1))
+        Sample((X,), F.normalize, fused=True),
+        Sample((X, 1.0, -1), lambda x: F.normalize(x, 1, -1), fused=True),
     ),
     "normalize_": normalize(Sample((X, 2.0, 3), lambda x: F.normalize(x, 2, 3), fused=True)),
     "sum": Row(

@@ -65,6 +65,23 @@ def test_subgradients_are_torchs(name, create_graph):
     assert_close(gradients(ours, [x], create_graph), gradients(stock, [x]))
 
 
+@pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
+@pytest.mark.parametrize("order", [0, 1, 3, 1.5, 0.7, -1, inf, -inf])
+def test_normalize_has_a_fused_backward_of_every_order(order, dtype):
+    for shape, dim in [((70, 3), 1), ((5, 300), 1), ((90, 20), 0)]:
+        x = torch.randn(shape).to(dtype)
+        x.select(1 - dim, 2).mul_(1e-9)  # Its norm is below eps.
+        given = torch.randn(shape).to(dtype)
+        wide = x.double().requires_grad_()
+        (want,) = torch.autograd.grad(F.normalize(wide, order, dim, 1e-4), wide, given.double())
+        y = ops.normalize(x.requires_grad_(), order, dim, 1e-4)
+        with operators_run() as names:
+            (got,) = torch.autograd.grad(y, x, given)
+        assert "aten::mul" not in names
+        near = max(2 * torch.finfo(dtype).eps, 1e-12) * want.abs().amax(dim, keepdim=True)
+        assert ((got - want).abs() <= near).all()
+
+
 SCALE_FREE = {
     "norm": lambda a, b: ops.vector_norm(a, 2, 1) + ops.vector_norm(b, 3, 0).sum(),
     "distance": lambda a, b: ops.distance(a, b),

@@ -63,7 +63,7 @@ def test_blocks_of_different_threads_may_end_in_any_order():
 def test_only_picks_operators():
     x = torch.rand(5)
     with torch_ext.override(), takes():
-        x.sum() + x.amax() + x.norm(2.5)
+        x.sum() + x.dot(x) + x.norm(2.5)
     with torch_ext.override("all"), takes("sum", "amax"):
         x.sum() + x.amax()
     with torch_ext.override(["norm", "linalg.vecdot"]), takes("vector_norm", "norm"):

@@ -152,25 +152,42 @@ TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
   }
 }
 
-TEST_P(Flip, TimeFirstWithStepsOfEverySize) {
-  constexpr int64_t kSteps = 5;
-  std::vector<int64_t> lengths(67);
-  for (size_t b = 0; b < lengths.size(); ++b) lengths[b] = static_cast<int64_t>(b) % (kSteps + 1);
-  for (int64_t bytes = 1; bytes < 270; ++bytes) {
-    const Array from({kSteps, std::ssize(lengths), bytes}, 1, bytes % 2);
-    Array to(from.sizes, 1, 0);
-    copy::reverse_sequence(
-        {from.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, 0, 1,
-        per_sample(lengths));
-    for (int64_t t = 0; t < kSteps; ++t) {
-      for (int64_t b = 0; b < std::ssize(lengths); ++b) {
-        const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
-        ASSERT_TRUE(std::ranges::equal(
-            std::span(&to.bytes[(t * to.strides[0]) + (b * to.strides[1])], bytes),
-            std::span(&from.bytes[(source * from.strides[0]) + (b * from.strides[1])], bytes)))
-            << bytes;
-      }
+void check_time_first(int64_t steps, int64_t batch, int64_t bytes, int64_t gap) {
+  std::vector<int64_t> lengths(batch);
+  for (int64_t b = 0; b < batch; ++b) lengths[b] = (steps + (b * 7)) % (steps + 1);
+  const Array from({steps, batch, bytes}, 1, gap);
+  Array to(from.sizes, 1, 0);
+  copy::reverse_sequence(
+      {from.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, 0, 1,
+      per_sample(lengths));
+  for (int64_t t = 0; t < steps; ++t) {
+    for (int64_t b = 0; b < batch; ++b) {
+      const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
+      ASSERT_TRUE(std::ranges::equal(
+          std::span(&to.bytes[(t * to.strides[0]) + (b * to.strides[1])], bytes),
+          std::span(&from.bytes[(source * from.strides[0]) + (b * from.strides[1])], bytes)))
+          << steps << " x " << batch << " x " << bytes;
     }
+  }
+}
+
+TEST_P(Flip, TimeFirstWithStepsOfEverySize) {
+  for (int64_t bytes = 1; bytes < 270; ++bytes) check_time_first(5, 67, bytes, bytes % 2);
+}
+
+TEST_P(Flip, TimeFirstWithNarrowStepsInBandsOfEveryWidth) {
+  for (int64_t bytes = 1; bytes <= 17; ++bytes) {
+    for (const int64_t batch : {2, 5, 16, 33, 70, 300}) {
+      for (const int64_t steps : {2, 16, 19, 150}) check_time_first(steps, batch, bytes, 0);
+    }
+  }
+  check_time_first(6000, 127, 1, 0);  // The most that the scratch memory has to hold.
+  check_time_first(6001, 70, 1, 0);
+}
+
+TEST_P(Flip, RgbRowsLongEnoughForWholeVectors) {
+  for (int64_t width = 40; width < 150; ++width) {
+    for (const DimSet flipped : {2, 4, 6}) check({36, width, 3}, 1 + (width % 2), flipped, 0);
   }
 }
 

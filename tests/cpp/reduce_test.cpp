@@ -205,11 +205,13 @@ TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   const auto plan = [](Sizes sizes, DimSet reduced) {
     return reduce::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);
   };
-  EXPECT_TRUE(plan({100, 100}, 2).along);
-  EXPECT_FALSE(plan({100, 100}, 1).along);
-  EXPECT_FALSE(plan({1000, 3}, 2).along);
+  using enum reduce::Walk;
+  EXPECT_EQ(plan({100, 65}, 2).walk, kAlong);
+  EXPECT_EQ(plan({100, 64}, 2).walk, kShortRows);
+  EXPECT_EQ(plan({100, 100}, 1).walk, kAcross);
   EXPECT_EQ(plan({100, 100}, 1).fold, 1);
-  EXPECT_EQ(plan({1000, 3}, 1).fold, 80);
+  EXPECT_EQ(plan({1000, 3}, 1).fold, 64);
+  EXPECT_EQ(plan({500, 14, 14}, 2).group_planes, 73);
 }
 
 TEST(ReducePlan, TheLastLeafAbsorbsATailTooShortForAVector) {
@@ -223,11 +225,12 @@ TEST(ReducePlan, TheLastLeafAbsorbsATailTooShortForAVector) {
 TEST_P(Reduce, BitsAreTheSameOnEveryMachine) {
   uint64_t checksum = 0;
   for (const Type type : kSomeTypes) {
-    for (const Sizes& sizes : {Sizes{3, 9001}, Sizes{701, 67}, Sizes{3001, 3}}) {
+    for (const Sizes& sizes : {Sizes{3, 9001}, Sizes{701, 67}, Sizes{3001, 3}, Sizes{99, 40}}) {
       for (const DimSet reduced : {1, 2, 3}) {
         Problem problem(sizes, reduced, type, 7);
         for (const auto& [reduction, inputs] : {std::pair{with(reduce::sum), 1},
                                                 {with(reduce::vector_norm, 2), 1},
+                                                {with(reduce::vector_norm, 1.7), 1},
                                                 {with(reduce::variance, 0), 1},
                                                 {with(reduce::mse), 2},
                                                 {with(reduce::cosine, 0), 2}}) {

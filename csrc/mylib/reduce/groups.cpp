@@ -1,5 +1,6 @@
 // Cuts the results into groups, and shares them out among threads. None of this changes a bit.
 #include <algorithm>
+#include <vector>
 
 #include "mylib/parallel/parallel.h"
 #include "mylib/reduce/pass.h"
@@ -118,6 +119,19 @@ void write_projected(const Problem& problem, const Table& table, Projection proj
       if (!finishes) in_groups(problem, plan, group, by_leaves, parameter, write);
     });
   });
+}
+
+void write_mapped(const Problem& problem, const Table& table) {
+  Array output = problem.per_result[0];
+  // The results may lack the reduced dimensions, and an output may not.
+  std::vector<int64_t> strides(output.strides.begin(), output.strides.end());
+  for (size_t d = 0; strides.size() < problem.sizes.size(); ++d) {
+    if (contains(problem.reduced, d)) strides.insert(strides.begin() + static_cast<int64_t>(d), 0);
+  }
+  output.sizes = problem.sizes;
+  output.strides = strides;
+  const Problem map{problem.sizes, ~DimSet{0}, problem.inputs, {}, {output}};
+  for_each_group(map, [&](Passes& passes) { passes.map(0, table, {}); });
 }
 
 }  // namespace mylib::reduce

@@ -106,4 +106,7 @@ inline void for_each_group(const Problem& problem, detail::FunctionRef<void(Pass
 void write_projected(const Problem& problem, const Table& table, Projection projection = {},
                      double parameter = 0);
 
+// The whole of a reduction over one element, as the map that it then is.
+void write_mapped(const Problem& problem, const Table& table);
+
 }  // namespace mylib::reduce

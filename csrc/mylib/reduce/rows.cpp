@@ -1,5 +1,6 @@
 // Feeds a leaf to the kernels that want dense rows, long or short.
 #include <algorithm>
+#include <optional>
 
 #include "mylib/reduce/feeder.h"
 
@@ -16,13 +17,14 @@ void feed_rows(Feeder& feeder, void (*kernel)(const Block&), const PerSide<bool>
   block.length = feeder.leaf.size0;
   const int64_t run_bytes = block.length * feeder.item;
 
-  memory::Scratch scratch;
+  std::optional<memory::Scratch> scratch;
   int64_t batch = columns;
   PerSide<char*> buffers{};
   for (int k = 0; k < feeder.count; ++k) {
     if (direct[k]) continue;
     batch = std::max((kBatchElements / (block.length * block.runs)) & -unit, unit);
-    buffers[k] = scratch.take(((batch + unit - 1) * block.runs * run_bytes) + kOverread);
+    if (!scratch) scratch.emplace();
+    buffers[k] = scratch->take(((batch + unit - 1) * block.runs * run_bytes) + kOverread);
   }
 
   for (int64_t plane = 0; plane < pass.group.planes; ++plane) {

@@ -128,6 +128,18 @@ MYLIB_INLINE void store_low_halves(char* to, Words v) {
 #endif
 }
 
+// Stores the low byte of each lane.
+MYLIB_INLINE void store_low_bytes(char* to, Words v) {
+#if defined(MYLIB_ISA_AVX2)
+  const __m256i packed = _mm256_shuffle_epi8(as<__m256i>(v), _mm256_set1_epi32(0x0c080400));
+  const __m128i both =
+      _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1));
+  store(to, _mm_cvtsi128_si64(both));
+#else
+  store(to, __builtin_convertvector(v, Vec<uint8_t, kLanesOf<Words>>));
+#endif
+}
+
 MYLIB_INLINE void store_float16(char* to, Floats v) {
 #if defined(MYLIB_X86)
   store(to, MYLIB_X86(cvtps_ph)(v, _MM_FROUND_TO_NEAREST_INT));
@@ -183,6 +195,8 @@ MYLIB_INLINE void store_as(char* to, V v) {
     // Before AVX-512, x86 has no vector conversion to int64. But adding 2^52 leaves a whole number
     // in the low bits of a double.
     store_as<Out>(to, as<Vec<int64_t>>(v + 0x1p52) ^ as<int64_t>(0x1p52));
+  } else if constexpr (sizeof(Out) == 1 && sizeof(LaneOf<V>) == 4) {
+    store_low_bytes(to, as<Words>(v));
   } else if constexpr (sizeof(Out) > sizeof(LaneOf<V>)) {
     constexpr int kParts = sizeof(Out) / sizeof(LaneOf<V>);
     const auto parts = as<std::array<Vec<LaneOf<V>, kLanesOf<Vec<Out>>>, kParts>>(v);

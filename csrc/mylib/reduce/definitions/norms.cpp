@@ -4,8 +4,40 @@
 namespace mylib::reduce {
 namespace {
 
+struct Size : Description<1> {
+  static constexpr bool kMinor = true;
+  using Types = FloatTypes;
+  template <class In>
+  using Lane = ExactLane<In>;
+  static MYLIB_INLINE auto apply(const auto& /*context*/, auto x) { return abs(x); }
+};
+
+void write_vector_norm(const Problem& problem, double ord) {
+  if (ord != 0 && count_of(problem) == 1) return write_mapped(problem, kMap<Size>);
+  write_norm<Value>(problem, ord);
+}
+
+// 1 / max(2-norm, eps), for the types that are narrower than float64. A root and a division in
+// float32, and then one of Newton's steps, give 44 bits in a third of the time.
+const double* reciprocal_norms(Passes& passes, double eps) {
+  constexpr double kFitsFloat = 0x1p120;
+  const double* squares = passes.reduce(kReduce<SumOfSquares<Value>>)[0];
+  double* inverse = passes.each([&](int64_t i) {
+    const double guess = 1 / std::sqrt(static_cast<float>(squares[i]));
+    return guess * (1.5 - (0.5 * squares[i] * guess * guess));
+  });
+  const double least = std::max(eps * eps, 1 / kFitsFloat);
+  const double* odd =
+      passes.where([&](int64_t i) { return !((squares[i] > least) & (squares[i] < kFitsFloat)); });
+  for (int64_t i = 0, n = odd == nullptr ? 0 : passes.size; i < n; ++i)
+    inverse[i] = odd[i] != 0 ? 1 / std::max(std::sqrt(squares[i]), eps) : inverse[i];
+  return inverse;
+}
+
 void map_normalized(const Problem& problem, double ord, double eps) {
   for_each_group(problem, ord, [=](Passes& passes) {
+    if (ord == 2 && passes.input_type != Type::kF64)
+      return passes.map(0, kMap<Scaled<Value>>, {reciprocal_norms(passes, eps), passes.filled(1)});
     const Reciprocals inverse(passes, norms<Value>(passes, ord), eps);
     passes.map(0, kMap<Scaled<Value>>, {inverse.most, inverse.rest});
   });
@@ -75,7 +107,7 @@ void map_normalize_gradient(const Problem& problem, double ord, double eps) {
 
 MYLIB_DEFINE_PER_ISA(normalize_gradient) = map_normalize_gradient;
 MYLIB_DEFINE_PER_ISA(normalize) = map_normalized;
-MYLIB_DEFINE_PER_ISA(vector_norm) = write_norm<Value>;
+MYLIB_DEFINE_PER_ISA(vector_norm) = write_vector_norm;
 MYLIB_DEFINE_PER_ISA(vector_norm_gradient) = map_norm_gradient<Value>;
 
 }  // namespace mylib::reduce

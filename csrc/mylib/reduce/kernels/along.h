@@ -34,7 +34,10 @@ class Along {
   static constexpr bool kRounds = std::is_floating_point_v<Lane> && !D::kExact;
   // A run is taken in spans, after each of which the lanes are widened into the total. Lanes that
   // round must keep to the error bound. Others must not overflow: 2^14 products of bytes fit int32.
-  static constexpr int64_t kAdditions = sizeof(Lane) == 8 ? kMostAdditions : kMostFloat32Additions;
+  // A single sum of float32 has bits to spare, which others such as a variance need for themselves.
+  static constexpr int64_t kSpare = std::is_same_v<In, float> && D::kSlots == 1 ? 4 : 1;
+  static constexpr int64_t kAdditions =
+      sizeof(Lane) == 8 ? kSpare * kMostAdditions : kMostFloat32Additions;
   static constexpr int64_t kSpan = kRounds ? kStep * kAdditions : int64_t{1} << 14;
 
   using Granule = std::array<State, kVectors>;

@@ -11,7 +11,7 @@ inline namespace MYLIB_ISA {
 
 template <class D, class In>
 class Mapper {
-  using V = Vec<SumLane<In>>;
+  using V = Vec<typename D::template Lane<In>>;
   using Pointers = std::array<const char*, D::kInputs>;
   static constexpr int64_t kItem = sizeof(In);
   static constexpr int64_t kWidth = kLanesOf<V>;

@@ -1,0 +1,76 @@
+"""Which calls the default override takes, and that it does them no harm."""
+
+import pytest
+import torch
+from support import takes
+from torch.testing import assert_close
+
+import torch_ext
+
+NAMES = {
+    "torch": torch,
+    "rand": torch.rand,
+    "half": lambda *shape: torch.rand(shape).bfloat16(),
+    "pixels": lambda *shape: torch.randint(256, shape, dtype=torch.uint8),
+}
+# The input, the call, and the operator that takes it.
+TAKEN = [
+    ("rand(300, 300) > 0.5", "x.sum()", "sum"),
+    ("pixels(50, 50, 3)", "x.sum((0, 1))", "sum"),
+    ("rand(90, 900)", "x.sum(1, dtype=torch.float64)", "sum"),
+    ("half(90, 900)", "x.sum(1)", "sum"),
+    ("half(90, 900)", "x.mean(0)", "mean"),
+    ("half(90_000)", "x.dot(x)", "dot"),
+    ("rand(5000, 3)", "x.sum(1)", "sum"),
+    ("rand(50_000, 4)[:, :3]", "x.mean(-1)", "mean"),
+    ("rand(200_000)[::2]", "x.sum()", "sum"),
+    ("rand(1000).expand(100, -1)", "x.sum(0)", "sum"),
+    ("rand(224, 224, 4)", "torch.linalg.vecdot(x, x, dim=1)", "vecdot"),
+    ("rand(100, 300)", "x.norm(2.7, 1)", "vector_norm"),
+    ("pixels(100, 100, 3)", "x.amax(2)", "amax"),
+    ("rand(2, 21, 30, 30).contiguous(memory_format=torch.channels_last)", "x.argmax(1)", "argmax"),
+]
+DECLINED = [
+    ("rand(300, 300)", "x.sum() + x.sum(0) + x.mean(1)"),
+    ("rand(300, 300).long()", "x.sum(1)"),
+    ("rand(5, 3)", "x.sum(1)"),
+    ("rand(300_000)[::3]", "x.sum() + x.dot(x)"),
+    ("rand(90_000)", "x.dot(x)"),
+    ("rand(300, 300, 1)", "x.norm(3, -1) + x.norm(2, 2) + x.argmax(2)"),
+    ("rand(5000, 10)[:, :8]", "x.norm(2.7, 0)"),
+    ("pixels(3, 200, 200)", "x.amax(0)"),
+    ("rand(300, 300)", "x.amin(1) + x.aminmax().max"),
+    ("rand(8, 8, 14, 14)[:, 1:, 1:, 1:].mT", "x.argmax()"),
+]
+
+
+def run(text, x):
+    return eval(text, NAMES | {"x": x})
+
+
+@pytest.mark.parametrize(("make", "call", "name"), TAKEN)
+def test_a_call_that_we_run_faster_is_taken(make, call, name):
+    x = eval(make, NAMES)
+    want = run(call, x)
+    with torch_ext.override(), takes(name):
+        got = run(call, x)
+    near = 0.02 if x.dtype == torch.bfloat16 else 1e-5
+    assert_close(got, want, rtol=near * got.is_floating_point(), atol=0, check_stride=True)
+
+
+@pytest.mark.parametrize(("make", "call"), DECLINED)
+def test_a_call_that_stock_runs_as_fast_is_handed_on(make, call):
+    x = eval(make, NAMES)
+    with torch_ext.override(), takes():
+        run(call, x)
+
+
+@pytest.mark.parametrize("dim", [5, -9, (0, 0)])
+def test_a_bad_dimension_that_reaches_a_rule_raises_stocks_error(dim):
+    x = torch.rand(50_000, 4)[:, :3]
+    for call in (x.sum, x.amax, lambda d: x.norm(2.7, d)):
+        with pytest.raises((IndexError, RuntimeError)) as stock:
+            call(dim)
+        with torch_ext.override(), pytest.raises(stock.type) as ours:
+            call(dim)
+        assert str(ours.value) == str(stock.value)
