@@ -24,9 +24,9 @@ def commands(tree: Path) -> dict[str, dict[str, str]]:
         if file.parent.name == "Unity":
             for part in re.findall(r'#include "(.*)"', file.read_text()):
                 chosen[part] = borrowed(entry, part)
-        elif file.is_relative_to(ROOT) and not file.is_relative_to(tree):
-            if str(file) not in chosen or "MYLIB_ISA_AVX2" in entry["command"]:
-                chosen[str(file)] = entry
+        ours = file.is_relative_to(ROOT) and not file.is_relative_to(tree)
+        if ours and (str(file) not in chosen or "MYLIB_ISA_AVX2" in entry["command"]):
+            chosen[str(file)] = entry
     return chosen
 
 

@@ -1,4 +1,4 @@
-"""Shapes with ways of their own: short rows, narrow columns, one element and expanded dimensions."""
+"""Short rows, narrow columns, reductions of one element, and expanded dimensions."""
 
 import math
 
@@ -93,7 +93,7 @@ def test_an_expanded_dimension_is_read_once():
     assert ops.sum(x, 0).tolist() == [3 * repeats, -4 * repeats, repeats, 3 * repeats]
     assert (ops.amin(x).item(), ops.argmin(x).item(), ops.argmin(x.T).item()) == (-4, 1, repeats)
     x = x[:1].double().expand(repeats, 4)
-    assert ops.var(x, correction=0).item() == pytest.approx(x[0].var(correction=0), rel=1e-13)
+    assert ops.var(x, correction=0).item() == pytest.approx(8.1875, rel=1e-13)
     assert ops.vector_norm(x).item() == pytest.approx(math.sqrt(35 * repeats), rel=1e-13)
     assert ops.mean(torch.ones(10**7).expand(10**7, -1), 1).eq(1).all()
 

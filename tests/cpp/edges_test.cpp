@@ -149,7 +149,7 @@ TEST_P(Edges, EveryRowLengthBetweenGuardPages) {
       // Whole strips, a strip and a tail, and too few rows for one.
       const int64_t rows = std::array{48, 37, 67, 5}[(length + index_of(type)) % 4];
       for (const bool at_end : {false, true}) {
-        bench.check(type, {length < 18 ? 37 : rows, length}, 0, at_end);
+        bench.check(type, {length < 18 ? 101 : rows, length}, 0, at_end);
         bench.check(type, {rows, length}, 1 + (length % 3), at_end);
       }
       if (HasFailure()) return;

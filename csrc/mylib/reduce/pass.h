@@ -50,6 +50,11 @@ void repeat_states(const Pass& pass, States states);
 // feeder.cpp: the kernels take a leaf straight from the arrays where their type and strides allow,
 // and through a staging buffer where not. A map ignores `into`.
 void feed(const Pass& pass, int64_t leaf, States into);
+// Whether leaves [first, last) are equal parts of one result's row, which need nothing of their
+// own.
+bool are_alike(const Pass& pass, int64_t first, int64_t last);
+// Such leaves in one call of the kernel, each into a state, as if they were results.
+void feed_alike(const Pass& pass, int64_t first, int64_t last, States into);
 
 // results.cpp
 

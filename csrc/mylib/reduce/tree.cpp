@@ -21,6 +21,18 @@ void zero_overrun(States states, int slots, int64_t count) {
   for (int slot = 0; slot < slots; ++slot) std::fill_n(states[slot] + count, kOverrun, 0.0);
 }
 
+// A whole subtree from one call of the kernel, which spares a long row most of its overhead. At
+// each level every state takes in a later one, and those that the tree needs are among them.
+void reduce_alike(const Pass& pass, States into, int64_t first, int64_t last) {
+  const int64_t count = last - first;
+  memory::Scratch scratch;
+  const States states = take_states(scratch, pass.kernels, count);
+  feed_alike(pass, first, last, states);
+  for (int64_t step = 1; step < count; step *= 2)
+    pass.kernels.combine(states, states.from(step), count - step);
+  for (int slot = 0; slot < pass.kernels.slots; ++slot) std::copy_n(states[slot], 1, into[slot]);
+}
+
 }  // namespace
 
 States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count) {
@@ -39,6 +51,10 @@ int64_t leaf_grain(const Pass& pass) {
 // subtree, and threads can take such runs.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
   if (last - first == 1) return feed(pass, first, into);
+  constexpr int64_t kMostAlike = 16;
+  if (last - first <= kMostAlike && std::has_single_bit<uint64_t>(last - first) &&
+      are_alike(pass, first, last))
+    return reduce_alike(pass, into, first, last);
   const auto middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(last - first - 1));
   reduce_leaves(pass, into, first, middle);
   memory::Scratch scratch;

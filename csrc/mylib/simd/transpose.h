@@ -109,27 +109,45 @@ MYLIB_INLINE void join_rows(char* to, int64_t stride, Square<V> square) {
   });
 }
 
-// Gives the first vector of split_rows<Vec<uint32_t>> for rows so close that a piece holds four.
+// Rows of bytes so close together that a piece holds four of them.
 class PackedRows {
+  using Words = Vec<uint32_t>;
+
  public:
   static constexpr bool serves(int64_t stride) { return stride <= 4; }
 
   MYLIB_INLINE explicit PackedRows(int64_t stride)
       : stride_(stride),
-        order_(
-            as<Bytes<>>(((iota<Vec<uint32_t>>() & 3) * static_cast<uint32_t>(stride * 0x01010101)) +
-                        0x03020100)) {}
+        by_row_(as<Bytes<>>(((iota<Words>() & 3) * static_cast<uint32_t>(stride * 0x01010101)) +
+                            0x03020100)),
+        by_column_(as<Bytes<>>(((iota<Words>() & 3) * 0x01010101) +
+                               static_cast<uint32_t>(stride * 0x03020100))) {}
 
-  MYLIB_INLINE Vec<uint32_t> first_words(const char* from) const {
+  // Word i is the first four bytes of row i.
+  MYLIB_INLINE Words first_words(const char* from) const {
     Bytes<> rows{};
-    unroll<kPiecesOf<Bytes<>>>(
+    unroll<kPiecesOf<Words>>(
         [&](int piece) MYLIB_LAMBDA { load_piece(rows, piece, from + (4 * stride_ * piece)); });
-    return as<Vec<uint32_t>>(shuffle_bytes<kVectorBytes>(rows, order_));
+    return as<Words>(shuffle_bytes<kVectorBytes>(rows, by_row_));
+  }
+
+  // Byte i of vector k is byte k of row i.
+  MYLIB_INLINE Square<Words> columns(const char* from) const {
+    Square<Words> square{};
+    for_each_piece<Words>(from, 4 * stride_, [&](int k, int piece, const char* rows) MYLIB_LAMBDA {
+      load_piece(square[k], piece, rows);
+    });
+    unroll<4>([&](int k) MYLIB_LAMBDA {
+      square[k] = as<Words>(shuffle_bytes<kVectorBytes>(as<Bytes<>>(square[k]), by_column_));
+    });
+    transpose_pieces<Words>(square);
+    return square;
   }
 
  private:
   int64_t stride_;
-  Bytes<> order_;
+  Bytes<> by_row_;
+  Bytes<> by_column_;
 };
 
 // Word i of the result is word index[i] of v, whatever the size of v's lanes.

@@ -130,7 +130,9 @@ MYLIB_INLINE void store_low_halves(char* to, Words v) {
 
 // Stores the low byte of each lane.
 MYLIB_INLINE void store_low_bytes(char* to, Words v) {
-#if defined(MYLIB_ISA_AVX2)
+#if defined(MYLIB_ISA_AVX512)
+  store(to, _mm512_cvtepi32_epi8(as<__m512i>(v)));
+#elif defined(MYLIB_ISA_AVX2)
   const __m256i packed = _mm256_shuffle_epi8(as<__m256i>(v), _mm256_set1_epi32(0x0c080400));
   const __m128i both =
       _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1));

@@ -167,10 +167,10 @@ struct ShiftedByFirst : Description<1, 4> {
     return {};
   }
   template <class V>
-  static MYLIB_INLINE void add(State<V>& state, const auto& /*context*/, V x) {
+  static MYLIB_INLINE void add(State<V>& state, const auto& context, V x) {
     auto& [sum, squares, shift, count] = state;
     // All lanes start together.
-    if (count[0] == 0) shift = abs(x) < highest<V>() ? x : V{};
+    if (context.may_be_first && count[0] == 0) shift = abs(x) < highest<V>() ? x : V{};
     sum += x - shift;
     squares += square(x - shift);
     count += 1;

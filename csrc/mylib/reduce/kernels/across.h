@@ -28,19 +28,14 @@ class Across {
   using Strip = std::array<StateOf<D, V>, kVectors>;
   using Distances = std::array<int64_t, D::kInputs>;
 
-  // To what will be read after the band that starts at run `first`. That is the runs below, also
-  // after the end of a block as deep as a whole leaf. A shallower block has all its runs, and the
-  // next panel lies beside it.
-  static MYLIB_INLINE Distances look_ahead(const Block& block, int64_t first) {
-    const bool goes_down = first + kBand < block.runs ||
-                           (block.runs >= kMostFloat32Additions && block.results <= kPanel);
-    const int64_t beside =
-        block.runs <= kBand ? kPrefetchDistance : std::min(block.results, kPanel) * kItem;
+  // Wide runs are streams of their own, which share a core's prefetches. Narrow ones end too soon
+  // for that, so they fetch the band below.
+  static MYLIB_INLINE Distances look_ahead(const Block& block) {
+    constexpr int64_t kInStream = kPrefetchDistance / 4;
+    const bool wide = block.results * kItem >= kPrefetchDistance;
     Distances ahead;
-    unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-      const int64_t stride = block.in[k].run_stride;
-      ahead[k] = goes_down ? kBand * stride : beside - (first * stride);
-    });
+    unroll<D::kInputs>(
+        [&](int k) MYLIB_LAMBDA { ahead[k] = wide ? kInStream : kBand * block.in[k].run_stride; });
     return ahead;
   }
 
@@ -101,12 +96,12 @@ class Across {
     const int64_t last_start = std::max<int64_t>(block.results - kStrip, 0);
     // A block of a strip or two has no long streams to keep to.
     const int64_t band = block.results <= 2 * kStrip ? block.runs : kBand;
+    const Distances ahead = look_ahead(block);
     std::array<Strip, kPanel / kStrip> all_saved;
     for (int64_t panel = 0; panel < block.results; panel += kPanel) {
       const int64_t end = std::min(panel + kPanel, block.results);
       for (int64_t first = 0; first < block.runs; first += band) {
         const int64_t last = std::min(first + band, block.runs);
-        const Distances ahead = look_ahead(block, first);
         Strip* saved = all_saved.data();
         for (int64_t next = panel; next < end; next += kStrip, ++saved) {
           const int64_t start = std::min(next, last_start);

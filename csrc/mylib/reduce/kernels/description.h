@@ -95,7 +95,8 @@ template <class In, class V, int Count>
 struct Context {
   std::array<V, Count> coefficients{};  // Of each lane's result.
   double parameter = 0;
-  V position{};  // Of each lane's element, if the description is indexed.
+  bool may_be_first = true;  // False only if the lanes have taken an element before.
+  V position{};              // Of each lane's element, if the description is indexed.
 
   // Sums should grow through these three. They pick the best instruction that keeps the bits, and
   // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.

@@ -58,6 +58,7 @@ class ShortRows {
                                    MYLIB_LAMBDA { return lanes_of(words[k], part); },
                                [&](int part, auto... x) MYLIB_LAMBDA {
                                  D::add(states_[part], contexts_[part], x...);
+                                 contexts_[part].may_be_first = false;
                                  if constexpr (D::kIndexed) contexts_[part].position += 1;
                                });
         if constexpr (kInWord > 1) {
@@ -125,11 +126,37 @@ class ShortRows {
     });
   }
 
+  // The same, for a description that can stay in lanes of one byte.
+  template <class Narrow>
+  static void packed_in_bytes(const Block& arguments) {
+    const Block block = arguments;
+    const PackedRows rows(block.in[0].result_stride);
+    Outlet<D, In, Narrow> outlet(block, 0);
+    for (int64_t next = 0; next < block.results; next += kVectorBytes) {
+      const int64_t first = std::min(next, block.results - kVectorBytes);
+      const char* row = block.in[0].data + (first * block.in[0].result_stride);
+      prefetch<kInWord * kVectorBytes>(row, kPrefetchDistance);
+      const auto columns = rows.columns(row);
+      auto state = D::template identity<Narrow>();
+      unroll<kInWord>([&](int k) MYLIB_LAMBDA {
+        if (k >= block.length) return;
+        D::add(state, context_across<D, In, Narrow>(block, first),
+               load_as<Narrow, In>(reinterpret_cast<const char*>(&columns[k])));
+      });
+      outlet.take(first, state);
+    }
+  }
+
  public:
   static void run(const Block& block) {
     if constexpr (kItem == 1 && D::kInputs == 1 && kFastByteShuffle) {
-      if (PackedRows::serves(block.in[0].result_stride) && block.length <= kInWord)
+      if (PackedRows::serves(block.in[0].result_stride) && block.length <= kInWord) {
+        using Narrow = D::template NarrowLane<In>;
+        if constexpr (D::kExact && !std::is_void_v<Narrow>) {
+          if (block.results >= kVectorBytes) return packed_in_bytes<Vec<Narrow>>(block);
+        }
         return packed(block);
+      }
     }
     in_pieces(block);
   }
