@@ -7,6 +7,7 @@
 
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/reduce/plan.h"
+#include "mylib/simd/short_call.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -201,6 +202,18 @@ TEST_P(Reduce, AMissingKernelIsAnErrorAndWritesNothing) {
                std::runtime_error);
 }
 
+TEST_P(Reduce, AShortCallKeepsToAvx2WhileItLasts) {
+  const int chosen = detail::isa_index();
+  {
+    const detail::ShortCall outer;
+    {
+      const detail::ShortCall inner;
+    }
+    EXPECT_EQ(detail::isa_index(), GetParam() == "avx512" ? chosen - 1 : chosen);
+  }
+  EXPECT_EQ(detail::isa_index(), chosen);
+}
+
 TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   const auto plan = [](Sizes sizes, DimSet reduced) {
     return reduce::ReducePlan(Problem(std::move(sizes), reduced, Type::kF32).call);
@@ -242,7 +255,7 @@ TEST_P(Reduce, BitsAreTheSameOnEveryMachine) {
       }
     }
   }
-  EXPECT_EQ(checksum, 14479312992661005221U);
+  EXPECT_EQ(checksum, 9803228085556216978U);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "mylib/ops/tensors.h"
+#include "mylib/simd/short_call.h"
 
 namespace mylib::override {
 namespace {
@@ -75,6 +76,9 @@ Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&&
   if (outcome != Outcome::kTaken) return outcome;
   if (level == Level::kWhereFaster && !rules.by_default(request)) return Outcome::kStockIsAsFast;
   request.with_derivative = above && is_differentiated(call);
+  constexpr int64_t kShortCall = int64_t{1} << 16;  // In elements.
+  std::optional<detail::ShortCall> narrow;
+  if (level == Level::kWhereFaster && call.self.numel() < kShortCall) narrow.emplace();
   return rules.run(level, request);
 }
 

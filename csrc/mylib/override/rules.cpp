@@ -108,8 +108,9 @@ bool wins_at_plain_sum(const Request& request) {
   const InnerLoop inner(request.call);
   if (inner.is_expanded()) return elements(request.call) >= kLarge;
   const bool short_rows = inner.reduced && inner.step == 1 && !inner.fills_stocks_vectors();
+  // Its loop over every second float keeps up with memory too, but that over int64 does not.
   const bool alternate =
-      inner.step == 2 && inner.size >= kSmall && request.call.self.dtype() != at::kDouble;
+      inner.step == 2 && inner.size >= kSmall && request.call.self.dtype() == at::kLong;
   return (short_rows || alternate) && runs_smoothly(request);
 }
 
@@ -126,15 +127,30 @@ bool wins_at_norm(const Request& request) {
   return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
 }
 
+// Stock writes the differences out densely, a row at a time. Where rows are too short for our
+// vectors we gather both inputs by columns, which is quicker only for the very shortest.
+bool wins_at_loss(const Request& request) {
+  constexpr int64_t kLeastQuickRow = 6;
+  if (elements(request.call) < kSmall || is_contiguous(request.call)) return true;
+  const InnerLoop inner(request.call);
+  return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;
+}
+
+bool wins_at_dist(const Request& request) { return wins_at_loss(request) && wins_at_norm(request); }
+
+bool wins_at_cosine(const Request& request) { return !reduces_one_element(request.call); }
+
 // Where its result has a wider type, stock first makes a copy in that type.
 bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
+  if (elements(call) < kSmall) return false;
   if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type) return true;
   if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request);
   // Stock widens the half types as it reads, which is quick down up to a few hundred columns.
   const InnerLoop inner(call);
-  const bool quick = !inner.reduced && inner.fills_stocks_vectors() && inner.size < kSmall / 2;
+  const bool quick = !inner.reduced && inner.size < kSmall / 2 &&
+                     (inner.fills_stocks_vectors() || !is_contiguous(call));
   return inner.is_expanded() || (!quick && inner.expansion == 1 && runs_smoothly(request));
 }
 

@@ -1,5 +1,5 @@
-// The default rules: which calls we run faster than stock. Each weighs the outline of our plan
-// against what stock is quick at. Their thresholds come from benchmarks/default_rules.py.
+// The default rules: which calls we run faster than stock. Each weighs what our plan would make of
+// a call against what stock is quick at. Where the two are about even, it hands the call on.
 #pragma once
 
 #include "mylib/override/attempt.h"
@@ -8,6 +8,9 @@ namespace mylib::override {
 
 // A call may still have bad arguments.
 bool wins_at_norm(const Request& request);
+bool wins_at_loss(const Request& request);
+bool wins_at_dist(const Request& request);
+bool wins_at_cosine(const Request& request);
 bool wins_at_sum(const Request& request);
 bool wins_at_mean(const Request& request);
 bool wins_at_dot(const Request& request);

@@ -32,7 +32,8 @@ std::vector<Row> make_table() {
           kNorm),
       row("norm", "norm.ScalarOpt_dim", kCpu, cpu::norm, of_norm, kNorm),
       row("norm", "norm.ScalarOpt_dim_dtype", kCpu, cpu::norm, of_norm_and_dtype, kNorm),
-      row("dist", "dist", kBelowAutograd, at::compositeexplicitautograd::dist, of_dist, kNorm),
+      row("dist", "dist", kBelowAutograd, at::compositeexplicitautograd::dist, of_dist,
+          {kFloating, wins_at_dist, run_norm}),
 
       row("var", "var.correction", kCpu, cpu::var, of_spread<"mylib::var">),
       row("std", "std.correction", kCpu, cpu::std, of_spread<"mylib::std">, kDeviation),
@@ -56,11 +57,11 @@ std::vector<Row> make_table() {
           {kFloating, wins_at_mean}),
       row("dot", "dot", kCpu, cpu::dot, of_dot, {kFloating, wins_at_dot}),
 
-      row("mse_loss", "mse_loss", kCpu, cpu::mse_loss, of_mse_loss),
+      row("mse_loss", "mse_loss", kCpu, cpu::mse_loss, of_mse_loss, {kFloating, wins_at_loss}),
       row("l1_loss", "l1_loss", kAboveAutograd, composite::l1_loss, of_l1_loss,
           {.run = run_l1_loss}),
       row("cosine_similarity", "cosine_similarity", kAboveAutograd, composite::cosine_similarity,
-          of_cosine_similarity),
+          of_cosine_similarity, {kFloating, wins_at_cosine}),
       row("pairwise_distance", "pairwise_distance", kAboveAutograd, composite::pairwise_distance,
           of_pairwise_distance, {kFloating, wins_at_norm, run_pairwise_distance}),
       row("vecdot", "linalg_vecdot", kAboveAutograd, composite::linalg_vecdot, of_vecdot,
