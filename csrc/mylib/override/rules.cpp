@@ -128,9 +128,9 @@ bool wins_at_norm(const Request& request) {
 }
 
 // Stock writes the differences out densely, a row at a time. Where rows are too short for our
-// vectors we gather both inputs by columns, which is quicker only for the very shortest.
+// vectors we transpose both inputs, which is quicker only for the very shortest.
 bool wins_at_loss(const Request& request) {
-  constexpr int64_t kLeastQuickRow = 6;
+  constexpr int64_t kLeastQuickRow = 8;
   if (elements(request.call) < kSmall || is_contiguous(request.call)) return true;
   const InnerLoop inner(request.call);
   return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;

@@ -9,7 +9,7 @@ namespace mylib::reduce {
 enum class Positions : bool { kUnused, kCounted };
 
 struct Outline {
-  // Between the elements of a vector, in the input where that is most. Above 1, they are staged.
+  // Between the elements that are read in turn, in the input where that is most.
   int64_t step;
   int64_t lanes;  // How many of them a call of the kernel has side by side.
   // The calls of the kernel, and about how many elements each takes.

@@ -217,6 +217,11 @@ void ReducePlan::choose_walk(const Problem& problem, int64_t long_row) {
   }
 }
 
+bool ReducePlan::transposes() const {
+  return walk == Walk::kAlong && reduced[1].size < kMinDense &&
+         loop::compare(reduced[1], reduced[0]) < 0;
+}
+
 void ReducePlan::cut_leaves(int64_t depth) {
   // This many results make a kernel call worth its overhead, however short their runs.
   constexpr int64_t kManyResults = 8;
@@ -225,14 +230,17 @@ void ReducePlan::cut_leaves(int64_t depth) {
   const bool along = walk == Walk::kAlong;
   // Folded rows are staged whole, so a leaf of them must fit the buffer.
   if (fold > 1) depth = std::min(depth, kStagedElements / (fold * kept[0].size));
-  leaf_size0 = along ? kStagedElements : depth * fold;
+  leaf_size0 =
+      along ? (kStagedElements / (transposes() ? reduced[1].size : 1)) & -kMinDense : depth * fold;
   cuts0 = count_cuts(reduced[0].size, leaf_size0, along ? kMinDense : 1);
   // N x C x H x W reduced over N, H and W, with H * W = 49: a kernel call for one run of 49 would
   // be all overhead. With many channels, a call takes one run of each, which follow each other in
   // memory. With few, a leaf takes the runs of several samples.
   const bool many_results_between_runs =
       loop::compare(kept[0], reduced[1]) < 0 && kept[0].size >= kManyResults;
-  if (along && !many_results_between_runs) {
+  if (transposes()) {
+    leaf_size1 = reduced[1].size;
+  } else if (along && !many_results_between_runs) {
     leaf_size1 = std::clamp<int64_t>(kStagedElements / reduced[0].size, 1, kMostAdditions);
   }
   cuts1 = count_cuts(reduced[1].size, leaf_size1, 1);
@@ -291,9 +299,10 @@ Leaf ReducePlan::leaf(int64_t index) const {
 Outline outline_of(const Problem& problem, Positions positions) {
   const ReducePlan plan(problem, positions);
   const Dim& run = plan.walk == Walk::kAcross ? plan.kept[0] : plan.reduced[0];
+  const Dim& read = plan.transposes() ? plan.reduced[1] : run;
   int64_t step = 0;
   for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k)
-    step = std::max(step, run.stride[k] / size_of(problem.inputs[k].type));
+    step = std::max(step, read.stride[k] / size_of(problem.inputs[k].type));
   const int64_t width = std::min(plan.group_width, plan.kept[0].size);
   return {.step = step,
           .lanes = plan.walk == Walk::kAlong ? run.size : width * plan.fold,

@@ -71,6 +71,9 @@ struct ReducePlan {
   // The problem must have at least one result.
   explicit ReducePlan(const Problem& problem, Positions positions = Positions::kUnused);
 
+  // Whether vectors lie along a long dimension with short rows inside it, such as the N x 3 part of
+  // an N x 4 array. A leaf then takes those rows whole, and staging transposes them.
+  bool transposes() const;
   Leaf leaf(int64_t index) const;
   // The group, moved to one of its own results.
   Group part_of(Group group, int64_t plane, int64_t column) const {
