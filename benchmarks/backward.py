@@ -14,7 +14,7 @@ from torch_ext._bench.timing import Contender, Ratio, race
 
 SHAPE = (4096, 1024)
 # Ours and stock's.
-OF_ANY_ORDER: dict[str, tuple[Callable[..., Any], ...]] = {
+OF_ANY_ORDER: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "vector_norm": (
         partial(torch_ext.vector_norm, dim=1),
         partial(torch.linalg.vector_norm, dim=1),

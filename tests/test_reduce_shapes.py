@@ -92,6 +92,7 @@ def test_an_expanded_dimension_is_read_once():
     assert ops.sum(x).item() == 3 * repeats
     assert ops.sum(x, 0).tolist() == [3 * repeats, -4 * repeats, repeats, 3 * repeats]
     assert (ops.amin(x).item(), ops.argmin(x).item(), ops.argmin(x.T).item()) == (-4, 1, repeats)
+    assert ops.vector_norm(torch.full((1,), 255, dtype=torch.uint8).expand(2**60)) == 255 * 2**30
     x = x[:1].double().expand(repeats, 4)
     assert ops.var(x, correction=0).item() == pytest.approx(8.1875, rel=1e-13)
     assert ops.vector_norm(x).item() == pytest.approx(math.sqrt(35 * repeats), rel=1e-13)

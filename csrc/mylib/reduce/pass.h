@@ -44,8 +44,8 @@ int64_t leaf_grain(const Pass& pass);
 // Leaves [first, last) into a state for each result.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last);
 void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);
-// Turns states into those of the same elements, taken as often as the plan repeats them.
-void repeat_states(const Pass& pass, States states);
+// Turns states into those of the same elements, each taken `repeats` times.
+void repeat_states(const Kernels& kernels, States states, int64_t count, uint64_t repeats);
 
 // feeder.cpp: the kernels take a leaf straight from the arrays where their type and strides allow,
 // and through a staging buffer where not. A map ignores `into`.

@@ -23,6 +23,11 @@ Group subgroup(const ReducePlan& plan, const Group& whole, int64_t first, int64_
   return part;
 }
 
+// Integers that have become floating states go on as float64 would.
+const Kernels& kernels_for(States states, const Table& table, const Kernels& made_them) {
+  return made_them.state == states.type ? made_them : table[index_of(Type::kF64)];
+}
+
 // Several maps take each leaf in turn, while it is in cache.
 template <size_t N>
 void run_maps(const std::array<Pass, N>& maps, bool parallel) {
@@ -83,13 +88,10 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
   States states = take_states(scratch_, kernels, size);
   if (leaves_ == 0) {
     kernels.clear(states, size);
+  } else if (parallel_ && leaves_ > leaf_grain(reduction)) {
+    reduce_leaves_in_parallel(reduction, states, leaves_);
   } else {
-    if (parallel_ && leaves_ > leaf_grain(reduction)) {
-      reduce_leaves_in_parallel(reduction, states, leaves_);
-    } else {
-      reduce_leaves(reduction, states, 0, leaves_);
-    }
-    if (plan_.repeats > 1 && !kernels.exact) repeat_states(reduction, states);
+    reduce_leaves(reduction, states, 0, leaves_);
   }
   if (!is_floating(states.type) && is_floating(result_type)) {
     for (int slot = 0; slot < kernels.slots; ++slot) {
@@ -98,15 +100,16 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
     }
     states.type = Type::kF64;
   }
+  // After that conversion, since so many repeats could overflow an integer.
+  if (plan_.repeats > 1 && !kernels.exact)
+    repeat_states(kernels_for(states, table, kernels), states, size, plan_.repeats);
   if (kernels.may_overflow) redo_doubtful_sums(states, kernels, table, coefficients);
   return states;
 }
 
 States Passes::project(const Table& table, Projection projection) {
   States states = reduce(table);
-  const Kernels& own = pass(table, {}, Pass::kNoOutput).kernels;
-  // Integers that became floating states are projected as float64 would be.
-  const Kernels& kernels = own.state == states.type ? own : table[index_of(Type::kF64)];
+  const Kernels& kernels = kernels_for(states, table, pass(table, {}, Pass::kNoOutput).kernels);
   kernels.project(states, size, projection, parameter_);
   if (kernels.indexed) states.type = Type::kI64;
   return states;

@@ -111,7 +111,11 @@ bool is_expanded(const FullDim& dim) {
 ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   const FullDims dims = dims_of(problem, positions);
   // An output of the full size has to visit every element.
-  const bool may_leave_out = !writes_elements(problem);
+  // And states hold a position in a double, so it must stay in reach of what can be read.
+  constexpr int64_t kMostPositions = int64_t{1} << 52;
+  const bool far = std::ranges::any_of(
+      dims, [](const FullDim& dim) { return dim.size * dim.stride[kPosition] > kMostPositions; });
+  const bool may_leave_out = !writes_elements(problem) && !far;
   FullDims of_results;
   reduced.reserve(dims.size() + 2);
   for (size_t d = dims.size(); d-- > 0;) {

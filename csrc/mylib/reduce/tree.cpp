@@ -95,16 +95,13 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
 }
 
 // By doubling, as a power is found by squaring.
-void repeat_states(const Pass& pass, States states) {
-  const Kernels& kernels = pass.kernels;
+void repeat_states(const Kernels& kernels, States states, int64_t count, uint64_t repeats) {
   memory::Scratch scratch;
-  const States once = take_states(scratch, kernels, pass.group.size());
-  for (int slot = 0; slot < kernels.slots; ++slot)
-    std::copy_n(states[slot], pass.group.size(), once[slot]);
-  const auto repeats = static_cast<uint64_t>(pass.plan.repeats);
+  const States once = take_states(scratch, kernels, count);
+  for (int slot = 0; slot < kernels.slots; ++slot) std::copy_n(states[slot], count, once[slot]);
   for (uint64_t bit = std::bit_floor(repeats) / 2; bit > 0; bit /= 2) {
-    kernels.combine(states, states, pass.group.size());
-    if ((repeats & bit) != 0) kernels.combine(states, once, pass.group.size());
+    kernels.combine(states, states, count);
+    if ((repeats & bit) != 0) kernels.combine(states, once, count);
   }
 }
 
