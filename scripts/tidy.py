@@ -16,10 +16,12 @@ def borrowed(model: dict[str, str], file: str) -> dict[str, str]:
 
 
 def commands(tree: Path) -> dict[str, dict[str, str]]:
-    """One command a file: the AVX2 one for kernels, and without GCC's precompiled header."""
+    """One command a file: the AVX2 one for kernels, and without what only GCC can read."""
     chosen: dict[str, dict[str, str]] = {}
     for entry in json.loads((tree / "compile_commands.json").read_text()):
-        entry["command"] = re.sub(r"-include \S*cmake_pch\S*", "", entry["command"])
+        entry["command"] = re.sub(
+            r"-include \S*cmake_pch\S*|-fvect-cost-model\S*", "", entry["command"]
+        )
         file = Path(entry["file"])
         if file.parent.name == "Unity":
             for part in re.findall(r'#include "(.*)"', file.read_text()):

@@ -24,8 +24,9 @@ Group subgroup(const ReducePlan& plan, const Group& whole, int64_t first, int64_
 }
 
 // Integers that have become floating states go on as float64 would.
-const Kernels& kernels_for(States states, const Table& table, const Kernels& made_them) {
-  return made_them.state == states.type ? made_them : table[index_of(Type::kF64)];
+const Kernels& kernels_for(States states, const Table& table, Type input) {
+  const Kernels& own = table[index_of(input)];
+  return own.state == states.type ? own : table[index_of(Type::kF64)];
 }
 
 // Several maps take each leaf in turn, while it is in cache.
@@ -102,14 +103,14 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
   }
   // After that conversion, since so many repeats could overflow an integer.
   if (plan_.repeats > 1 && !kernels.exact)
-    repeat_states(kernels_for(states, table, kernels), states, size, plan_.repeats);
+    repeat_states(kernels_for(states, table, reduction.type), states, size, plan_.repeats);
   if (kernels.may_overflow) redo_doubtful_sums(states, kernels, table, coefficients);
   return states;
 }
 
 States Passes::project(const Table& table, Projection projection) {
   States states = reduce(table);
-  const Kernels& kernels = kernels_for(states, table, pass(table, {}, Pass::kNoOutput).kernels);
+  const Kernels& kernels = kernels_for(states, table, kernel_type(table, input_type, result_type));
   kernels.project(states, size, projection, parameter_);
   if (kernels.indexed) states.type = Type::kI64;
   return states;
@@ -121,7 +122,7 @@ void Passes::redo_doubtful_sums(States states, const Kernels& kernels, const Tab
                                 const Coefficients& coefficients) const {
   const double least = least_trusted_sum(kernels, count);
   const auto in_doubt = [least](double sum) {
-    return !((std::abs(sum) >= least) & (std::abs(sum) < HUGE_VAL));
+    return !std::isfinite(sum) || std::abs(sum) < least;
   };
   bool any = false;
   for (int slot = 0; slot < kernels.slots; ++slot)
