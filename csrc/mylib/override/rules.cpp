@@ -167,6 +167,7 @@ bool wins_at_dot(const Request& request) {
 
 // Stock writes the products out, and sums them.
 bool wins_at_vecdot(const Request& request) {
+  if (elements(request.call) < kSmall) return true;
   if (elements(request.call) < kLarge && is_contiguous(request.call)) {
     const InnerLoop inner(request.call);
     return inner.reduced || inner.fills_stocks_vectors();
