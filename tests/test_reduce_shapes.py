@@ -66,6 +66,16 @@ def test_the_variance_of_a_short_row_far_from_zero_or_not_finite(isa):
     assert (variance[2], mean[:3].tolist()) == (0, [math.inf, -math.inf, x[2, 0]])
 
 
+@pytest.mark.parametrize("name", ["sum", "dot", "norm 2", "mse", "cosine"])
+def test_bfloat16_zeros_among_rows_that_underflow_overflow_or_are_nan(isa, name):
+    for length in (3, 100):
+        tensors = inputs_of(name, lambda: values((40, length), torch.bfloat16))  # noqa: B023
+        for x in tensors:
+            x[1], x[2], x[3], x[4, 1] = 0, x[2] * 1e-25, x[3].sign() * 1e38, math.nan
+        assert_rounded_once(name, [1], tensors)
+        assert_rounded_once(name, [0], [x.T.contiguous() for x in tensors])
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int16], ids=str)
 def test_every_norm_of_one_element_is_its_size(isa, dtype):
     x = values((70, 1, 31), dtype)

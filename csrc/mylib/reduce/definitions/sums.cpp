@@ -22,7 +22,7 @@ struct WeightedSum : WeightedMean<2> {
 
 struct SizesOfFirst : SumOfSizes<Value> {
   static constexpr bool kMinor = true;
-  using Types = TypeList<BFloat16>;
+  using Types = TypeList<float, BFloat16>;  // Its own sums of bfloat16 may be redone in float32.
 };
 
 struct Dot : Total<2> {
