@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "mylib/base/cache.h"
 #include "mylib/base/divide.h"
 #include "mylib/loop/tiles.h"
 
@@ -40,24 +41,28 @@ bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {
 }
 
 // Hardware prefetchers do not follow rows that are read backwards, or that come in reverse order.
-// So while a kernel moves one row, it fetches a later one in address order. Within a long row it
-// fetches in its own direction.
+// So while a kernel moves one row, it fetches a later one, in the direction in which the rows
+// follow each other: all its fetches then form one stream. Within a long row it fetches in its own
+// direction.
 void choose_lookahead(const loop::Dims<2>& dims, TileCopy& tile) {
   // A longer row would leave L1 between its prefetch and its turn.
   constexpr int64_t kLongRow = int64_t{32} << 10;
-  // Less than kPrefetchDistance, since it is rounded up to whole rows.
-  constexpr int64_t kDistance = 1536;
 
   const int64_t row = dims[0].size * tile.pixel.size;
   const bool reversed = dims[0].stride[1] < 0;
   const bool repeats = dims[0].stride[1] == 0;
+  tile.result_ahead = detail::stream_distance();
   if (row > kLongRow || dims[1].size == 1 || repeats) {
     tile.look_direction = repeats ? 0 : (reversed ? -1 : 1);
-    tile.lookahead = reversed ? -kDistance : kDistance;
+    tile.lookahead = reversed ? -detail::kPrefetchDistance : detail::stream_distance();
     return;
   }
-  const int64_t rows = std::min(detail::ceil_div(kDistance, row), (dims[1].size + 1) / 2);
-  tile.lookahead = (rows * dims[1].stride[1]) - (reversed ? row - tile.pixel.size : 0);
+  const int64_t rows =
+      std::min(detail::ceil_div(detail::kPrefetchDistance, row), (dims[1].size + 1) / 2);
+  const bool descends = dims[1].stride[1] < 0;
+  const int64_t to_other_end = (reversed ? -1 : 1) * (row - tile.pixel.size);
+  tile.look_direction = descends ? -1 : 1;
+  tile.lookahead = (rows * dims[1].stride[1]) + (reversed != descends ? to_other_end : 0);
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ bool is_direct(Feeder& feeder, int k, const Patch& patch) {
 }
 
 // Kept apart from feed_patch, whose usual case needs none of this.
-__attribute__((noinline)) void stage_and_run(Feeder& feeder, const Patch& patch) {
+__attribute__((noinline)) void stage_and_run(Feeder& feeder, const Patch& patch,
+                                             const PerSide<bool>& direct) {
   const Pass& pass = feeder.pass;
   const int64_t width = patch.columns * patch.side_by_side;
   // Rows that lie side by side must follow each other, also from one run to the next. A narrow run
@@ -55,11 +56,9 @@ __attribute__((noinline)) void stage_and_run(Feeder& feeder, const Patch& patch)
   copy::Buffer buffer{};
   copy::View view{};
   copy::Extent extent{};
-  bool staged = false;
   for (int k = 0; k < feeder.count; ++k) {
+    if (direct[k]) continue;
     const Side& side = feeder.sides[k];
-    staged = !is_direct(feeder, k, patch);
-    if (!staged) continue;
     // A row that all the runs share is staged only once.
     const bool shared = side.element_stride == 0;
     const int64_t runs = shared ? 1 : patch.runs;
@@ -74,7 +73,7 @@ __attribute__((noinline)) void stage_and_run(Feeder& feeder, const Patch& patch)
   }
   pass.kernels.across(feeder.block);
   // The output came last, so the buffer and the view are its own.
-  if (pass.is_map() && staged) copy::from_buffer(view, buffer, extent);
+  if (pass.is_map() && !direct[feeder.count - 1]) copy::from_buffer(view, buffer, extent);
 }
 
 // A patch narrower than kMinDense is padded, and overwrites the states that follow its own.
@@ -86,14 +85,16 @@ void feed_patch(Feeder& feeder, int64_t plane, const Patch& patch) {
   block.length = 1;
   block.positions = {feeder.leaf.offsets[kPosition] + (patch.first_row * step), 0,
                      patch.side_by_side * step};
-  bool direct = true;
+  PerSide<bool> direct{};
+  bool all = true;
   for (int k = 0; k < feeder.count; ++k) {
     const Side& side = feeder.sides[k];
     feeder.array(k) = {side.at(plane, patch.first_column) + (patch.first_row * side.element_stride),
                        patch.side_by_side * side.element_stride, feeder.item};
-    direct = direct && is_direct(feeder, k, patch);
+    direct[k] = is_direct(feeder, k, patch);
+    all = all && direct[k];
   }
-  direct ? feeder.pass.kernels.across(block) : stage_and_run(feeder, patch);
+  all ? feeder.pass.kernels.across(block) : stage_and_run(feeder, patch, direct);
 }
 
 // Repeats the block's coefficients, which are those of `columns` results, into `wide`.

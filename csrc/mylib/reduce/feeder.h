@@ -1,6 +1,7 @@
 // What the ways of feeding a leaf to a kernel have in common.
 #pragma once
 
+#include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
 #include "mylib/reduce/pass.h"
 
@@ -47,6 +48,7 @@ class Feeder {
       sides[count++] = side(pass.problem.per_element[pass.output], kPerElement + pass.output);
     block.finish = pass.finish;
     block.parameter = pass.parameter;
+    block.ahead = detail::stream_distance();
     block.positions = {leaf.offsets[kPosition], plan.reduced[0].stride[kPosition],
                        plan.reduced[1].stride[kPosition]};
   }

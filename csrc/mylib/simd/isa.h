@@ -18,6 +18,9 @@ MYLIB_API std::vector<std::string> available_isas();  // Best first.
 
 namespace detail {
 
+// In bytes. Every instruction set has vectors of this size, and shuffles bytes only within it.
+inline constexpr int kNarrowestVector = 16;
+
 MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
 
 template <class Signature>

@@ -5,16 +5,17 @@
 #include <array>
 
 #include "mylib/simd/bytes.h"
+#include "mylib/simd/isa.h"
 #include "mylib/simd/math.h"
 
 namespace mylib {
 inline namespace MYLIB_ISA {
 
-inline constexpr int kPieceBytes = 16;
+using detail::kNarrowestVector;
 
 // As many vectors as a piece has lanes.
 template <class V>
-using Square = std::array<V, kPieceBytes / sizeof(LaneOf<V>)>;
+using Square = std::array<V, kNarrowestVector / sizeof(LaneOf<V>)>;
 
 // Within each piece, lane i of vector k changes places with lane k of vector i.
 template <class V>
@@ -38,7 +39,7 @@ MYLIB_INLINE void transpose_pieces(Square<V>& square) {
 
 // Of a whole vector, or of one piece alone.
 template <class V>
-inline constexpr int kPiecesOf = sizeof(V) / kPieceBytes;
+inline constexpr int kPiecesOf = sizeof(V) / kNarrowestVector;
 
 // Replaces a piece of v. Needs the pieces to come in order, since the first one unsets the rest.
 template <class V>

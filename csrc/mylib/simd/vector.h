@@ -79,6 +79,16 @@ MYLIB_INLINE void store(void* to, V v) {
   std::memcpy(to, &v, sizeof v);
 }
 
+// A copy that the compiler takes for a new value. On x86, g++ keeps a vector on the stack all
+// through the loop that makes it, if later code reads a half of that very vector.
+template <class V>
+MYLIB_INLINE V detached(V v) {
+#if defined(__x86_64__)
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 // Calls f(0), ..., f(N - 1) with no loop left, so that arrays indexed by the argument stay in
 // registers. Needs N <= 16.
 template <int N, class F>

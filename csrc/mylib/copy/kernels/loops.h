@@ -12,17 +12,17 @@ inline namespace MYLIB_ISA {
 inline constexpr int kUnrolled = 4;
 
 // Prefetches for a row that is dense in the result: the source at the tile's lookahead, and the
-// result a fixed distance on, since a store that misses the cache holds up those behind it.
+// result as a stream, since a store that misses the cache holds up those behind it.
 struct RowPrefetcher {
   Prefetcher source;
   int64_t direction = 1;
-  const char* to = nullptr;
+  Prefetcher result;
 
   template <int Bytes>
   MYLIB_INLINE void fetch(int64_t offset) const {
     if (source.distance == 0) return;
     source.fetch<Bytes>(direction * offset);
-    prefetch<Bytes>(to, kPrefetchDistance + offset);
+    prefetch<Bytes>(result.data, result.distance + offset);
   }
 };
 
@@ -33,11 +33,12 @@ MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from,
   const int64_t from_step = tile.from_stride[1];
   const int64_t lookahead = tile.lookahead;
   const int64_t direction = tile.look_direction;
+  const int64_t result_ahead = tile.result_ahead;
 #pragma GCC unroll 2
   for (int64_t i = 0; i < rows; ++i) {
     const char* in = from + (i * from_step);
     char* out = to + (i * to_step);
-    row(out, in, RowPrefetcher{{in, lookahead}, direction, out});
+    row(out, in, RowPrefetcher{{in, lookahead}, direction, {out, result_ahead}});
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mylib/simd/prefetch.h"
+#include "mylib/copy/kernels/loops.h"
 #include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
@@ -34,7 +34,7 @@ MYLIB_INLINE void for_each_square(const SequenceBand& band, const char* rows, in
     for (int64_t next = 0; next < band.columns; next += kLanesOf<V>) {
       const int64_t column = std::min(next, band.columns - kLanesOf<V>);
       unroll<kSide>([&](int k) MYLIB_LAMBDA {
-        prefetch<1>(rows, ((time + k + kRowsAhead) * pitch) + (column * band.word));
+        prefetch<1>(rows, ((time + k + kRowsAhead) * pitch) + (column * sizeof(LaneOf<V>)));
       });
       f(time, column);
     }
@@ -70,13 +70,11 @@ void reverse_in_vectors(const SequenceBand& arguments) {
 template <class T>
 void reverse_words(const SequenceBand& band) {
   if (band.columns >= kLanesOf<Vec<T>>) return reverse_in_vectors<Vec<T>>(band);
-  reverse_in_vectors<Vec<T, kPieceBytes / sizeof(T)>>(band);
+  reverse_in_vectors<Vec<T, kNarrowestVector / sizeof(T)>>(band);
 }
 
 void reverse_any_words(const SequenceBand& band) {
-  constexpr std::array kByWord{reverse_words<uint8_t>, reverse_words<uint16_t>,
-                               reverse_words<uint32_t>, reverse_words<uint64_t>};
-  kByWord[__builtin_ctzll(band.word)](band);
+  with_widest<1, sizeof(uint64_t)>(band.word, [&]<int N>() { reverse_words<Unsigned<N>>(band); });
 }
 
 }  // namespace

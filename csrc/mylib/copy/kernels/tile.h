@@ -8,8 +8,7 @@
 
 namespace mylib::copy {
 
-// In bytes. Every instruction set has vectors of this size, and shuffles bytes only within it.
-inline constexpr int kNarrowestVector = 16;
+using detail::kNarrowestVector;
 
 // The unit that a kernel moves: one element, or a short dense run of them such as an RGB triple.
 struct Pixel {
@@ -33,6 +32,7 @@ struct TileCopy {
   TileStrides from_stride{};
   int64_t lookahead = 0;  // From a row's first pixel to the source bytes to prefetch; 0 for none.
   int64_t look_direction = 1;  // Which way those move as the row goes on: 1, 0 or -1.
+  int64_t result_ahead = 0;    // In bytes, where there is a lookahead.
 
   // The rest is set by choose_kernel.
   Kernel kernel = nullptr;

@@ -32,17 +32,13 @@ void interleave(char* __restrict to, const char* __restrict from, int64_t pitch,
 template <class T>
 void transpose_squares(char* to, int64_t to_pitch, const char* from, int64_t from_pitch,
                        int64_t width, int64_t height) {
-  constexpr int kSide = kPieceBytes / sizeof(T);
+  constexpr int kSide = kNarrowestVector / sizeof(T);
   using V = Vec<T, kSide>;
   for (int64_t next_j = 0; next_j < height; next_j += kSide) {
     const int64_t j = std::min(next_j, height - kSide);
     for (int64_t next_i = 0; next_i < width; next_i += kSide) {
       const int64_t i = std::min(next_i, width - kSide);
-      Square<V> square;
-      unroll<kSide>([&](int k) MYLIB_LAMBDA {
-        square[k] = load<V>(from + ((i + k) * from_pitch) + (j * sizeof(T)));
-      });
-      transpose_pieces<V>(square);
+      const Square<V> square = split_rows<V>(from + (i * from_pitch) + (j * sizeof(T)), from_pitch);
       unroll<kSide>([&](int k) MYLIB_LAMBDA {
         store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
       });

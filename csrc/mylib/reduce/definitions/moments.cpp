@@ -171,9 +171,9 @@ struct ShiftedByFirst : Description<1, 4> {
     auto& [sum, squares, shift, count] = state;
     // All lanes start together.
     if (context.may_be_first && count[0] == 0) shift = abs(x) < highest<V>() ? x : V{};
-    sum += x - shift;
-    squares += square(x - shift);
-    count += 1;
+    context.add(sum, x - shift);
+    context.add_square(squares, x - shift);
+    context.add(count, splat<V>(1));
   }
   template <class V>
   static MYLIB_INLINE void combine(State<V>& state, const State<V>& later) {

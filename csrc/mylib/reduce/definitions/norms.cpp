@@ -17,7 +17,16 @@ void write_vector_norm(const Problem& problem, double ord) {
   write_norm<Value>(problem, ord);
 }
 
-// 1 / max(2-norm, eps), for the types that are narrower than float64. A root and a division in
+// For the types that are narrower than float64, whose reciprocal norms always fit one.
+struct TimesReciprocal : Description<1> {
+  static constexpr int kCoefficients = 1;
+  using Types = TypeList<float, BFloat16, Float16>;
+  static MYLIB_INLINE auto apply(const auto& context, auto x) {
+    return x * context.coefficients[0];
+  }
+};
+
+// 1 / max(2-norm, eps), for the same types. A root and a division in
 // float32, and then one of Newton's steps, give 44 bits in a third of the time.
 const double* reciprocal_norms(Passes& passes, double eps) {
   constexpr double kFitsFloat = 0x1p120;
@@ -37,7 +46,7 @@ const double* reciprocal_norms(Passes& passes, double eps) {
 void map_normalized(const Problem& problem, double ord, double eps) {
   for_each_group(problem, ord, [=](Passes& passes) {
     if (ord == 2 && passes.input_type != Type::kF64)
-      return passes.map(0, kMap<Scaled<Value>>, {reciprocal_norms(passes, eps), passes.filled(1)});
+      return passes.map(0, kMap<TimesReciprocal>, {reciprocal_norms(passes, eps)});
     const Reciprocals inverse(passes, norms<Value>(passes, ord), eps);
     passes.map(0, kMap<Scaled<Value>>, {inverse.most, inverse.rest});
   });

@@ -31,11 +31,11 @@ class Across {
   // Wide runs are streams of their own, which share a core's prefetches. Narrow ones end too soon
   // for that, so they fetch the band below.
   static MYLIB_INLINE Distances look_ahead(const Block& block) {
-    constexpr int64_t kInStream = kPrefetchDistance / 4;
     const bool wide = block.results * kItem >= kPrefetchDistance;
     Distances ahead;
-    unroll<D::kInputs>(
-        [&](int k) MYLIB_LAMBDA { ahead[k] = wide ? kInStream : kBand * block.in[k].run_stride; });
+    unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
+      ahead[k] = wide ? block.ahead / 4 : kBand * block.in[k].run_stride;
+    });
     return ahead;
   }
 
@@ -75,7 +75,7 @@ class Across {
     const Block block = arguments;  // A copy, which no store can alias.
     Outlet<D, In, V> outlet(block, block.positions.run_step);
     Distances ahead;
-    ahead.fill(kPrefetchDistance);
+    ahead.fill(block.ahead);
     for (int64_t next = 0; next < block.results; next += kWidth) {
       const int64_t start = std::min(next, block.results - kWidth);
       StateOf<D, V> state = D::template identity<V>();

@@ -106,7 +106,8 @@ class Along {
 
   // Elements [at, end) of a run, into lane 0. Needs end - at >= kGranule: the last granule overlaps
   // the one before it, and the lanes that would count twice keep their old state.
-  static MYLIB_INLINE State span(Ctx context, const Pointers& in, int64_t at, int64_t end) {
+  static MYLIB_INLINE State span(Ctx context, const Pointers& in, int64_t at, int64_t end,
+                                 int64_t ahead) {
     Granule sum;
     unroll<kVectors>([&](int v) MYLIB_LAMBDA { sum[v] = D::template identity<V>(); });
     if constexpr (D::kIndexed) context.position = iota<V>() + static_cast<Lane>(at);
@@ -114,9 +115,8 @@ class Along {
       std::array<Granule, kGranules> sums;
       unroll<kGranules>([&](int g) MYLIB_LAMBDA { sums[g] = sum; });
       for (; at + kStep <= end; at += kStep) {
-        unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-          prefetch<kStep * kItem>(in[k], (at * kItem) + kPrefetchDistance);
-        });
+        unroll<D::kInputs>(
+            [&](int k) MYLIB_LAMBDA { prefetch<kStep * kItem>(in[k], (at * kItem) + ahead); });
         step_all(sums, context, in, at);
       }
       halve<kGranules>(sums, [](Granule& a, const Granule& b) MYLIB_LAMBDA {
@@ -165,7 +165,7 @@ class Along {
         for (int64_t at = 0, end = 0; at < block.length; at = end) {
           end = at + kSpan + std::max<int64_t>(kGranule, kMinDense) > block.length ? block.length
                                                                                    : at + kSpan;
-          const State state = span(context, in, at, end);
+          const State state = span(context, in, at, end, block.ahead);
           WideState part;
           unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
             part[slot] = splat<Vec<Wide, 2>>(widen(

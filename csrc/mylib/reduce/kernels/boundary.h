@@ -84,6 +84,7 @@ struct Block {
   Coefficients coefficients;
   double parameter;  // One number for all results, such as the order of a norm.
   Positions positions;
+  int64_t ahead;  // How many bytes ahead to prefetch a dense stream.
 };
 
 // A reduction or an elementwise map, for one type of element.

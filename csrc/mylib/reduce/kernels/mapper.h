@@ -53,10 +53,9 @@ class Mapper {
     compute.template operator()<1>(last, [&](int64_t, V value) MYLIB_LAMBDA { tail = value; });
     int64_t at = 0;
     for (; at + kStep <= last; at += kStep) {
-      prefetch<kStep * kItem>(out, (at * kItem) + kPrefetchDistance);
-      unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-        prefetch<kStep * kItem>(in[k], (at * kItem) + kPrefetchDistance);
-      });
+      prefetch<kStep * kItem>(out, (at * kItem) + block.ahead);
+      unroll<D::kInputs>(
+          [&](int k) MYLIB_LAMBDA { prefetch<kStep * kItem>(in[k], (at * kItem) + block.ahead); });
       compute.template operator()<kVectors>(at, put);
     }
     for (; at < last; at += kWidth) compute.template operator()<1>(at, put);
@@ -99,7 +98,7 @@ class Mapper {
       for (int64_t v = 0; v < block.length; ++v, at += kWidth * kItem) {
         auto context = of_rows;
         for (V& each : context.coefficients) each = pick_words(each, picks[v]);
-        prefetch<1>(block.out.data, at + kPrefetchDistance);
+        prefetch<1>(block.out.data, at + block.ahead);
         store_as<In>(block.out.data + at,
                      with_inputs<D::kInputs>(
                          [&](int k) MYLIB_LAMBDA { return load_as<V, In>(block.in[k].data + at); },

@@ -104,7 +104,7 @@ class ShortRows {
         const int64_t at = strip.taken() * kItem;
         std::array<Square<Column>, D::kInputs> pieces;
         unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-          prefetch<kRows * kPieceBytes>(row(k), (at * kRows) + (2 * kPrefetchDistance));
+          prefetch<kRows * kNarrowestVector>(row(k), (at * kRows) + (2 * block.ahead));
           pieces[k] = split_rows<Column>(row(k) + at, block.in[k].result_stride);
         });
         unroll<kWords>([&](int word) MYLIB_LAMBDA {
@@ -121,7 +121,7 @@ class ShortRows {
     const Block block = arguments;
     const PackedRows rows(block.in[0].result_stride);
     for_each_strip(block, [&](Strip& strip, auto row) MYLIB_LAMBDA {
-      prefetch<1>(row(0), kPrefetchDistance);
+      prefetch<1>(row(0), block.ahead);
       strip.add({rows.first_words(row(0))});
     });
   }
@@ -135,7 +135,7 @@ class ShortRows {
     for (int64_t next = 0; next < block.results; next += kVectorBytes) {
       const int64_t first = std::min(next, block.results - kVectorBytes);
       const char* row = block.in[0].data + (first * block.in[0].result_stride);
-      prefetch<kInWord * kVectorBytes>(row, kPrefetchDistance);
+      prefetch<kInWord * kVectorBytes>(row, block.ahead);
       const auto columns = rows.columns(row);
       auto state = D::template identity<Narrow>();
       unroll<kInWord>([&](int k) MYLIB_LAMBDA {

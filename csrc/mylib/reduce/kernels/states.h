@@ -96,7 +96,9 @@ class Outlet {
       : block_(block), position_step_(position_step) {}
 
   // Of the results from `first` on.
-  MYLIB_INLINE void take(int64_t first, const State& state) {
+  MYLIB_INLINE void take(int64_t first, const State& lanes) {
+    State state;
+    unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA { state[slot] = detached(lanes[slot]); });
     if constexpr (kResults > 0) {
       if (block_.finish.to[0] != nullptr) return finish(first, state);
     }
@@ -136,7 +138,7 @@ class Outlet {
     const auto results = results_of(state);
     unroll<kResults>([&](int k) MYLIB_LAMBDA {
       if (k > 0 && block_.finish.to[k] == nullptr) return;
-      prefetch<1>(block_.finish.to[k] + (first * sizeof(Out)), kPrefetchDistance);
+      prefetch<1>(block_.finish.to[k] + (first * sizeof(Out)), block_.ahead);
       store_as<Out>(block_.finish.to[k] + (first * sizeof(Out)), results[k]);
     });
   }
