@@ -2,14 +2,13 @@
 
 namespace mylib::detail {
 
-// AMD's cores follow such a stream by themselves. Requests far ahead of it compete with their own,
-// and cost a fifth of the bandwidth of L3 on Zen 4.
-int64_t stream_distance() {
+// AMD's cores follow an ascending stream by themselves. On Zen 4, requests far ahead of one cost a
+// fifth of L3's bandwidth, and several short streams run at half speed unless they wait in L2.
+Prefetching prefetching() {
 #if defined(__x86_64__)
-  constexpr int64_t kNear = int64_t{4} * kCacheLine;
-  if (__builtin_cpu_is("amd")) return kNear;
+  if (__builtin_cpu_is("amd")) return {.ahead = int64_t{4} * kCacheLine, .bands_to_l2 = true};
 #endif
-  return kPrefetchDistance;
+  return {};
 }
 
 }  // namespace mylib::detail

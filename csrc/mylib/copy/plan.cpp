@@ -51,10 +51,10 @@ void choose_lookahead(const loop::Dims<2>& dims, TileCopy& tile) {
   const int64_t row = dims[0].size * tile.pixel.size;
   const bool reversed = dims[0].stride[1] < 0;
   const bool repeats = dims[0].stride[1] == 0;
-  tile.result_ahead = detail::stream_distance();
+  tile.result_ahead = detail::prefetching().ahead;
   if (row > kLongRow || dims[1].size == 1 || repeats) {
     tile.look_direction = repeats ? 0 : (reversed ? -1 : 1);
-    tile.lookahead = reversed ? -detail::kPrefetchDistance : detail::stream_distance();
+    tile.lookahead = reversed ? -detail::kPrefetchDistance : tile.result_ahead;
     return;
   }
   const int64_t rows =

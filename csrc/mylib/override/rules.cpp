@@ -71,7 +71,8 @@ struct InnerLoop {
   int64_t bytes() const { return size * item_size; }
   bool fills_stocks_vectors() const { return step == 1 && bytes() >= kStockStep; }
   // Our results then cost more than stock's do, which takes this many copies to make up for.
-  bool is_expanded() const { return expansion >= 16; }
+  static constexpr int64_t kManyCopies = 16;
+  bool is_expanded() const { return expansion >= kManyCopies; }
 };
 
 // judge(outline of the call's plan). A bad call has none, and is left for our operator to refuse.
@@ -103,9 +104,7 @@ bool runs_smoothly(const Request& request) {
 
 // Stock adds float32, float64 and int64 at the speed of a read wherever it can fill its vectors,
 // and nearly so down narrow columns. It does not widen float32, as we do.
-bool wins_at_plain_sum(const Request& request) {
-  if (elements(request.call) < kSmall) return false;
-  const InnerLoop inner(request.call);
+bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
   if (inner.is_expanded()) return elements(request.call) >= kLarge;
   const bool short_rows = inner.reduced && inner.step == 1 && !inner.fills_stocks_vectors();
   // Its loop over every second float keeps up with memory too, but that over int64 does not.
@@ -146,10 +145,11 @@ bool wins_at_sum(const Request& request) {
   const at::ScalarType type = call.self.scalar_type();
   if (elements(call) < kSmall) return false;
   if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type) return true;
-  if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request);
-  // Stock widens the half types as it reads, which is quick down up to a few hundred columns.
   const InnerLoop inner(call);
-  const bool quick = !inner.reduced && inner.size < kSmall / 2 &&
+  if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request, inner);
+  // Stock widens the half types as it reads, which is quick down fewer columns than this.
+  constexpr int64_t kManyColumns = 1024;
+  const bool quick = !inner.reduced && inner.size < kManyColumns &&
                      (inner.fills_stocks_vectors() || !is_contiguous(call));
   return inner.is_expanded() || (!quick && inner.expansion == 1 && runs_smoothly(request));
 }

@@ -48,7 +48,9 @@ class Feeder {
       sides[count++] = side(pass.problem.per_element[pass.output], kPerElement + pass.output);
     block.finish = pass.finish;
     block.parameter = pass.parameter;
-    block.ahead = detail::stream_distance();
+    const detail::Prefetching prefetching = detail::prefetching();
+    block.ahead = prefetching.ahead;
+    block.bands_to_l2 = prefetching.bands_to_l2;
     block.positions = {leaf.offsets[kPosition], plan.reduced[0].stride[kPosition],
                        plan.reduced[1].stride[kPosition]};
   }

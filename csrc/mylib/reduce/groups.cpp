@@ -49,7 +49,9 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const int64_t height = plan.kept[1].size;
   const int64_t results = loop::count(plan.kept);
   const bool along = plan.walk == Walk::kAlong;
-  if (results * (plan.count + kCostOfResult) <= kGrainSize && plan.kept.size() == 2) {
+  // ATen's operators around such a call stay on one thread, so the others would have to be woken.
+  const bool small = results * std::max<int64_t>(plan.count, 1) <= kGrainSize;
+  if (small && plan.kept.size() == 2) {
     body({{}, 0, width, height}, false);  // Spares a small call the divisions below.
     return repeat_results(problem, plan);
   }
@@ -62,17 +64,18 @@ void share_out(const Problem& problem, const ReducePlan& plan,
                              : units < workers * kColumnUnitsPerWorker;
   const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few;
 
-  parallel_for(
-      Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
-      by_leaves ? units : grain, [&](int /*worker*/, Range outer, Range planes, Range columns) {
-        for (int64_t i = outer.start; i < outer.stop; ++i) {
-          const Group all{loop::locate(plan.kept, 2, i), i * height * width, width, height};
-          Group some = plan.part_of(all, planes.start, columns.start);
-          some.width = columns.stop - columns.start;
-          some.planes = planes.stop - planes.start;
-          body(some, by_leaves);
-        }
-      });
+  parallel_for(Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
+               by_leaves || small ? units : grain,
+               [&](int /*worker*/, Range outer, Range planes, Range columns) {
+                 for (int64_t i = outer.start; i < outer.stop; ++i) {
+                   const Group all{loop::locate(plan.kept, 2, i), i * height * width, width,
+                                   height};
+                   Group some = plan.part_of(all, planes.start, columns.start);
+                   some.width = columns.stop - columns.start;
+                   some.planes = planes.stop - planes.start;
+                   body(some, by_leaves);
+                 }
+               });
   repeat_results(problem, plan);
 }
 

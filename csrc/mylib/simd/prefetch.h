@@ -9,14 +9,18 @@ inline namespace MYLIB_ISA {
 using detail::kCacheLine;
 using detail::kPrefetchDistance;
 
+// As __builtin_prefetch counts them.
+inline constexpr int kToL1 = 3;
+inline constexpr int kToL2 = 2;
+
 // Asks for the cache lines of `Bytes` bytes at a distance from some data. The address may lie
 // outside any buffer, so it is computed as an integer.
-template <int Bytes>
+template <int Bytes, int Cache = kToL1>
 MYLIB_INLINE void prefetch(const void* data, int64_t distance) {
   unroll<(Bytes + kCacheLine - 1) / kCacheLine>([&](int64_t line) MYLIB_LAMBDA {
     const uintptr_t address = reinterpret_cast<uintptr_t>(data) + distance + (line * kCacheLine);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address));
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, Cache);
   });
 }
 

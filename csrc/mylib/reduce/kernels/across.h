@@ -26,15 +26,18 @@ class Across {
   static constexpr int64_t kBand = D::kInputs == 1 ? 8 : 4;
 
   using Strip = std::array<StateOf<D, V>, kVectors>;
-  using Distances = std::array<int64_t, D::kInputs>;
+  struct Lookahead {
+    std::array<int64_t, D::kInputs> distances;
+    bool to_l2;
+  };
 
   // Wide runs are streams of their own, which share a core's prefetches. Narrow ones end too soon
   // for that, so they fetch the band below.
-  static MYLIB_INLINE Distances look_ahead(const Block& block) {
-    const bool wide = block.results * kItem >= kPrefetchDistance;
-    Distances ahead;
+  static MYLIB_INLINE Lookahead look_ahead(const Block& block) {
+    const bool wide = !block.bands_to_l2 && block.results * kItem >= kPrefetchDistance;
+    Lookahead ahead{{}, block.bands_to_l2};
     unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-      ahead[k] = wide ? block.ahead / 4 : kBand * block.in[k].run_stride;
+      ahead.distances[k] = wide ? block.ahead / 4 : kBand * block.in[k].run_stride;
     });
     return ahead;
   }
@@ -43,7 +46,7 @@ class Across {
   template <int N>
   static MYLIB_INLINE void descend(const Block& block, StateOf<D, V>* states, int64_t start,
                                    const std::array<int64_t, N>& offsets, int64_t first,
-                                   int64_t last, const Distances& ahead) {
+                                   int64_t last, const Lookahead& ahead) {
     std::array<Ctx, N> contexts;
     unroll<N>([&](int v) MYLIB_LAMBDA {
       contexts[v] = context_across<D, In, V>(block, start + offsets[v]);
@@ -63,7 +66,8 @@ class Across {
                           D::add(states[v], contexts[v], x...);
                         });
       unroll<D::kInputs>([&](int k) MYLIB_LAMBDA {
-        prefetch<N * kWidth * kItem>(in[k], ahead[k]);
+        ahead.to_l2 ? prefetch<N * kWidth * kItem, kToL2>(in[k], ahead.distances[k])
+                    : prefetch<N * kWidth * kItem>(in[k], ahead.distances[k]);
         in[k] += block.in[k].run_stride;
       });
     } while (++run < last);
@@ -74,13 +78,13 @@ class Across {
   static void shallow(const Block& arguments) {
     const Block block = arguments;  // A copy, which no store can alias.
     Outlet<D, In, V> outlet(block, block.positions.run_step);
-    Distances ahead;
-    ahead.fill(block.ahead);
+    Lookahead ahead{};
+    ahead.distances.fill(block.ahead);
     for (int64_t next = 0; next < block.results; next += kWidth) {
       const int64_t start = std::min(next, block.results - kWidth);
       StateOf<D, V> state = D::template identity<V>();
       descend<1>(block, &state, start, {0}, 0, block.runs, ahead);
-      outlet.take(start, state);
+      outlet.take(start, &state);
     }
     outlet.close();
   }
@@ -96,7 +100,7 @@ class Across {
     const int64_t last_start = std::max<int64_t>(block.results - kStrip, 0);
     // A block of a strip or two has no long streams to keep to.
     const int64_t band = block.results <= 2 * kStrip ? block.runs : kBand;
-    const Distances ahead = look_ahead(block);
+    const Lookahead ahead = look_ahead(block);
     std::array<Strip, kPanel / kStrip> all_saved;
     for (int64_t panel = 0; panel < block.results; panel += kPanel) {
       const int64_t end = std::min(panel + kPanel, block.results);
@@ -113,7 +117,7 @@ class Across {
           unroll<kVectors>([&](int v) MYLIB_LAMBDA { (*saved)[v] = strip[v]; });
           if (last < block.runs) continue;
 #pragma GCC unroll 1
-          for (int v = 0; v < kVectors; ++v) outlet.take(start + offset(v), (*saved)[v]);
+          for (int v = 0; v < kVectors; ++v) outlet.take(start + offset(v), &(*saved)[v]);
         }
       }
     }

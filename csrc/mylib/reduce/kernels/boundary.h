@@ -84,7 +84,8 @@ struct Block {
   Coefficients coefficients;
   double parameter;  // One number for all results, such as the order of a norm.
   Positions positions;
-  int64_t ahead;  // How many bytes ahead to prefetch a dense stream.
+  int64_t ahead;     // How many bytes ahead to prefetch a dense stream.
+  bool bands_to_l2;  // Whether `across` prefetches the runs below to L2 instead.
 };
 
 // A reduction or an elementwise map, for one type of element.

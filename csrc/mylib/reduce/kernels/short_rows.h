@@ -68,9 +68,7 @@ class ShortRows {
     }
 
     MYLIB_INLINE void pour_into(Outlet<D, In, V>& outlet) const {
-      unroll<kParts>([&](int part) MYLIB_LAMBDA {
-        outlet.take(first_ + (part * kLanesOf<V>), states_[part]);
-      });
+      outlet.template take<kParts>(first_, states_.data());
     }
 
    private:
@@ -143,7 +141,7 @@ class ShortRows {
         D::add(state, context_across<D, In, Narrow>(block, first),
                load_as<Narrow, In>(reinterpret_cast<const char*>(&columns[k])));
       });
-      outlet.take(first, state);
+      outlet.take(first, &state);
     }
   }
 

@@ -24,14 +24,18 @@ inline constexpr int kOutputs = [] {
   return size_t{0};
 }();
 
-template <class D, class V>
-MYLIB_INLINE auto projected(const StateOf<D, V>& state, Projection projection, double parameter) {
-  auto results = D::project(state, parameter);
+// The results of each state. Several at a time share the branches, which short rows would feel.
+template <class D, class V, size_t N>
+MYLIB_INLINE auto projected(const std::array<StateOf<D, V>, N>& states, Projection projection,
+                            double parameter) {
+  std::array<decltype(D::project(states[0], parameter)), N> all;
+  unroll<N>([&](int i) MYLIB_LAMBDA { all[i] = D::project(states[i], parameter); });
   if constexpr (kIsFloating<V> && !D::kExact) {
-    if (projection.divisor != 1) results[0] /= projection.divisor;
-    if (projection.root) results[0] = square_root(results[0]);
+    if (projection.divisor != 1)
+      unroll<N>([&](int i) MYLIB_LAMBDA { all[i][0] /= projection.divisor; });
+    if (projection.root) unroll<N>([&](int i) MYLIB_LAMBDA { all[i][0] = square_root(all[i][0]); });
   }
-  return results;
+  return all;
 }
 
 // The kernels that work on states alone. All but `clear` may touch them up to the end of the last
@@ -65,7 +69,8 @@ class StateKernels {
   static void project(States states, int64_t count, Projection projection, double parameter) {
     using Out = std::conditional_t<D::kIndexed, int64_t, Wide>;
     for (int64_t i = 0; i < count; i += kLanesOf<W>) {
-      const auto results = projected<D>(load_state(states, i), projection, parameter);
+      const auto results = projected<D>(std::array<StateOf<D, W>, 1>{load_state(states, i)},
+                                        projection, parameter)[0];
       unroll<kOutputs<D, Wide>>([&](int k) MYLIB_LAMBDA {
         store_as<Out>(reinterpret_cast<char*>(states[k] + i), results[k]);
       });
@@ -95,17 +100,22 @@ class Outlet {
   MYLIB_INLINE Outlet(const Block& block, int64_t position_step)
       : block_(block), position_step_(position_step) {}
 
-  // Of the results from `first` on.
-  MYLIB_INLINE void take(int64_t first, const State& lanes) {
-    State state;
-    unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA { state[slot] = detached(lanes[slot]); });
+  // Of N vectors of results, from `first` on.
+  template <size_t N = 1>
+  MYLIB_INLINE void take(int64_t first, const State* lanes) {
+    std::array<State, N> states;
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA { states[v][slot] = detached(lanes[v][slot]); });
+    });
     if constexpr (kResults > 0) {
-      if (block_.finish.to[0] != nullptr) return finish(first, state);
+      if (block_.finish.to[0] != nullptr) return finish(first, states);
     }
-    unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
-      double* to = block_.states[slot] + first;
-      if (D::kIndexed && slot == 1) return store_positions(to, state[slot]);
-      store_as<Wide>(reinterpret_cast<char*>(to), state[slot]);
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
+        double* to = block_.states[slot] + first + (v * kLanesOf<V>);
+        if (D::kIndexed && slot == 1) return store_positions(to, states[v][slot]);
+        store_as<Wide>(reinterpret_cast<char*>(to), states[v][slot]);
+      });
     });
   }
 
@@ -127,39 +137,40 @@ class Outlet {
     }
   }
 
-  MYLIB_INLINE void finish(int64_t first, const State& state) {
+  template <size_t N>
+  MYLIB_INLINE void finish(int64_t first, const std::array<State, N>& states) {
     if constexpr (kMayOverflow<D, In>) {
       const V least = splat<V>(block_.finish.least);
       unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
-        const V size = abs(state[slot]);
+        const V size = abs(states[0][slot]);
         doubts_ = ((size >= least) & (size < highest<V>())) ? doubts_ : splat<V>(1);
       });
     }
-    const auto results = results_of(state);
+    const auto results = results_of(states);
     unroll<kResults>([&](int k) MYLIB_LAMBDA {
       if (k > 0 && block_.finish.to[k] == nullptr) return;
-      prefetch<1>(block_.finish.to[k] + (first * sizeof(Out)), block_.ahead);
-      store_as<Out>(block_.finish.to[k] + (first * sizeof(Out)), results[k]);
+      char* to = block_.finish.to[k] + (first * sizeof(Out));
+      prefetch<N * kLanesOf<V> * sizeof(Out)>(to, block_.ahead);
+      unroll<N>([&](int v) MYLIB_LAMBDA {
+        store_as<Out>(to + (v * kLanesOf<V> * sizeof(Out)), results[v][k]);
+      });
     });
   }
 
   // Float32 sums are projected in float64, as states would be.
-  MYLIB_INLINE auto results_of(const State& state) const {
-    const auto project = [&](const auto& some) MYLIB_LAMBDA {
-      return projected<D>(some, block_.finish.projection, block_.parameter);
-    };
+  template <size_t N>
+  MYLIB_INLINE auto results_of(const std::array<State, N>& states) const {
     if constexpr (std::is_same_v<V, Floats> && !D::kExact) {
-      static_assert(kResults == 1);
-      std::array<Vec<double>, 2> halves;
-      unroll<2>([&](int half) MYLIB_LAMBDA {
-        StateOf<D, Vec<double>> wide;
-        unroll<D::kSlots>(
-            [&](int slot) MYLIB_LAMBDA { wide[slot] = widen_lanes<double>(state[slot])[half]; });
-        halves[half] = project(wide)[0];
+      static_assert(N == 1 && kResults == 1);
+      std::array<StateOf<D, Vec<double>>, 2> halves;
+      unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
+        const auto wide = widen_lanes<double>(states[0][slot]);
+        unroll<2>([&](int half) MYLIB_LAMBDA { halves[half][slot] = wide[half]; });
       });
-      return std::array{narrow_lanes(halves)};
+      const auto results = projected<D>(halves, block_.finish.projection, block_.parameter);
+      return std::array<std::array<V, 1>, 1>{{{narrow_lanes({results[0][0], results[1][0]})}}};
     } else {
-      return project(state);
+      return projected<D>(states, block_.finish.projection, block_.parameter);
     }
   }
 
