@@ -2,7 +2,7 @@
 
 namespace mylib::detail {
 
-// AMD's cores follow an ascending stream by themselves. On Zen 4, requests far ahead of one cost a
+// AMD's cores follow a stream by themselves. On Zen 4, requests far ahead of one cost a
 // fifth of L3's bandwidth, and several short streams run at half speed unless they wait in L2.
 Prefetching prefetching() {
 #if defined(__x86_64__)

@@ -54,7 +54,7 @@ void choose_lookahead(const loop::Dims<2>& dims, TileCopy& tile) {
   tile.result_ahead = detail::prefetching().ahead;
   if (row > kLongRow || dims[1].size == 1 || repeats) {
     tile.look_direction = repeats ? 0 : (reversed ? -1 : 1);
-    tile.lookahead = reversed ? -detail::kPrefetchDistance : tile.result_ahead;
+    tile.lookahead = reversed ? -tile.result_ahead : tile.result_ahead;
     return;
   }
   const int64_t rows =

@@ -12,6 +12,8 @@ using reduce::Positions;
 constexpr int64_t kSmall = 2048;
 // Stock reads this many in about five times what it takes us to make a plan.
 constexpr int64_t kLarge = 32768;
+// Up to this many, stock's temporary stays in the cache, and costs it little.
+constexpr int64_t kCached = int64_t{1} << 20;
 // Stock's loops step by this many bytes, and take what is left one element at a time.
 constexpr int64_t kStockStep = 128;
 
@@ -24,6 +26,8 @@ bool is_contiguous(const ops::Call& call) {
 }
 
 bool is_half(const ops::Call& call) { return at::isReducedFloatingType(call.self.scalar_type()); }
+
+bool is_cached_float(const ops::Call& call) { return !is_half(call) && elements(call) <= kCached; }
 
 bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
   return call.dims.empty() || std::ranges::any_of(call.dims, [&](int64_t named) {
@@ -93,12 +97,11 @@ bool is_fragmented(const Outline& plan, int64_t least_per_call) {
 
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
 // their input in large pieces, and either where it lies or staged in vectors.
-bool runs_smoothly(const Request& request) {
-  constexpr int64_t kLeastPerCall = 512;
+bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
   if (elements(request.call) < kLarge)
     return is_contiguous(request.call) && InnerLoop(request.call).reduced;
-  return by_plan(request, [](const Outline& plan) {
-    return !is_fragmented(plan, kLeastPerCall) && plan.step <= 2;
+  return by_plan(request, [=](const Outline& plan) {
+    return !is_fragmented(plan, least_per_call) && plan.step <= 2;
   });
 }
 
@@ -121,6 +124,13 @@ bool wins_at_norm(const Request& request) {
   constexpr int64_t kLeastLanes = 32;
   if (reduces_one_element(request.call)) return false;
   const double ord = kOrd(request.call);
+  if (ord == 2 && request.call.self.dtype() == at::kBFloat16 && !request.call.other.defined()) {
+    // We read a row of zeros twice, to tell it from underflow. Only long rows make up for that.
+    constexpr int64_t kLongRow = 256;
+    const InnerLoop inner(request.call);
+    return !inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense ||
+           inner.size >= kLongRow;
+  }
   if (ord == 0 || ord == 1 || ord == 2 || std::isinf(ord)) return true;
   if (elements(request.call) < kSmall) return ord == std::round(ord);
   return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
@@ -132,6 +142,9 @@ bool wins_at_loss(const Request& request) {
   constexpr int64_t kLeastQuickRow = 8;
   if (elements(request.call) < kSmall || is_contiguous(request.call)) return true;
   const InnerLoop inner(request.call);
+  // It also gains more than we do from reading an expanded input in L1, since it does not widen.
+  if (inner.expansion > 1 && inner.fills_stocks_vectors() && is_cached_float(request.call))
+    return false;
   return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;
 }
 
@@ -148,7 +161,7 @@ bool wins_at_sum(const Request& request) {
   const InnerLoop inner(call);
   if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request, inner);
   // Stock widens the half types as it reads, which is quick down fewer columns than this.
-  constexpr int64_t kManyColumns = 1024;
+  constexpr int64_t kManyColumns = 4096;
   const bool quick = !inner.reduced && inner.size < kManyColumns &&
                      (inner.fills_stocks_vectors() || !is_contiguous(call));
   return inner.is_expanded() || (!quick && inner.expansion == 1 && runs_smoothly(request));
@@ -167,12 +180,15 @@ bool wins_at_dot(const Request& request) {
 
 // Stock writes the products out, and sums them.
 bool wins_at_vecdot(const Request& request) {
-  if (elements(request.call) < kSmall) return true;
-  if (elements(request.call) < kLarge && is_contiguous(request.call)) {
-    const InnerLoop inner(request.call);
-    return inner.reduced || inner.fills_stocks_vectors();
-  }
-  return runs_smoothly(request);
+  const ops::Call& call = request.call;
+  if (elements(call) < kSmall) return true;
+  const InnerLoop inner(call);
+  const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
+  if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
+  if (!narrow_columns || !is_cached_float(call)) return runs_smoothly(request);
+  // We fold narrow columns, and unfold them after each call of the kernel.
+  constexpr int64_t kLeastFoldedPerCall = 2048;
+  return runs_smoothly(request, kLeastFoldedPerCall);
 }
 
 // Stock's amin and amax run at the speed of a read where they can fill their vectors, but for the
@@ -191,8 +207,10 @@ bool wins_at_extreme(const Request& request) {
 // Its aminmax does so only over a whole tensor, of which it first makes a contiguous copy.
 bool wins_at_both_extremes(const Request& request) {
   const ops::Call& call = request.call;
-  if (!call.dims.empty())
-    return call.self.is_contiguous() || InnerLoop(call).step > 1 || runs_smoothly(request);
+  if (!call.dims.empty()) {
+    if (call.self.is_contiguous()) return true;
+    return !reduces_one_element(call) && (InnerLoop(call).step > 1 || runs_smoothly(request));
+  }
   return !call.self.is_contiguous() && elements(call) >= kLarge &&
          !InnerLoop(call).fills_stocks_vectors();
 }

@@ -15,6 +15,8 @@ constexpr int64_t kColumnsInUnit = 64;
 // those of rows may be uneven. Then the workers share out the leaves of each group instead.
 constexpr int64_t kRowsPerWorker = 8;
 constexpr int64_t kColumnUnitsPerWorker = 16;
+// That takes a parallel region for each row, so shorter rows than this are better shared unevenly.
+constexpr int64_t kWorthARegion = 8 * kGrainSize;
 // Finishing and storing a result costs about as much as reading this many elements.
 constexpr int64_t kCostOfResult = 4;
 
@@ -60,8 +62,9 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const int64_t units = detail::ceil_div(width, unit) * (results / width);
   const int64_t grain = std::max<int64_t>(kGrainSize / unit / (plan.count + kCostOfResult), 1);
   const int64_t workers = worker_count();
-  const bool too_few = along ? units < workers * kRowsPerWorker && units % workers != 0
-                             : units < workers * kColumnUnitsPerWorker;
+  const bool uneven = units < workers || (units % workers != 0 && plan.count >= kWorthARegion);
+  const bool too_few =
+      along ? units < workers * kRowsPerWorker && uneven : units < workers * kColumnUnitsPerWorker;
   const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few;
 
   parallel_for(Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},

@@ -121,23 +121,14 @@ States Passes::project(const Table& table, Projection projection) {
 void Passes::redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
                                 const Coefficients& coefficients) const {
   const double least = least_trusted_sum(kernels, count);
-  const auto in_doubt = [least](double sum) {
-    return !std::isfinite(sum) || std::abs(sum) < least;
-  };
-  bool any = false;
-  for (int slot = 0; slot < kernels.slots; ++slot)
-    any = any || std::any_of(states[slot], states[slot] + size, in_doubt);
-  if (!any) return;
   Passes wide(*this, 0, size, Type::kF32);
-  double* doubtful = wide.filled(0);
-  for (int slot = 0; slot < kernels.slots; ++slot) {
-    for (int64_t i = 0; i < size; ++i) doubtful[i] = in_doubt(states[slot][i]) ? 1 : doubtful[i];
-  }
+  double* doubtful = wide.array();
+  if (!kernels.find_doubts(states, size, least, nullptr, doubtful)) return;
   // Zeros are common, and quicker to confirm than to redo.
   if (kernels.witness != nullptr) {
     Passes narrow(*this, 0, size, input_type);
     const double* sizes = narrow.reduce(*kernels.witness)[0];
-    for (int64_t i = 0; i < size; ++i) doubtful[i] = sizes[i] == 0 ? 0 : doubtful[i];
+    if (!kernels.find_doubts(states, size, least, sizes, doubtful)) return;
   }
   wide.redo(doubtful, states, table, coefficients);
 }

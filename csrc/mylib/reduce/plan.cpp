@@ -16,8 +16,9 @@ using detail::ceil_div;
 using Dim = loop::Dim<kOperands>;
 
 // Shorter rows are faster side by side than one at a time, since a row ends by combining its lanes.
-// That costs more where a state has an index too.
+// That costs more where a state has an index too. Splitting and widening two inputs costs more too.
 constexpr int64_t kLongRow = kMostAdditions + 1;
+constexpr int64_t kLongRowOfFloatPairs = 41;
 constexpr int64_t kLongRowWithPositions = (2 * kMostAdditions) + 1;
 
 // Narrower rows give the kernels `across` too little to do between two steps down.
@@ -148,7 +149,10 @@ ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   loop::pad(reduced, 2);
   // No order changes a position, so a few rows need not go the way that they would in a batch.
   const int64_t with_positions = loop::count(kept) < kMinDense ? kMinDense : kLongRowWithPositions;
-  choose_walk(problem, positions == Positions::kCounted ? with_positions : kLongRow);
+  const bool float_pairs =
+      problem.inputs[0].type == Type::kF32 && problem.inputs[1].type == Type::kF32;
+  const int64_t plain = float_pairs ? kLongRowOfFloatPairs : kLongRow;
+  choose_walk(problem, positions == Positions::kCounted ? with_positions : plain);
   loop::merge(placed);
   loop::pad(placed, 2);
   cut_leaves(is_half(problem.inputs[0].type) ? kMostFloat32Additions : kMostAdditions);

@@ -107,6 +107,10 @@ struct Kernels {
   bool indexed = false;  // Slot 1 is an index.
   void (*clear)(States, int64_t count) = nullptr;
   void (*combine)(States into, States later, int64_t count) = nullptr;
+  // If it `may_overflow`: marks the results with a sum whose size is below `least` or not finite,
+  // unless there are `witnesses` and theirs is 0. Returns whether it marked any.
+  bool (*find_doubts)(States, int64_t count, double least, const double* witnesses,
+                      double* marks) = nullptr;
 
   // The rest is for those whose description has a `project`.
   Type output = Type::kF64;  // What a Finish stores.

@@ -25,6 +25,7 @@ constexpr Kernels reduction_kernels() {
                   .output = type_of<OutputOf<D, In>>()};
   if constexpr (kHasExtras<D>) kernels.short_rows = ShortRows<D, In>::run;
   if constexpr (kOutputs<D, Wide> > 0) kernels.project = StateKernels<D, Wide>::project;
+  if constexpr (kMayOverflow<D, In>) kernels.find_doubts = StateKernels<D, Wide>::find_doubts;
   if constexpr (requires { D::kWitness; }) kernels.witness = D::kWitness;
   return kernels;
 }

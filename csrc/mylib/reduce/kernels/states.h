@@ -38,6 +38,23 @@ MYLIB_INLINE auto projected(const std::array<StateOf<D, V>, N>& states, Projecti
   return all;
 }
 
+// `marks`, with 1 in the lanes where float32 may not have held some sum.
+template <class V, size_t Slots>
+MYLIB_INLINE V with_doubts(V marks, const std::array<V, Slots>& sums, double least) {
+  unroll<Slots>([&](int slot) MYLIB_LAMBDA {
+    const V size = abs(sums[slot]);
+    marks = ((size >= splat<V>(least)) & (size < highest<V>())) ? marks : splat<V>(1);
+  });
+  return marks;
+}
+
+template <class V>
+MYLIB_INLINE bool is_any_marked(V marks) {
+  bool any = false;
+  for (int i = 0; i < kLanesOf<V>; ++i) any |= marks[i] != 0;
+  return any;
+}
+
 // The kernels that work on states alone. All but `clear` may touch them up to the end of the last
 // vector.
 template <class D, class Wide>
@@ -64,6 +81,18 @@ class StateKernels {
       D::combine(state, load_state(later, i));
       unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA { store(into[slot] + i, state[slot]); });
     }
+  }
+
+  static bool find_doubts(States states, int64_t count, double least, const double* witnesses,
+                          double* marks) {
+    W total{};
+    for (int64_t i = 0; i < count; i += kLanesOf<W>) {
+      W some = with_doubts(W{}, load_state(states, i), least);
+      if (witnesses != nullptr) some = load<W>(witnesses + i) == 0 ? W{} : some;
+      store(marks + i, some);
+      total += iota<W>() < splat<W>(count - i) ? some : W{};
+    }
+    return is_any_marked(total);
   }
 
   static void project(States states, int64_t count, Projection projection, double parameter) {
@@ -121,8 +150,7 @@ class Outlet {
 
   MYLIB_INLINE void close() const {
     if constexpr (kMayOverflow<D, In> && kResults > 0) {
-      if (block_.finish.to[0] == nullptr) return;
-      for (int i = 0; i < kLanesOf<V>; ++i) *block_.finish.doubtful |= doubts_[i] != 0;
+      if (block_.finish.to[0] != nullptr) *block_.finish.doubtful |= is_any_marked(doubts_);
     }
   }
 
@@ -139,13 +167,8 @@ class Outlet {
 
   template <size_t N>
   MYLIB_INLINE void finish(int64_t first, const std::array<State, N>& states) {
-    if constexpr (kMayOverflow<D, In>) {
-      const V least = splat<V>(block_.finish.least);
-      unroll<D::kSlots>([&](int slot) MYLIB_LAMBDA {
-        const V size = abs(states[0][slot]);
-        doubts_ = ((size >= least) & (size < highest<V>())) ? doubts_ : splat<V>(1);
-      });
-    }
+    if constexpr (kMayOverflow<D, In>)
+      doubts_ = with_doubts(doubts_, states[0], block_.finish.least);
     const auto results = results_of(states);
     unroll<kResults>([&](int k) MYLIB_LAMBDA {
       if (k > 0 && block_.finish.to[k] == nullptr) return;
