@@ -20,8 +20,8 @@ bool are_alike(const Pass& pass, int64_t first, int64_t last) {
 
 void feed_alike(const Pass& pass, int64_t first, int64_t last, States into) {
   const Group leaves{pass.group.origin, 0, last - first, 1};
-  const Pass of_leaves{pass.problem, pass.plan, pass.kernels,  pass.type,
-                       leaves,       {},        pass.parameter};
+  const Pass of_leaves{pass.problem, pass.plan, pass.kernels,   pass.type,
+                       leaves,       {},        pass.parameter, pass.output};
   const Leaf leaf = pass.plan.leaf(first);
   Feeder feeder(of_leaves, leaf, into);
   for (Side& side : std::span(feeder.sides).first(feeder.count))

@@ -53,7 +53,7 @@ void feed(const Pass& pass, int64_t leaf, States into);
 // Whether leaves [first, last) are equal parts of one result's row, which need nothing of their
 // own.
 bool are_alike(const Pass& pass, int64_t first, int64_t last);
-// Such leaves in one call of the kernel, each into a state, as if they were results.
+// Such leaves in one call of the kernel, as if they were results: each into a state, or mapped.
 void feed_alike(const Pass& pass, int64_t first, int64_t last, States into);
 
 // results.cpp

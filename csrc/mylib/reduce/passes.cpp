@@ -36,6 +36,11 @@ void run_maps(const std::array<Pass, N>& maps, bool parallel) {
   if (plan.leaves == 0) return;
   parallel_for(0, plan.leaves, parallel ? leaf_grain(maps[0]) : plan.leaves,
                [&](int64_t first, int64_t last) {
+                 // The last leaf of a row has a size of its own.
+                 if (N == 1 && last - first > 2 && are_alike(maps[0], first, last - 1)) {
+                   feed_alike(maps[0], first, last - 1, {});
+                   first = last - 1;
+                 }
                  for (int64_t leaf = first; leaf < last; ++leaf) {
                    for (const Pass& map : maps) feed(map, leaf, {});
                  }
