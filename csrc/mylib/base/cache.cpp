@@ -6,7 +6,8 @@ namespace mylib::detail {
 // fifth of L3's bandwidth, and several short streams run at half speed unless they wait in L2.
 Prefetching prefetching() {
 #if defined(__x86_64__)
-  if (__builtin_cpu_is("amd")) return {.ahead = int64_t{4} * kCacheLine, .bands_to_l2 = true};
+  if (__builtin_cpu_is("amd"))
+    return {.ahead = 256, .ahead_of_copy = kCacheLine, .rows_ahead = 512, .bands_to_l2 = true};
 #endif
   return {};
 }

@@ -9,11 +9,12 @@ inline constexpr int kCacheLine = 64;  // In bytes.
 // How many bytes ahead to prefetch: what a core reads while memory answers once.
 inline constexpr int64_t kPrefetchDistance = 2048;
 
-// What suits this CPU. None of it changes a result.
+// What suits this CPU. Distances are in bytes. None of it changes a result.
 struct Prefetching {
-  int64_t ahead = kPrefetchDistance;  // For bytes that are read or written in order.
-  bool bands_to_l2 =
-      false;  // Whether rows that are read side by side are best fetched early, to L2.
+  int64_t ahead = kPrefetchDistance;          // In a dense stream.
+  int64_t ahead_of_copy = kPrefetchDistance;  // In the result of a copy.
+  int64_t rows_ahead = 1536;                  // In its source, and rounded up to whole rows.
+  bool bands_to_l2 = false;  // Whether to fetch rows that are read side by side early, and to L2.
 };
 Prefetching prefetching();
 

@@ -51,14 +51,15 @@ void choose_lookahead(const loop::Dims<2>& dims, TileCopy& tile) {
   const int64_t row = dims[0].size * tile.pixel.size;
   const bool reversed = dims[0].stride[1] < 0;
   const bool repeats = dims[0].stride[1] == 0;
-  tile.result_ahead = detail::prefetching().ahead;
+  const detail::Prefetching prefetching = detail::prefetching();
+  tile.result_ahead = prefetching.ahead_of_copy;
   if (row > kLongRow || dims[1].size == 1 || repeats) {
     tile.look_direction = repeats ? 0 : (reversed ? -1 : 1);
-    tile.lookahead = reversed ? -tile.result_ahead : tile.result_ahead;
+    tile.lookahead = reversed ? -prefetching.ahead : prefetching.ahead;
     return;
   }
   const int64_t rows =
-      std::min(detail::ceil_div(detail::kPrefetchDistance, row), (dims[1].size + 1) / 2);
+      std::min(detail::ceil_div(prefetching.rows_ahead, row), (dims[1].size + 1) / 2);
   const bool descends = dims[1].stride[1] < 0;
   const int64_t to_other_end = (reversed ? -1 : 1) * (row - tile.pixel.size);
   tile.look_direction = descends ? -1 : 1;
