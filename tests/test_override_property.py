@@ -21,8 +21,8 @@ ORDERS = [2, 2, 2, 1, 0, 3, 4, 8, 16, inf, -inf, 2.5, -1]
 class Draw:
     """The arguments of one call. Now and then one of them is wrong."""
 
-    def __init__(self, rng):
-        self.shape = random_shape(rng, 4000)
+    def __init__(self, rng, shape):
+        self.shape = shape
         odd = rng.random() < 0.1
         if odd:
             self.shape = rng.choice([[], [1], [*self.shape[:-1], 0], self.shape, self.shape])
@@ -113,7 +113,24 @@ CALLS = {
     "cosine_similarity": lambda c, x, y: F.cosine_similarity(x, y, c.dim, c.eps),
     "pairwise_distance": lambda c, x, y: F.pairwise_distance(x, y, c.p, c.eps, c.keepdim),
     "vecdot": lambda c, x, y: torch.linalg.vecdot(x, y, dim=c.dim),
+    **{
+        name: lambda c, x, y, name=name: getattr(torch, name)(
+            x, c.dims, c.keepdim, dtype=c.result_type
+        )
+        for name in ("sum", "mean")
+    },
+    "dot": lambda c, x, y: torch.dot(x, y),
 }
+
+
+def draw_shape(rng, name):
+    """Small sums and dots are always stock's."""
+    if name == "dot":
+        return [rng.randrange(30_000, 50_000)]
+    least, most = (2048, 60_000) if name in ("sum", "mean") else (0, 4000)
+    while math.prod(shape := random_shape(rng, most)) < least:
+        pass
+    return shape
 
 
 def check(name, draw):
@@ -132,7 +149,7 @@ def check(name, draw):
 def test_random_calls(name):
     rng, takeover, seen = random.Random(name), name.split()[0], Counter()
     for _ in range(ROUNDS):
-        draw = Draw(rng)
+        draw = Draw(rng, draw_shape(rng, name))
         try:
             stock, calls = check(name, draw)
         except AssertionError as failure:

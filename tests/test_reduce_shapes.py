@@ -20,7 +20,7 @@ def inputs_of(name, make):
 
 @pytest.mark.parametrize("name", ORACLES)
 def test_short_rows_dense_cut_from_wider_ones_and_against_one_row(isa, name):
-    for i, length in enumerate([1, 2, 3, 4, 5, 9, 17, 32, 33, 64, 65]):
+    for i, length in enumerate([1, 2, 3, 4, 5, 9, 17, 32, 33, 40, 41, 64, 65]):
         dtype = [*FLOATS, torch.uint8][i % 5]
         for kind in {dtype, torch.float32}:
             wide = inputs_of(name, lambda: values((53, length + 2), kind))  # noqa: B023
@@ -85,6 +85,14 @@ def test_every_norm_of_one_element_is_its_size(isa, dtype):
             assert torch.equal(got, view[:, 0].abs().to(got.dtype))
             assert torch.equal(ops.vector_norm(view, order, 1, True), got[:, None])
         assert torch.equal(ops.vector_norm(view, 0, 1) != 0, view[:, 0] != 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int16], ids=str)
+def test_so_is_that_of_each_of_very_many(dtype):
+    x = values((200_022, 1), dtype)
+    for view in (x, x[::2], x[: 12 * 8192]):
+        got = ops.vector_norm(view, 3, 1)
+        assert torch.equal(got, view[:, 0].to(got.dtype).abs())
 
 
 @pytest.mark.parametrize("name", ORACLES)
