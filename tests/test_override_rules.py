@@ -44,7 +44,7 @@ DECLINED = [
     ("rand(64).expand(900, -1)", "torch.nn.functional.mse_loss(x, x)"),
     ("half(900, 64)", "x.norm(2, 1)"),
     ("rand(90, 64, 3, 3)", "torch.linalg.vecdot(x, x, dim=1)"),
-    ("rand(1, 90, 80).mT", "x.aminmax(dim=0)"),
+    ("rand(1, 90, 80).mT", "x.aminmax(dim=0).min + torch.linalg.vecdot(x, x, dim=0)"),
     ("rand(5000, 1)", "torch.cosine_similarity(x, x)"),
     ("pixels(3, 200, 200)", "x.amax(0)"),
     ("rand(300, 300)", "x.amin(1) + x.aminmax().max"),

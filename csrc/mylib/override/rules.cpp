@@ -181,7 +181,8 @@ bool wins_at_dot(const Request& request) {
 // Stock writes the products out, and sums them.
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
-  if (elements(call) < kSmall) return is_contiguous(call) || !reduces_one_element(call);
+  if (!is_contiguous(call) && reduces_one_element(call)) return false;
+  if (elements(call) < kSmall) return true;
   const InnerLoop inner(call);
   const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
   if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
