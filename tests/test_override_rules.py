@@ -9,6 +9,7 @@ import torch_ext
 
 NAMES = {
     "torch": torch,
+    "F": torch.nn.functional,
     "rand": torch.rand,
     "half": lambda *shape: torch.rand(shape).bfloat16(),
     "pixels": lambda *shape: torch.randint(256, shape, dtype=torch.uint8),
@@ -29,6 +30,7 @@ TAKEN = [
     ("rand(20, 2240, 4)", "torch.linalg.vecdot(x, x, dim=1)", "vecdot"),
     ("half(90, 900)", "x.norm(2, 1)", "vector_norm"),
     ("rand(100, 300)", "x.norm(2.7, 1)", "vector_norm"),
+    ("rand(8, 3, 40, 40)[..., 4:, 4:]", "x.var((0, 2, 3))", "var"),
     ("pixels(100, 100, 3)", "x.amax(2)", "amax"),
     ("rand(2, 21, 30, 30).contiguous(memory_format=torch.channels_last)", "x.argmax(1)", "argmax"),
 ]
@@ -40,11 +42,15 @@ DECLINED = [
     ("rand(90_000)", "x.dot(x)"),
     ("rand(300, 300, 1)", "x.norm(3, -1) + x.norm(2, 2) + x.argmax(2)"),
     ("rand(5000, 10)[:, :8]", "x.norm(2.7, 0)"),
-    ("rand(5000, 12)[:, 2:]", "x.dist(x) + torch.nn.functional.mse_loss(x, x)"),
-    ("rand(64).expand(900, -1)", "torch.nn.functional.mse_loss(x, x)"),
+    ("rand(5000, 12)[:, 2:]", "x.dist(x) + F.mse_loss(x, x)"),
+    ("rand(64).expand(900, -1)", "F.mse_loss(x, x)"),
     ("half(900, 64)", "x.norm(2, 1)"),
     ("rand(90, 64, 3, 3)", "torch.linalg.vecdot(x, x, dim=1)"),
     ("rand(1, 90, 80).mT", "x.aminmax(dim=0).min + torch.linalg.vecdot(x, x, dim=0)"),
+    ("rand(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.norm() + x.var() + x.std() + x.dist(x)"),
+    ("rand(16, 4)[:, 1:3]", "F.mse_loss(x, x) + F.l1_loss(x, x)"),
+    ("half(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.mean()"),
+    ("pixels(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.sum()"),
     ("rand(5000, 1)", "torch.cosine_similarity(x, x)"),
     ("pixels(3, 200, 200)", "x.amax(0)"),
     ("rand(300, 300)", "x.amin(1) + x.aminmax().max"),

@@ -95,6 +95,14 @@ bool is_fragmented(const Outline& plan, int64_t least_per_call) {
   return plan.calls > kFewCalls && plan.per_call < least_per_call;
 }
 
+// For operators that stock runs well below the speed of a read, so that we lose only where
+// dimensions that do not merge leave our kernels a few elements at a time.
+bool holds_together(const Request& request, int64_t least_per_call = 128) {
+  if (request.call.dims.size() <= 1 && is_contiguous(request.call)) return true;
+  return by_plan(request,
+                 [=](const Outline& plan) { return !is_fragmented(plan, least_per_call); });
+}
+
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
 // their input in large pieces, and either where it lies or staged in vectors.
 bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
@@ -116,13 +124,24 @@ bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
   return (short_rows || alternate) && runs_smoothly(request);
 }
 
+// Stock writes the differences out densely, a row at a time. Where rows are too short for our
+// vectors we transpose both inputs, which is quicker only for the very shortest.
+bool wins_at_differences(const ops::Call& call) {
+  constexpr int64_t kLeastQuickRow = 8;
+  if (elements(call) < kSmall || is_contiguous(call)) return true;
+  const InnerLoop inner(call);
+  // It also gains more than we do from reading an expanded input in L1, since it does not widen.
+  if (inner.expansion > 1 && inner.fills_stocks_vectors() && is_cached_float(call)) return false;
+  return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;
+}
+
 }  // namespace
 
 // Stock has vectors only for the 2-norm of dense rows, where we match it. But a pow is so slow that
 // we cannot afford to take it of padding.
 bool wins_at_norm(const Request& request) {
   constexpr int64_t kLeastLanes = 32;
-  if (reduces_one_element(request.call)) return false;
+  if (reduces_one_element(request.call) || !holds_together(request)) return false;
   const double ord = kOrd(request.call);
   if (ord == 2 && request.call.self.dtype() == at::kBFloat16 && !request.call.other.defined()) {
     // We read a row of zeros twice, to tell it from underflow. Only long rows make up for that.
@@ -136,19 +155,21 @@ bool wins_at_norm(const Request& request) {
   return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
 }
 
-// Stock writes the differences out densely, a row at a time. Where rows are too short for our
-// vectors we transpose both inputs, which is quicker only for the very shortest.
-bool wins_at_loss(const Request& request) {
-  constexpr int64_t kLeastQuickRow = 8;
-  if (elements(request.call) < kSmall || is_contiguous(request.call)) return true;
-  const InnerLoop inner(request.call);
-  // It also gains more than we do from reading an expanded input in L1, since it does not widen.
-  if (inner.expansion > 1 && inner.fills_stocks_vectors() && is_cached_float(request.call))
-    return false;
-  return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;
+// Stock updates a mean and a sum of squares for each element, with a division.
+bool wins_at_spread(const Request& request) {
+  constexpr int64_t kLeastPerCall = 48;
+  return holds_together(request, kLeastPerCall);
 }
 
-bool wins_at_dist(const Request& request) { return wins_at_loss(request) && wins_at_norm(request); }
+bool wins_at_l1_loss(const Request& request) { return holds_together(request); }
+
+bool wins_at_mse_loss(const Request& request) {
+  return wins_at_differences(request.call) && holds_together(request);
+}
+
+bool wins_at_dist(const Request& request) {
+  return wins_at_differences(request.call) && wins_at_norm(request);
+}
 
 bool wins_at_cosine(const Request& request) { return !reduces_one_element(request.call); }
 
@@ -157,7 +178,8 @@ bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
   if (elements(call) < kSmall) return false;
-  if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type) return true;
+  if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type)
+    return holds_together(request);
   const InnerLoop inner(call);
   if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request, inner);
   // Stock widens the half types as it reads, which is quick down fewer columns than this.
@@ -168,7 +190,9 @@ bool wins_at_sum(const Request& request) {
 }
 
 // Stock makes a float32 copy of a half type.
-bool wins_at_mean(const Request& request) { return is_half(request.call) || wins_at_sum(request); }
+bool wins_at_mean(const Request& request) {
+  return is_half(request.call) ? holds_together(request) : wins_at_sum(request);
+}
 
 // Stock has BLAS for float32 and float64 at any stride, and vectors for dense float16.
 bool wins_at_dot(const Request& request) {

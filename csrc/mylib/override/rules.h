@@ -8,7 +8,9 @@ namespace mylib::override {
 
 // A call may still have bad arguments.
 bool wins_at_norm(const Request& request);
-bool wins_at_loss(const Request& request);
+bool wins_at_spread(const Request& request);
+bool wins_at_l1_loss(const Request& request);
+bool wins_at_mse_loss(const Request& request);
 bool wins_at_dist(const Request& request);
 bool wins_at_cosine(const Request& request);
 bool wins_at_sum(const Request& request);

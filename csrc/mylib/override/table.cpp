@@ -22,7 +22,8 @@ std::vector<Row> make_table() {
   constexpr auto kBelowAutograd = c10::DispatchKey::CompositeExplicitAutograd;
 
   constexpr Rules kNorm{.by_default = wins_at_norm, .run = run_norm};
-  constexpr Rules kDeviation{.run = run_deviation};
+  constexpr Rules kVariance{.by_default = wins_at_spread};
+  constexpr Rules kDeviation{.by_default = wins_at_spread, .run = run_deviation};
   constexpr Rules kExtreme{kNumbersAndBool, wins_at_extreme};
 
   return {
@@ -35,10 +36,10 @@ std::vector<Row> make_table() {
       row("dist", "dist", kBelowAutograd, at::compositeexplicitautograd::dist, of_dist,
           {kFloating, wins_at_dist, run_norm}),
 
-      row("var", "var.correction", kCpu, cpu::var, of_spread<"mylib::var">),
+      row("var", "var.correction", kCpu, cpu::var, of_spread<"mylib::var">, kVariance),
       row("std", "std.correction", kCpu, cpu::std, of_spread<"mylib::std">, kDeviation),
       row<Pair>("var_mean", "var_mean.correction", kCpu, cpu::var_mean,
-                of_spread<"mylib::var_mean">),
+                of_spread<"mylib::var_mean">, kVariance),
       row<Pair>("std_mean", "std_mean.correction", kCpu, cpu::std_mean,
                 of_spread<"mylib::std_mean">, kDeviation),
 
@@ -57,9 +58,9 @@ std::vector<Row> make_table() {
           {kFloating, wins_at_mean}),
       row("dot", "dot", kCpu, cpu::dot, of_dot, {kFloating, wins_at_dot}),
 
-      row("mse_loss", "mse_loss", kCpu, cpu::mse_loss, of_mse_loss, {kFloating, wins_at_loss}),
+      row("mse_loss", "mse_loss", kCpu, cpu::mse_loss, of_mse_loss, {kFloating, wins_at_mse_loss}),
       row("l1_loss", "l1_loss", kAboveAutograd, composite::l1_loss, of_l1_loss,
-          {.run = run_l1_loss}),
+          {kFloating, wins_at_l1_loss, run_l1_loss}),
       row("cosine_similarity", "cosine_similarity", kAboveAutograd, composite::cosine_similarity,
           of_cosine_similarity, {kFloating, wins_at_cosine}),
       row("pairwise_distance", "pairwise_distance", kAboveAutograd, composite::pairwise_distance,
