@@ -26,7 +26,7 @@ inline void copy_rows(const TileCopy& tile, char* to, const char* from, int64_t 
 template <int Size>
 void reverse_rows(const TileCopy& tile, char* to, const char* from, int64_t width, int64_t height) {
   const int64_t bytes = width * Size;
-  if (bytes < kNarrowestVector) return copy_pixels(tile, to, from, width, height);
+  if (bytes < kNarrowestVector) return one_by_one(tile, to, from, width, height);
   fill_rows<kNarrowestVector>(
       tile, to, from, bytes, height, Size, []<int N>(const char* in, int64_t at) MYLIB_LAMBDA {
         return reverse_elements<Size, N>(load<Bytes<N>>(in + (Size - N - at)));
