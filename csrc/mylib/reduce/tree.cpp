@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <vector>
 
 #include "mylib/parallel/parallel.h"
 #include "mylib/reduce/pass.h"
@@ -81,16 +82,22 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
   const auto states = [&](int64_t i) {
     return i == 0 ? into : States{memory.get() + (i * kernels.slots * pitch), pitch, kernels.state};
   };
-  parallel_for(0, subtrees, std::max<int64_t>(leaf_grain(pass) / size, 1),
-               [&](int64_t first, int64_t last) {
-                 for (int64_t i = first; i < last; ++i) {
-                   zero_overrun(states(i), kernels.slots, results);
-                   reduce_leaves(pass, states(i), i * size, std::min((i + 1) * size, leaves));
-                 }
-               });
+  // A thread takes its subtrees as few larger ones, so that few states cross to another core.
+  std::vector<uint8_t> filled(subtrees);
+  const auto take = [&](int64_t first, int64_t last) {
+    for (int64_t i = first, span = 1; i < last; i += span, span = 1) {
+      while (i % (2 * span) == 0 && i + span < last && std::min(i + (2 * span), subtrees) <= last)
+        span *= 2;
+      zero_overrun(states(i), kernels.slots, results);
+      reduce_leaves(pass, states(i), i * size, std::min((i + span) * size, leaves));
+      filled[i] = 1;
+    }
+  };
+  parallel_for(0, subtrees, std::max<int64_t>(leaf_grain(pass) / size, 1), take);
   for (int64_t step = 1; step < subtrees; step *= 2) {
-    for (int64_t i = 0; i + step < subtrees; i += 2 * step)
-      kernels.combine(states(i), states(i + step), results);
+    for (int64_t i = 0; i + step < subtrees; i += 2 * step) {
+      if (filled[i + step] != 0) kernels.combine(states(i), states(i + step), results);
+    }
   }
 }
 
