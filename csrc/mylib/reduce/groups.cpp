@@ -119,7 +119,8 @@ void write_projected(const Problem& problem, const Table& table, Projection proj
   share_out(problem, plan, [&](const Group& results, bool by_leaves) {
     if (!finisher.serves()) return in_groups(problem, plan, results, by_leaves, parameter, write);
     const int64_t planes = std::max<int64_t>(kMostFinished / plan.kept[0].size, 1);
-    bool finishes = true;  // Where one group cannot, the next is likely to be the same.
+    // Where one group cannot, the next is likely to be the same.
+    bool finishes = finisher.is_promising(results);
     cut(plan, results, kMostFinished, planes, [&](const Group& group) {
       finishes = finishes && finisher.run(group);
       if (!finishes) in_groups(problem, plan, group, by_leaves, parameter, write);

@@ -68,6 +68,8 @@ class Finisher {
   bool serves() const { return kernels_ != nullptr; }
   // Returns false if the results are too few, or in doubt. They must then be written again.
   bool run(const Group& group) const;
+  // Tries the first few of many results that could be in doubt, as those of zeros are.
+  bool is_promising(const Group& group) const;
 
  private:
   const Problem& problem_;

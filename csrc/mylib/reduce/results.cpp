@@ -37,6 +37,11 @@ bool Finisher::run(const Group& group) const {
   return !doubtful;
 }
 
+bool Finisher::is_promising(const Group& group) const {
+  if (!kernels_->may_overflow || group.size() <= kMaxGroup) return true;
+  return run({group.origin, group.index, std::min(group.width, kMinDense), 1});
+}
+
 void repeat_results(const Problem& problem, const ReducePlan& plan) {
   for (size_t k = 0; k < kMaxOutputs && !plan.copies.empty(); ++k) {
     const Array& results = problem.per_result[k];
