@@ -290,8 +290,7 @@ Leaf ReducePlan::leaf(int64_t index) const {
     loop::advance(leaf.offsets, reduced[0], index * leaf_size0);
     return leaf;
   }
-  // Leaves come in memory order. If lead_with_long moved reduced[0] forward, reduced[1] lies
-  // inside.
+  // Leaves come in memory order. After lead_with_long, reduced[1] may lie inside reduced[0].
   const bool swapped = loop::compare(reduced[1], reduced[0]) < 0;
   const int64_t within = index % (cuts0 * cuts1);
   const int64_t cut0 = swapped ? within / cuts1 : within % cuts0;

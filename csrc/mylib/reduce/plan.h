@@ -44,8 +44,8 @@ struct ReducePlan {
   loop::Dims<kMaxOutputs> placed;  // At least two.
   int64_t count = 1;               // Of the elements that are read for a result.
 
-  std::array<int64_t, kMaxInputs>
-      extents{};  // From each input's first element to its last, in bytes.
+  // From each input's first element to its last, in bytes.
+  std::array<int64_t, kMaxInputs> extents{};
 
   // Dimensions along which all inputs are expanded are left out of those. If they are reduced, each
   // element counts `repeats` times. If they are kept, their results are copies.

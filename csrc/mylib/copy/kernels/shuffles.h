@@ -26,8 +26,7 @@ void shuffle_rows(const TileCopy& tile, char* to, const char* from, int64_t widt
                 });
 }
 
-// How far into a pixel of the source, in its direction of travel, a byte of the result's pixel
-// lies.
+// How far into a source pixel, in its direction of travel, a byte of the result's pixel lies.
 inline int64_t distance_in_pixel(const Pixel& pixel, int within, bool reversed) {
   const int byte = pixel.shuffled ? pixel.order[within] : within;
   return reversed ? pixel.size - 1 - byte : byte;

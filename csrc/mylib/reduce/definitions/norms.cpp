@@ -26,8 +26,8 @@ struct TimesReciprocal : Description<1> {
   }
 };
 
-// 1 / max(2-norm, eps), for the same types. A root and a division in
-// float32, and then one of Newton's steps, give 44 bits in a third of the time.
+// 1 / max(2-norm, eps), for the same types. A root and a division in float32, and then one of
+// Newton's steps, give 44 bits in a third of the time.
 const double* reciprocal_norms(Passes& passes, double eps) {
   constexpr double kFitsFloat = 0x1p120;
   const double* squares = passes.reduce(kReduce<SumOfSquares<Value>>)[0];
