@@ -206,7 +206,7 @@ bool wins_at_dot(const Request& request) {
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
   if (!is_contiguous(call) && reduces_one_element(call)) return false;
-  if (elements(call) < kSmall) return true;
+  if (elements(call) < kSmall) return holds_together(request);
   const InnerLoop inner(call);
   const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
   if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
