@@ -49,6 +49,8 @@ DECLINED = [
     ("rand(1, 90, 80).mT", "x.aminmax(dim=0).min + torch.linalg.vecdot(x, x, dim=0)"),
     ("rand(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.norm() + x.var() + x.std() + x.dist(x)"),
     ("rand(6, 6, 6, 6)[1:, 1:, 1:, 1:]", "torch.linalg.vecdot(x, x, dim=1)"),
+    ("rand(10, 8, 5, 65)[1:, 1:, 1:, 1:]", "x.norm(2, 3) + x.dist(x) + F.mse_loss(x, x)"),
+    ("half(200, 80, 9)", "x.mean(1)"),
     ("rand(16, 4)[:, 1:3]", "F.mse_loss(x, x) + F.l1_loss(x, x)"),
     ("half(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.mean()"),
     ("pixels(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.sum()"),

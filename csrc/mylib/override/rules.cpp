@@ -16,6 +16,8 @@ constexpr int64_t kLarge = 32768;
 constexpr int64_t kCached = int64_t{1} << 20;
 // Stock's loops step by this many bytes, and take what is left one element at a time.
 constexpr int64_t kStockStep = 128;
+// Its vector loops read this many in the time it takes us to set up a few rows, or to unfold.
+constexpr int64_t kLargePiece = 1024;
 
 int64_t elements(const ops::Call& call) {
   return std::max(call.self.numel(), call.other.defined() ? call.other.numel() : 0);
@@ -126,30 +128,38 @@ bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
 
 // Stock writes the differences out densely, a row at a time. Where rows are too short for our
 // vectors we transpose both inputs, which is quicker only for the very shortest.
-bool wins_at_differences(const ops::Call& call) {
+bool wins_at_differences(const Request& request) {
   constexpr int64_t kLeastQuickRow = 8;
+  const ops::Call& call = request.call;
   if (elements(call) < kSmall || is_contiguous(call)) return true;
   const InnerLoop inner(call);
   // It also gains more than we do from reading an expanded input in L1, since it does not widen.
   if (inner.expansion > 1 && inner.fills_stocks_vectors() && is_cached_float(call)) return false;
-  return inner.step > 1 || inner.size < kLeastQuickRow || inner.size >= reduce::kMinDense;
+  if (inner.step > 1 || inner.size < kLeastQuickRow) return true;
+  return inner.size >= reduce::kMinDense && holds_together(request, kLargePiece);
+}
+
+// Of all norms, stock has vectors only for the 2-norm of dense rows.
+bool wins_at_two_norm(const Request& request) {
+  constexpr int64_t kLongRow = 256;
+  const ops::Call& call = request.call;
+  const bool is_bfloat = call.self.dtype() == at::kBFloat16;
+  if (!is_bfloat && call.self.is_contiguous()) return true;
+  const InnerLoop inner(call);
+  if (!inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense || inner.size >= kLongRow)
+    return true;
+  // We read a row of bfloat16 zeros twice, to tell it from underflow.
+  return !is_bfloat && holds_together(request, kLargePiece);
 }
 
 }  // namespace
 
-// Stock has vectors only for the 2-norm of dense rows, where we match it. But a pow is so slow that
-// we cannot afford to take it of padding.
+// A pow is so slow that we cannot afford to take it of padding.
 bool wins_at_norm(const Request& request) {
   constexpr int64_t kLeastLanes = 32;
   if (reduces_one_element(request.call) || !holds_together(request)) return false;
   const double ord = kOrd(request.call);
-  if (ord == 2 && request.call.self.dtype() == at::kBFloat16 && !request.call.other.defined()) {
-    // We read a row of zeros twice, to tell it from underflow. Only long rows make up for that.
-    constexpr int64_t kLongRow = 256;
-    const InnerLoop inner(request.call);
-    return !inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense ||
-           inner.size >= kLongRow;
-  }
+  if (ord == 2 && !request.call.other.defined()) return wins_at_two_norm(request);
   if (ord == 0 || ord == 1 || ord == 2 || std::isinf(ord)) return true;
   if (elements(request.call) < kSmall) return ord == std::round(ord);
   return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
@@ -164,11 +174,11 @@ bool wins_at_spread(const Request& request) {
 bool wins_at_l1_loss(const Request& request) { return holds_together(request); }
 
 bool wins_at_mse_loss(const Request& request) {
-  return wins_at_differences(request.call) && holds_together(request);
+  return wins_at_differences(request) && holds_together(request);
 }
 
 bool wins_at_dist(const Request& request) {
-  return wins_at_differences(request.call) && wins_at_norm(request);
+  return wins_at_differences(request) && wins_at_norm(request);
 }
 
 bool wins_at_cosine(const Request& request) { return !reduces_one_element(request.call); }
@@ -191,7 +201,12 @@ bool wins_at_sum(const Request& request) {
 
 // Stock makes a float32 copy of a half type.
 bool wins_at_mean(const Request& request) {
-  return is_half(request.call) ? holds_together(request) : wins_at_sum(request);
+  if (!is_half(request.call)) return wins_at_sum(request);
+  if (!holds_together(request)) return false;
+  return elements(request.call) < kLarge ||
+         by_plan(
+             request,
+             [](const Outline& plan) { return !plan.folded || !is_fragmented(plan, kLargePiece); });
 }
 
 // Stock has BLAS for float32 and float64 at any stride, and vectors for dense float16.

@@ -15,6 +15,7 @@ struct Outline {
   // The calls of the kernel, and about how many elements each takes.
   int64_t calls;
   int64_t per_call;
+  bool folded;  // Whether narrow columns are laid side by side, and merged after each call.
 };
 
 // Needs the problem to have results, but no arrays for them.

@@ -314,7 +314,8 @@ Outline outline_of(const Problem& problem, Positions positions) {
   return {.step = step,
           .lanes = plan.walk == Walk::kAlong ? run.size : width * plan.fold,
           .calls = plan.leaves * (loop::count(plan.kept) / width),
-          .per_call = plan.count / std::max<int64_t>(plan.leaves, 1) * width};
+          .per_call = plan.count / std::max<int64_t>(plan.leaves, 1) * width,
+          .folded = plan.fold > 1};
 }
 
 }  // namespace mylib::reduce
