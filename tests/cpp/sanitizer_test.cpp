@@ -1,4 +1,7 @@
 // Deliberate faults, which show that each sanitizer can see what it is there for.
+#include <atomic>
+#include <thread>
+
 #include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
 #include "support.h"
@@ -30,7 +33,13 @@ TEST(ThreadSanitizerDeathTest, SeesARaceBetweenTasks) {
   const auto race = [] {
     detail::set_host({[] { return 2; }, [] { return false; }});
     volatile int shared = 0;
-    parallel_do([&](int worker, int /*workers*/) { shared = worker; });
+    // It can miss two writes at the same instant. Relaxed turns part them, and do not order them.
+    std::atomic<int> turn = 0;
+    parallel_do([&](int worker, int /*workers*/) {
+      while (turn.load(std::memory_order_relaxed) != worker) std::this_thread::yield();
+      shared = worker;
+      turn.store(worker + 1, std::memory_order_relaxed);
+    });
     std::abort();
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A child that is only forked runs serially.
