@@ -163,7 +163,7 @@ template <class In>
 MYLIB_INLINE auto low_elements(Words words) {
   using Ints = Vec<int32_t>;
   if constexpr (std::is_same_v<In, bool>) {
-    return minimum(low_elements<uint8_t>(words), splat<Ints>(1));
+    return minimum(as<Ints>(words & 0xff), splat<Ints>(1));
   } else if constexpr (std::is_same_v<In, uint8_t>) {
     return as<Ints>(words & 0xff);
   } else if constexpr (std::is_same_v<In, int8_t>) {
