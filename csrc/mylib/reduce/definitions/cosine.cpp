@@ -122,7 +122,7 @@ void map_cosine_gradient(const Problem& problem, double eps) {
     for (const int own : {0, 1}) {
       const int other = 1 - own;
       const Reciprocals unclamped(passes, norms[own], 0);
-      Coefficients coefficients;
+      Coefficients coefficients{};
       coefficients[2 * own] =
           passes.each([&](int64_t i) { return norms[own].scaled[i] == 0 ? 0 : unclamped.most[i]; });
       coefficients[(2 * own) + 1] = passes.each([&](int64_t i) {
