@@ -24,6 +24,8 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${MYLIB_WERROR})
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 if(MYLIB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Neither sees the use of a local that was never set. This makes its value an absurd one.
+  add_compile_options(-ftrivial-auto-var-init=pattern)
   add_link_options(-fsanitize=address,undefined)
   add_compile_definitions(MYLIB_SANITIZE)
 endif()
