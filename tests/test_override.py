@@ -98,7 +98,7 @@ def test_pairwise_distance_adds_eps_to_each_difference():
     "mode", [torch.enable_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
 )
 def test_modes_and_torchscript(mode):
-    x, y = torch.rand(2, 6, 5)
+    x, y = torch.rand(2, 6, 50)
     traced = torch.jit.trace(model, (x, y))
     for function in (model, traced):
         with mode():

@@ -21,7 +21,8 @@ each_composite = pytest.mark.parametrize(("name", "loss"), COMPOSITES.items(), i
 
 
 def pair():
-    return torch.randn(4, 8, requires_grad=True), torch.randn(4, 8, requires_grad=True)
+    """Large enough for the default override to take the norms inside a composite."""
+    return torch.randn(40, 8, requires_grad=True), torch.randn(40, 8, requires_grad=True)
 
 
 def gradients(loss, *inputs):
@@ -143,7 +144,7 @@ WAYS = {
 @pytest.mark.parametrize(("way", "only"), [*((way, None) for way in WAYS), ("backward", "all")])
 def test_a_finite_gradient_stays_finite(name, way, only):
     function, size, dtype = UNDERFLOWS[name]
-    x = (torch.arange(1.0, 11.0, dtype=torch.float64) * size).to(dtype)
+    x = (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
     assert WAYS[way](function, x.clone()).isfinite().all()
     with torch_ext.override(only):
         assert WAYS[way](function, x.clone()).isfinite().all()
@@ -151,7 +152,8 @@ def test_a_finite_gradient_stays_finite(name, way, only):
 
 def test_only_a_norm_that_stock_might_flush_is_left_to_it():
     small = torch.full((2, 1), 1e-4).expand(2, 2)
+    rows = F.pad(torch.tensor([[0.0], [1]]), (0, 200)).requires_grad_()
     with torch_ext.override(), takes("vector_norm"):
-        assert torch.tensor([[0.0, 0], [1, 0]], requires_grad=True).norm(16, 1).tolist() == [0, 1]
+        assert rows.norm(16, 1).tolist() == [0, 1]
     with torch_ext.override("norm"), takes("vector_norm"):
         assert small.norm(16).item() == pytest.approx(1e-4 * 4 ** (1 / 16))

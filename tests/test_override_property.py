@@ -124,10 +124,12 @@ CALLS = {
 
 
 def draw_shape(rng, name):
-    """Small sums and dots are always stock's."""
+    """Small sums, norms and dots are always stock's."""
     if name == "dot":
         return [rng.randrange(30_000, 50_000)]
     least, most = (2048, 60_000) if name in ("sum", "mean") else (0, 4000)
+    if "norm" in name:
+        least = 256
     while math.prod(shape := random_shape(rng, most)) < least:
         pass
     return shape

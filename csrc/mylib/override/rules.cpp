@@ -139,15 +139,25 @@ bool wins_at_differences(const Request& request) {
   return inner.size >= reduce::kMinDense && holds_together(request, kLargePiece);
 }
 
+// Stock's norm is one operator, which is through these few elements before we have set up a kernel
+// and, where they are not dense, staged them.
+bool is_tiny_norm(const ops::Call& call) {
+  constexpr int64_t kTiny = 256;
+  if (call.other.defined()) return false;
+  return elements(call) < (call.self.is_contiguous() ? kTiny : 4 * kTiny);
+}
+
 // Of all norms, stock has vectors only for the 2-norm of dense rows.
 bool wins_at_two_norm(const Request& request) {
   constexpr int64_t kLongRow = 256;
   const ops::Call& call = request.call;
   const bool is_bfloat = call.self.dtype() == at::kBFloat16;
-  if (!is_bfloat && call.self.is_contiguous()) return true;
+  if (!is_bfloat && call.self.is_contiguous()) return holds_together(request);
   const InnerLoop inner(call);
-  if (!inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense || inner.size >= kLongRow)
-    return true;
+  if (!inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense)
+    return holds_together(request);
+  if (!call.self.is_contiguous() && elements(call) < kLarge) return false;
+  if (inner.size >= kLongRow) return holds_together(request);
   // We read a row of bfloat16 zeros twice, to tell it from underflow.
   return !is_bfloat && holds_together(request, kLargePiece);
 }
@@ -157,9 +167,10 @@ bool wins_at_two_norm(const Request& request) {
 // A pow is so slow that we cannot afford to take it of padding.
 bool wins_at_norm(const Request& request) {
   constexpr int64_t kLeastLanes = 32;
-  if (reduces_one_element(request.call) || !holds_together(request)) return false;
+  if (is_tiny_norm(request.call) || reduces_one_element(request.call)) return false;
   const double ord = kOrd(request.call);
   if (ord == 2 && !request.call.other.defined()) return wins_at_two_norm(request);
+  if (!holds_together(request)) return false;
   if (ord == 0 || ord == 1 || ord == 2 || std::isinf(ord)) return true;
   if (elements(request.call) < kSmall) return ord == std::round(ord);
   return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
