@@ -11,7 +11,7 @@ namespace mylib::copy {
 namespace {
 
 // A smaller copy is over before a second thread has paid for its waking.
-constexpr int64_t kGrainBytes = int64_t{96} << 10;
+constexpr int64_t kGrainBytes = int64_t{128} << 10;
 // A call that moves no more than this finds its source in L2, where a prefetch is only a cost.
 constexpr int64_t kFitsCache = int64_t{256} << 10;
 
