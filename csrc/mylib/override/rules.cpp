@@ -154,10 +154,9 @@ bool wins_at_two_norm(const Request& request) {
   const bool is_bfloat = call.self.dtype() == at::kBFloat16;
   if (!is_bfloat && call.self.is_contiguous()) return holds_together(request);
   const InnerLoop inner(call);
-  if (!inner.reduced || inner.step > 1 || inner.size < reduce::kMinDense)
-    return holds_together(request);
-  if (!call.self.is_contiguous() && elements(call) < kLarge) return false;
-  if (inner.size >= kLongRow) return holds_together(request);
+  const bool dense_rows = inner.reduced && inner.step == 1 && inner.size >= reduce::kMinDense;
+  if (dense_rows && !call.self.is_contiguous() && elements(call) < kLarge) return false;
+  if (!dense_rows || inner.size >= kLongRow) return holds_together(request);
   // We read a row of bfloat16 zeros twice, to tell it from underflow.
   return !is_bfloat && holds_together(request, kLargePiece);
 }
