@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
     "ops/copy": [*SHARED, "copy/copy.h", "ops/*"],
     "ops/reduce": [*SHARED, "reduce/reduce.h", "ops/*"],
-    "override": ["base/", "simd/short_call.h", "ops/*", "ops/reduce/reduction.h"],
+    "override": ["base/", "memory/pool.h", "simd/short_call.h", "ops/*", "ops/reduce/reduction.h"],
 }
 KNOW_TENSORS = ("ops", "override")
 FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]

@@ -7,7 +7,7 @@ from . import _flips, _reductions, nn
 from ._compare import compare
 from ._flips import *  # noqa: F403
 from ._library import cmake_prefix_path, include_paths, library_path
-from ._override import disable, enable, is_enabled, override
+from ._override import disable, empty_cache, enable, is_enabled, override
 from ._reductions import *  # noqa: F403
 from ._settings import (
     available_backends,
@@ -26,6 +26,7 @@ __all__ = [
     "cmake_prefix_path",
     "compare",
     "disable",
+    "empty_cache",
     "enable",
     "get_backend",
     "get_isa",

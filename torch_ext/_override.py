@@ -19,22 +19,23 @@ def _names(only: Only) -> list[str]:
 
 
 def enable(only: Only = None) -> None:
-    """Takes over torch.flip, torch.norm and the rest, for the whole process.
+    """Takes over torch.flip, torch.norm and the rest, and reuses large buffers, in this process.
 
     By default it takes the calls that it runs faster, and leaves the autograd graph as it is.
-    `only` names operators to take regardless, or is "all". An unknown name raises ValueError, which
-    lists the known ones.
+    "kernels" is that without the pool of buffers, and "memory" the pool alone. `only` may also name
+    operators to take regardless, or be "all". An unknown name raises ValueError, which lists the
+    known ones.
     """
     call_private("enable_override", _names(only))
 
 
 def disable() -> None:
-    """Gives every operator back to its stock kernel."""
+    """Gives every operator back to its stock kernel, and the idle buffers to the system."""
     enable([])
 
 
 def is_enabled() -> bool:
-    """Whether any operator is taken over."""
+    """Whether any operator is taken over, or the pool is on."""
     return call_private("is_override_enabled")
 
 
@@ -46,6 +47,11 @@ def override(only: Only = None) -> Iterator[None]:
         yield
     finally:
         call_private("close_override_scope", scope)
+
+
+def empty_cache() -> None:
+    """Gives the pool's idle buffers back to the system now. Tensors are not affected."""
+    call_private("empty_cache")
 
 
 def tally() -> Tally:

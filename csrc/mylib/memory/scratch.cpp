@@ -4,12 +4,7 @@
 #include <stdexcept>
 
 #include "mylib/base/cache.h"
-
-// To AddressSanitizer the buffer is one block. So in its builds all that is not handed out is
-// poisoned, and a gap follows each piece.
-#ifdef MYLIB_SANITIZE
-#include <sanitizer/asan_interface.h>
-#endif
+#include "mylib/memory/poison.h"
 
 namespace mylib::memory {
 namespace {
@@ -18,15 +13,9 @@ using detail::kCacheLine;
 
 thread_local Scratch::Buffer buffer;
 
-#ifdef MYLIB_SANITIZE
-constexpr int64_t kGap = kCacheLine;
-void poison(const char* data, int64_t bytes) { __asan_poison_memory_region(data, bytes); }
-void unpoison(const char* data, int64_t bytes) { __asan_unpoison_memory_region(data, bytes); }
-#else
-constexpr int64_t kGap = 0;
-void poison(const char* /*data*/, int64_t /*bytes*/) {}
-void unpoison(const char* /*data*/, int64_t /*bytes*/) {}
-#endif
+// To AddressSanitizer the buffer is one block. So in its builds all that is not handed out is
+// poisoned, and a gap follows each piece.
+constexpr int64_t kGap = kPoisons ? kCacheLine : 0;
 
 }  // namespace
 

@@ -4,22 +4,18 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <c10/core/GradMode.h>
-#include <sys/mman.h>
+
+#include "mylib/memory/pages.h"
 
 namespace mylib::ops {
 namespace {
 
-// Filling a large fresh buffer is bound by page faults, and huge pages take 512 times fewer.
 at::Tensor with_huge_pages(at::Tensor tensor) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20;
-  size_t bytes = tensor.nbytes();
-  if (bytes >= 2 * kHugePage) {  // Then it holds a whole one, wherever it starts.
-    void* data = tensor.mutable_data_ptr();
-    std::align(kHugePage, kHugePage, data, bytes);
-    madvise(data, bytes - (bytes % kHugePage), MADV_HUGEPAGE);  // Only a hint, so it may fail.
+  const auto bytes = static_cast<int64_t>(tensor.nbytes());
+  if (bytes >= 2 * memory::kHugePage) {  // Then it holds a whole one, wherever it starts.
+    char* data = static_cast<char*>(tensor.mutable_data_ptr());
+    memory::prefer_huge_pages(memory::huge_pages_in({data, data + bytes}));
   }
-#endif
   return tensor;
 }
 

@@ -1,4 +1,5 @@
-// Puts mylib's kernels in place of ATen's CPU kernels, for the whole process.
+// Puts mylib's kernels in place of ATen's CPU kernels, and a pool behind its large buffers, for
+// the whole process.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,9 @@
 
 namespace mylib {
 
-// Operators by name, such as "flip" or "mse_loss". "default" stands for those that are never slower
-// than stock, and "all" for every one. An unknown name throws std::invalid_argument.
+// Operators by name, such as "flip" or "mse_loss", and "memory" for the pool. "kernels" stands for
+// the calls that are never slower than stock's, "default" for those and the pool, and "all" for
+// everything. An unknown name throws std::invalid_argument.
 using OverrideNames = std::vector<std::string>;
 
 // Replaces the set in force. The first call edits the dispatcher's tables, which torch does not

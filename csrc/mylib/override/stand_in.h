@@ -9,6 +9,7 @@
 
 #include "mylib/ops/stock.h"
 #include "mylib/override/attempt.h"
+#include "mylib/override/profile.h"
 
 namespace mylib::override {
 
@@ -52,9 +53,15 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
   };
   auto kernel = [=, &takeover](c10::DispatchKeySet keys, Args... args) -> Result {
     const Level level = takeover.level;
-    if (level == Level::kOff || ops::StockScope::is_open()) return hand_on(keys, args...);
+    if (ops::StockScope::is_open()) return hand_on(keys, args...);
+    if (level == Level::kOff) {
+      note_verdict("switched off");
+      return hand_on(keys, args...);
+    }
     Attempt made = attempt(key, rules, level, request_of(args...));
-    takeover.counts[static_cast<size_t>(made.outcome)].fetch_add(1, std::memory_order_relaxed);
+    const auto outcome = static_cast<size_t>(made.outcome);
+    takeover.counts[outcome].fetch_add(1, std::memory_order_relaxed);
+    note_verdict(kOutcomeNames[outcome]);
     if (made.outcome == Outcome::kTaken) return unpack<Result>(std::move(made.results));
     if (leaves_parts_open(made.outcome)) return hand_on(keys, args...);
     const ops::StockScope all_the_way_down;

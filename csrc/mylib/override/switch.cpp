@@ -1,10 +1,13 @@
-// Which takeovers are on.
+// Which takeovers are on, and whether the pool is.
 #include <torch/library.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
 
+#include "mylib/base/fork.h"
+#include "mylib/memory/pool.h"
+#include "mylib/override/allocator.h"
 #include "mylib/override/override.h"
 #include "mylib/override/takeover.h"
 
@@ -12,36 +15,43 @@ namespace mylib {
 namespace {
 
 using override::Level;
+using override::PoolUse;
 using override::Takeover;
 using override::takeovers;
-using Selection = std::map<const Takeover*, Level>;
+
+struct Selection {
+  std::map<const Takeover*, Level> levels;
+  bool memory = false;
+};
 
 bool selects(std::string_view name, const Takeover& takeover) {
   for (const std::string_view prefix : {"linalg.", "linalg_"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   // Python's torch.norm calls linalg.vector_norm.
-  return name == takeover.name || name == "all" || name == "default" ||
+  return name == takeover.name || name == "all" ||
          (name == "norm" && takeover.name == "vector_norm");
 }
 
 Selection select(const OverrideNames& names) {
   Selection chosen;
   for (const std::string& name : names) {
-    bool known = false;
+    const bool by_rule = name == "default" || name == "kernels";
+    chosen.memory |= name == "default" || name == "all" || name == "memory";
+    bool known = name == "memory";
     for (const Takeover& takeover : takeovers()) {
-      if (!selects(name, takeover)) continue;
+      if (!by_rule && !selects(name, takeover)) continue;
       known = true;
-      chosen[&takeover] =
-          std::max(chosen[&takeover], name == "default" ? Level::kWhereFaster : Level::kAlways);
+      Level& level = chosen.levels[&takeover];
+      level = std::max(level, by_rule ? Level::kWhereFaster : Level::kAlways);
     }
     if (known) continue;
-    std::string message =
-        "mylib: the override has no operator '" + name + "'; choose from all, default";
+    std::string message = "mylib: the override has no operator '" + name +
+                          "'; choose from all, default, kernels, memory";
     for (const Takeover& takeover : takeovers()) message.append(", ").append(takeover.name);
     throw std::invalid_argument(message);
   }
-  if (!chosen.empty()) {
+  if (!chosen.levels.empty()) {
     static std::once_flag installed;
     std::call_once(installed, override::install_kernels);
   }
@@ -52,18 +62,20 @@ Selection select(const OverrideNames& names) {
 class Scopes {
  public:
   template <class Edit>
-  void edit(Edit change) {
+  void edit(PoolUse without_memory, Edit change) {
     const std::scoped_lock lock(mutex_);
     change(open_);
     const Selection& chosen = open_.rbegin()->second;
     for (Takeover& takeover : takeovers()) {
-      const auto found = chosen.find(&takeover);
-      takeover.level = found == chosen.end() ? Level::kOff : found->second;
+      const auto found = chosen.levels.find(&takeover);
+      takeover.level = found == chosen.levels.end() ? Level::kOff : found->second;
     }
+    override::use_pool(chosen.memory ? PoolUse::kOn : without_memory);
   }
 
  private:
-  std::mutex mutex_;
+  // The pool's mutex is taken inside ours, so it has to be the older one.
+  std::mutex& mutex_ = (memory::shared_pool(), detail::fork_safe_mutex<Scopes>());
   std::map<int64_t, Selection> open_{{0, {}}};
 };
 
@@ -89,25 +101,27 @@ std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64
 
 void enable_override(const OverrideNames& only) {
   const Selection chosen = select(only);
-  scopes.edit([&](auto& open) { open.rbegin()->second = chosen; });
+  scopes.edit(PoolUse::kOff, [&](auto& open) { open.rbegin()->second = chosen; });
 }
 
 void disable_override() { enable_override({}); }
 
 bool is_override_enabled() {
-  return std::ranges::any_of(
-      takeovers(), [](const Takeover& takeover) { return takeover.level != Level::kOff; });
+  return override::is_pool_on() || std::ranges::any_of(takeovers(), [](const Takeover& takeover) {
+           return takeover.level != Level::kOff;
+         });
 }
 
 int64_t detail::open_override_scope(const OverrideNames& only) {
   const Selection chosen = select(only);
   int64_t scope = 0;
-  scopes.edit([&](auto& open) { open[scope = open.rbegin()->first + 1] = chosen; });
+  scopes.edit(PoolUse::kPaused,
+              [&](auto& open) { open[scope = open.rbegin()->first + 1] = chosen; });
   return scope;
 }
 
 void detail::close_override_scope(int64_t scope) noexcept {
-  if (scope != 0) scopes.edit([&](auto& open) { open.erase(scope); });
+  if (scope != 0) scopes.edit(PoolUse::kPaused, [&](auto& open) { open.erase(scope); });
 }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <mutex>
+
+namespace mylib::detail {
+
+// The one mutex of `Owner`. A fork waits for it, so the child finds it free, and what it guards
+// whole. Of two that nest, the inner one must be asked for first: a fork takes the newest first.
+template <class Owner>
+std::mutex& fork_safe_mutex() {
+  static std::mutex mutex;
+  constexpr auto kUnlock = [] { mutex.unlock(); };
+  [[maybe_unused]] static const int handlers =
+      pthread_atfork([] { mutex.lock(); }, kUnlock, kUnlock);
+  return mutex;
+}
+
+}  // namespace mylib::detail

@@ -1,0 +1,12 @@
+// Adds up the time of the operators that a program calls, by what the override did with them.
+#pragma once
+
+#include <string_view>
+
+namespace mylib::override {
+
+// Says what became of the operator that is running on this thread, if a profile is being taken.
+// The text must be a constant.
+void note_verdict(std::string_view verdict);
+
+}  // namespace mylib::override
