@@ -7,18 +7,18 @@ import multiprocessing.util
 import os
 import pickle
 import shutil
+import sys
 import tempfile
-from collections import Counter
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-
 from ._as_main import run_as_main
-from ._bench.tables import tally_table
-from ._override import Tally, enable, tally
+from ._override import enable
+from ._profile import Profile, set_profiling
+from ._report import report
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _Session:
     """Starts again in each spawned worker, by being unpickled there. Forked ones inherit it."""
 
     only: list[str] | None
-    tallies: Path | None  # Where workers leave theirs.
+    profiles: Path | None  # Where workers leave theirs.
 
     def start(self) -> "_Session":
         enable(self.only)
@@ -37,40 +37,41 @@ class _Session:
             return {**prepare(name), "torch_ext": self}
 
         multiprocessing.spawn.get_preparation_data = prepare_with_session
-        if self.tallies is not None:
-            multiprocessing.util.register_after_fork(self, _Session._save_tally_at_exit)
+        if self.profiles is not None:
+            set_profiling(True)
+            multiprocessing.util.register_after_fork(self, _Session._save_profile_at_exit)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _start_in_spawned_worker, (self.only, self.tallies)
+        return _start_in_spawned_worker, (self.only, self.profiles)
 
-    def _save_tally_at_exit(self) -> None:
-        inherited = tally()
+    def _save_profile_at_exit(self) -> None:
+        inherited = Profile.so_far()
 
         def save() -> None:
-            if self.tallies is not None and self.tallies.is_dir():
-                draft = self.tallies / f"{os.urandom(8).hex()}.draft"
-                draft.write_bytes(pickle.dumps(tally() - inherited))
-                draft.rename(draft.with_suffix(".tally"))
+            if self.profiles is not None and self.profiles.is_dir():
+                draft = self.profiles / f"{os.urandom(8).hex()}.draft"
+                draft.write_bytes(pickle.dumps(Profile.so_far() - inherited))
+                draft.rename(draft.with_suffix(".profile"))
 
         multiprocessing.util.Finalize(None, save, exitpriority=0)
 
 
-def _start_in_spawned_worker(only: list[str] | None, tallies: Path | None) -> _Session:
-    session = _Session(only, tallies).start()
-    if tallies is not None:
-        session._save_tally_at_exit()  # A forkserver's worker drops this, and sets it up again.
+def _start_in_spawned_worker(only: list[str] | None, profiles: Path | None) -> _Session:
+    session = _Session(only, profiles).start()
+    if profiles is not None:
+        session._save_profile_at_exit()  # A forkserver's worker drops this, and sets it up again.
     return session
 
 
-def _report(folder: Path, owner: int) -> None:
+def _report(folder: Path, owner: int, start: float) -> None:
     if os.getpid() != owner:
         return
-    total: Tally = Counter(tally())
-    for file in folder.glob("*.tally"):
+    seconds, total = time.perf_counter() - start, Profile.so_far()
+    for file in folder.glob("*.profile"):
         total += pickle.loads(file.read_bytes())
     shutil.rmtree(folder, ignore_errors=True)
-    Console(stderr=True).print(tally_table(total))
+    print(report(total, seconds, with_tally=True), file=sys.stderr)
 
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
@@ -86,7 +87,7 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None
     folder = Path(tempfile.mkdtemp(prefix="torch_ext")) if arguments.report else None
     _Session(arguments.only, folder).start()
     if folder:
-        atexit.register(_report, folder, os.getpid())
+        atexit.register(_report, folder, os.getpid(), time.perf_counter())
     run_as_main(program, arguments.module)
 
 
@@ -95,10 +96,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--only",
         type=lambda text: text.split(","),
         metavar="NAME,...",
-        help='the operators to take over, or "all"',
+        help='operators to take over, "memory" for the pool, "kernels", "default" or "all"',
     )
     parser.add_argument(
-        "--report", action="store_true", help="print the calls taken and declined, at exit"
+        "--report", action="store_true", help="at exit, show where the time went and what was taken"
     )
     parser.add_argument("-m", dest="module", action="store_true", help="the program is a module")
     parser.add_argument(

@@ -7,7 +7,6 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from .._override import TAKEN, Tally
 from .accuracy import format_ulps
 from .measure import Row, mean_ratios
 from .operators import OPERATORS
@@ -49,13 +48,3 @@ def tables(rows: Sequence[Row]) -> Iterator[Table]:
         groups.setdefault(key, []).append(row)
     for (limit, _, _), members in groups.items():
         yield _table(limit, members)
-
-
-def tally_table(tally: Tally) -> Table:
-    table = new_table("Calls seen by the override", "operator", "taken", "declined")
-    table.add_column("why")
-    for name in sorted({name for name, _ in tally}):
-        declined = {why: n for (op, why), n in tally.most_common() if op == name and why != TAKEN}
-        reasons = ", ".join(f"{why}: {n}" for why, n in declined.items())
-        table.add_row(name, str(tally[name, TAKEN]), str(sum(declined.values())), reasons)
-    return table

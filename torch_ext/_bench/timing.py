@@ -19,6 +19,8 @@ class Contender:
 
     call: Callable[[], object]
     settings: Callable[[], AbstractContextManager[object]] = nullcontext
+    # Whether a turn begins with a call that is not timed, as the pool is empty after a switch.
+    warms_up: bool = False
 
     def result(self) -> Any:
         with self.settings():
@@ -56,6 +58,8 @@ def _best_of_turn(contender: Contender, clock: Callable[[], float]) -> float:
     """Noise only ever adds time, so a turn counts its fastest call."""
     times: list[float] = []
     with contender.settings():
+        if contender.warms_up:
+            contender.call()
         end = clock() + SECONDS_PER_TURN
         # A short call gets a second go, since the first finds the cache as its rival left it.
         while not times or clock() < end or (len(times) == 1 and times[0] < 4 * SECONDS_PER_TURN):
