@@ -1,6 +1,6 @@
 """Unedited programs: stock, the override, and the usual advice on memory. Arguments: [NAME ...]
 
-Each side has a process of its own, and they take turns. Needs jemalloc, as in Debian's libjemalloc2.
+Each side has a process of its own, and they take turns. Needs jemalloc (libjemalloc2 in Debian).
 """
 
 import ctypes.util
@@ -25,8 +25,8 @@ from torch_ext._bench.tables import new_table
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 
 JEMALLOC = {"LD_PRELOAD": ctypes.util.find_library("jemalloc") or sys.exit(__doc__)}
-# As torch.backends.xeon.run_cpu sets it.
-TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto"
+# What torch.backends.xeon.run_cpu sets, and that no page ever goes back: jemalloc at its fastest.
+TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,dirty_decay_ms:-1"
 # Arguments of python, and variables.
 SIDES: dict[str, tuple[list[str], dict[str, str]]] = {
     "stock": ([], {}),

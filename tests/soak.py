@@ -1,4 +1,7 @@
-"""Threads call random operators while settings change and children fork: soak.py [SECONDS]"""
+"""Threads call random operators and use the pool, while settings change and children fork.
+
+Usage: soak.py [SECONDS]
+"""
 
 import faulthandler
 import os
@@ -16,10 +19,12 @@ from samples import as_tuple
 from table import SAMPLES
 
 import torch_ext
+from torch_ext._profile import pool_usage
 
 seconds = float(sys.argv[1]) if sys.argv[1:] else 60
 faulthandler.dump_traceback_later(seconds + 120, exit=True)
 torch.manual_seed(0)
+torch_ext.enable()
 
 
 def bits(sample, inputs):
@@ -39,6 +44,13 @@ def one_call(rng):
     assert bits(*CALLS[i]) == EXPECTED[i], CALLS[i][0].name
 
 
+def one_temporary(rng):
+    """Of any size from just under the pool's least."""
+    mark = rng.randrange(256)
+    x = torch.full((rng.randrange(900_000, 12 << 20),), mark, dtype=torch.uint8)
+    assert x.flip(0).aminmax() == (mark, mark)
+
+
 def work(seed, end):
     rng, calls = random.Random(seed), 0
     while time.monotonic() < end:
@@ -47,6 +59,7 @@ def work(seed, end):
             torch_ext.set_backend(rng.choice(torch_ext.available_backends()))
             torch_ext.set_isa(rng.choice(torch_ext.available_isas()))
         one_call(rng)
+        one_temporary(rng)
         calls += 1
     return calls
 
@@ -56,6 +69,7 @@ def fork_a_child(rng):
         signal.alarm(60)
         status = 1
         try:
+            assert pool_usage().idle == 0
             for _ in range(10):
                 i = rng.randrange(len(CALLS))
                 # The clone for an in-place sample is ATen's, which may hang in a child.
@@ -71,7 +85,7 @@ def memory(field):
 
 
 calls = forks = 0
-resident = []
+resident, mappings, live = [], [], pool_usage().live
 with ThreadPoolExecutor(4) as pool:
     for phase in range(3):
         end = time.monotonic() + seconds / 3
@@ -81,8 +95,12 @@ with ThreadPoolExecutor(4) as pool:
             time.sleep(0.2)
         calls += sum(worker.result() for worker in workers)
         resident.append(memory(1))
+        mappings.append(Path("/proc/self/maps").read_text().count("\n"))
 # The first phase fills the pools and the allocator's arenas.
 assert resident[2] - resident[1] < 32 << 20, resident
+assert mappings[2] - mappings[1] < 100, mappings
+assert pool_usage().live == live
+assert pool_usage().reused > pool_usage().served / 2 > 0
 
 wide = torch.ones(1).expand(1 << 33, 2)
 resource.setrlimit(resource.RLIMIT_AS, (memory(0) + (1 << 30), resource.RLIM_INFINITY))

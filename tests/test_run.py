@@ -10,6 +10,7 @@ PROGRAM = """
 import sys, torch
 
 def mirror(x):
+    torch.empty(1 << 20)
     return x.flip(-1)
 
 if __name__ == "__main__":
@@ -34,6 +35,14 @@ def test_run_covers_workers_and_reports(tmp_path, target):
     rows = [line.split() for line in done.stderr.splitlines()]
     assert ["flip", "9", "0"] in rows
     assert ["vector_norm", "0", "1", "unsupported", "dtype:", "1"] in rows
+    assert ["9", "taken"] in [row[4:] for row in rows if row[:1] == ["flip"]]
+    assert "The pool served 9 large buffers" in done.stderr
+
+
+def test_a_report_with_nothing_to_show_is_a_sentence(tmp_path):
+    (tmp_path / "idle.py").write_text("import torch")
+    done = python("-m", "torch_ext", "run", "--report", tmp_path / "idle.py")
+    assert done.stderr == "No torch operator ran, so there is nothing to speed up.\n"
 
 
 # Prints all that a program can tell about how it was started, some of it after its last line.

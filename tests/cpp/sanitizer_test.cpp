@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "mylib/memory/pool.h"
 #include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
 #include "support.h"
@@ -25,6 +26,20 @@ TEST(AddressSanitizerDeathTest, SeesAByteTooManyInScratchMemory) {
 TEST(AddressSanitizerDeathTest, SeesScratchMemoryThatWasGivenBack) {
   char* stale = memory::Scratch().take(64);
   EXPECT_DEATH(touch(stale), "use-after-poison");
+}
+
+TEST(AddressSanitizerDeathTest, SeesThePoolsMarginsAndIdlePages) {
+  constexpr int64_t kBytes = memory::Pool::kLeastBuffer + 1;
+  memory::Pool pool;
+  for (int use = 0; use < 2; ++use) {
+    auto* data = static_cast<char*>(pool.take(kBytes));
+    touch(data);
+    touch(data + kBytes - 1);
+    EXPECT_DEATH(touch(data - 1), "use-after-poison");
+    EXPECT_DEATH(touch(data + kBytes), "use-after-poison");
+    pool.give_back(data);
+    EXPECT_DEATH(touch(data + 100), "use-after-poison");
+  }
 }
 #endif
 

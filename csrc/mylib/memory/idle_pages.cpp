@@ -1,6 +1,7 @@
 #include "mylib/memory/idle_pages.h"
 
 #include <array>
+#include <tuple>
 
 #include "mylib/memory/pages.h"
 #include "mylib/memory/poison.h"
@@ -51,26 +52,26 @@ Span IdlePages::take(int64_t bytes) {
   }
   best = best.first(bytes);
   if (!best.empty()) remove(best);
+  reused_ += best.size();
   return best;
 }
 
-// A whole huge page for one of those. For less, the best of the ends of spans, which leaves the
-// most huge pages whole. Of equals, that of the shortest span. May be empty.
+// The piece that fills most of `bytes`, which are a huge page or less. Of equals, one that is no
+// part of a whole huge page, and then that of the shortest span. May be empty.
 Span IdlePages::donor_for(int64_t bytes) const {
   Span best;
-  int64_t its_span = 0;
-  const auto consider = [&](Span piece, Span span) {
-    if (std::pair(piece.size(), -span.size()) <= std::pair(best.size(), -its_span)) return;
-    best = piece;
-    its_span = span.size();
-  };
+  std::array<int64_t, 3> best_rank{};
   for (const Span& span : all_.spans()) {
+    const auto consider = [&](Span piece, Span part_of) {
+      const std::array<int64_t, 3> rank{piece.size(), -part_of.size(), -span.size()};
+      if (rank > best_rank) std::tie(best, best_rank) = std::pair(piece, rank);
+    };
     if (bytes == kHugePage) {
-      consider(huge_pages_in(span).last(kHugePage), span);
+      consider(huge_pages_in(span).last(kHugePage), {});
     } else {
       const auto [head, tail] = ends_of(span);
-      consider(head.first(bytes), span);
-      consider(tail.last(bytes), span);
+      consider(head.first(bytes), head);
+      consider(tail.last(bytes), tail);
     }
   }
   return best;
@@ -78,6 +79,7 @@ Span IdlePages::donor_for(int64_t bytes) const {
 
 Span IdlePages::gather(int64_t bytes, int64_t keep) {
   const Span fresh = map_pages(bytes);
+  const int64_t before = all_.bytes();
   // From the end, where the small pages are, which cost the most to fault in.
   for (Span rest = fresh; !rest.empty() && all_.bytes() > keep;) {
     const Span to = ends_of(rest)[1];
@@ -96,6 +98,7 @@ Span IdlePages::gather(int64_t bytes, int64_t keep) {
     }
     remove(from);
   }
+  reused_ += before - all_.bytes();
   return fresh;
 }
 

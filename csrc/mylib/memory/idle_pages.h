@@ -18,7 +18,8 @@ class IdlePages {
   ~IdlePages() { trim(0); }
 
   int64_t bytes() const { return all_.bytes(); }
-  int64_t span_count() const { return std::ssize(all_.spans()); }
+  // The total that `take` and `gather` have handed out again.
+  int64_t reused() const { return reused_; }
 
   void add(Span span);
 
@@ -39,6 +40,7 @@ class IdlePages {
 
   SpanSet all_;
   SpanSet withheld_;  // The part of it that was not offered to the system.
+  int64_t reused_ = 0;
 };
 
 }  // namespace mylib::memory

@@ -34,9 +34,8 @@ Pool::Pool(Gauges gauges)
 void* Pool::take(size_t bytes) {
   if (bytes > kMostBytes) return nullptr;
   const std::scoped_lock lock(mutex_);
-  if (std::ssize(live_) + idle_.span_count() >= kMostBlocks) return nullptr;
+  if (std::ssize(live_) == kMostBlocks) return nullptr;
   const int64_t size = round_up_to_pages(static_cast<int64_t>(bytes) + kColours + kMargin);
-  const int64_t was_idle = idle_.bytes();
   Span block = idle_.take(size);
   if (block.empty()) block = new_block(size);
   if (block.empty()) return nullptr;
@@ -46,7 +45,6 @@ void* Pool::take(size_t bytes) {
   peak_ = std::max(peak_, usage_.live + spare_);
   usage_.buffers += 1;
   usage_.served += size;
-  usage_.reused += std::min(size, was_idle - idle_.bytes());
   settle();
   char* data = buffer_in(block.begin);
   poison(block.begin, data - block.begin);
@@ -153,6 +151,7 @@ Pool::Usage Pool::usage() const {
   const std::scoped_lock lock(mutex_);
   Usage usage = usage_;
   usage.idle = idle_.bytes();
+  usage.reused = idle_.reused();
   return usage;
 }
 
