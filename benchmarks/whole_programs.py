@@ -72,7 +72,6 @@ class Side:
 
 
 class Result(NamedTuple):
-    stock_time: float
     speed_ups: dict[str, float]
     peaks: dict[str, float]  # Over stock's.
 
@@ -94,7 +93,8 @@ def contest(program: list[str]) -> Result:
     pairs = {"kernels": ("stock", "kernels"), "memory": ("kernels", "ours")}
     pairs |= {name: ("stock", name) for name in RIVALS}
     speed_ups = {key: Ratio.of(times[a], times[b]).median for key, (a, b) in pairs.items()}
-    return Result(median(times["stock"]), speed_ups, peaks)
+    print(f"{program[1]}: stock takes {format_seconds(median(times['stock']))}", flush=True)
+    return Result(speed_ups, peaks)
 
 
 def main() -> None:
@@ -110,12 +110,11 @@ def main() -> None:
         "Peak memory over stock's": {name: result.peaks for name, result in results.items()},
     }.items():
         columns = list(next(iter(rows.values())))
-        table = new_table(title, "program", "stock", *columns)
+        table = new_table(title, "program", *columns)
         for name, row in rows.items():
-            figures = (f"{row[column]:.2f}" for column in columns)
-            table.add_row(name, format_seconds(results[name].stock_time), *figures)
+            table.add_row(name, *(f"{row[column]:.2f}" for column in columns))
         means = (geometric_mean(row[column] for row in rows.values()) for column in columns)
-        table.add_row("geometric mean", "", *(f"{mean:.2f}" for mean in means))
+        table.add_row("geometric mean", *(f"{mean:.2f}" for mean in means))
         Console(width=100).print(table)
 
 

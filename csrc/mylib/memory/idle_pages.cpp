@@ -31,8 +31,7 @@ void IdlePages::add(Span span) {
     offer(std::ranges::max(withheld_.spans(), {}, &Span::size));
 }
 
-// Offering a part of a huge page splits it for good, so the ends stay, unless they are all there
-// is.
+// Offering a part of a huge page splits it for good, so the ends stay if there is more than those.
 void IdlePages::offer(Span span) {
   if (const Span whole = huge_pages_in(span); !whole.empty()) span = whole;
   offer_pages(span);

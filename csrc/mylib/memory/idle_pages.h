@@ -8,8 +8,8 @@ namespace mylib::memory {
 // It is for one thread at a time, and poisons what it holds.
 class IdlePages {
  public:
-  // Offering huge pages to the system costs a sixth of filling them, and small ones much more. So,
-  // like glibc, we hold on to this much, but not to a single span of half as much that comes in.
+  // An offer to the system costs up to a sixth of filling huge pages, and much more for small ones.
+  // So, like glibc, we hold on to this much, though never to a block of half that size.
   static constexpr int64_t kMostWithheld = int64_t{64} << 20;
 
   explicit IdlePages(int64_t capacity) : all_(capacity), withheld_(capacity) {}
@@ -27,7 +27,7 @@ class IdlePages {
   Span take(int64_t bytes);
 
   // A new mapping, into which pages were moved from here until only `keep` bytes were left, as far
-  // as they fit. Moving a page takes a tenth of the time of a fault. Empty if the system refuses.
+  // as they fit. A move is several times as fast as the faults. Empty if the system refuses.
   Span gather(int64_t bytes, int64_t keep);
 
   // Unmaps all but `keep` bytes, the shortest spans first.

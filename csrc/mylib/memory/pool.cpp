@@ -94,7 +94,7 @@ int64_t Pool::room_for_idle(int64_t live) const {
 // Also forgets any higher peak, so that the idle pages do not come back unless they are needed.
 void Pool::shrink_to(int64_t idle) {
   idle_.trim(idle);
-  spare_ = 0;
+  if (idle == 0) spare_ = 0;
   for (int64_t* peak : {&peak_, &earlier_peak_})
     *peak = std::min(*peak, usage_.live + idle_.bytes());
 }

@@ -76,9 +76,9 @@ class Pool {
  private:
   // Kernels such as XNNPACK's read a little outside their buffers, which malloc's blocks forgive.
   static constexpr int64_t kMargin = detail::kCacheLine;
-  // Buffers at the same offset in such a stretch compete for the same sets of the L1 cache: a
-  // cumsum down 2,048 columns takes twice as long. So a hash of the block's address picks the
-  // offset.
+  // Buffers at the same offset in such a stretch compete for the same sets of the L1 cache, and a
+  // cumsum down 2,048 columns takes twice as long. So a hash of its block's address picks the
+  // offset, which also tells most other addresses from a buffer's.
   static constexpr int64_t kColours = 64 * detail::kCacheLine;
 
   static char* block_of(void* data) {
