@@ -10,8 +10,7 @@ PROGRAM = """
 import sys, torch
 
 def mirror(x):
-    torch.empty(1 << 20)
-    return x.flip(-1)
+    return x.repeat(1 << 20, 1).flip(-1)[0].clone()
 
 if __name__ == "__main__":
     data = torch.arange(6).view(3, 2)
@@ -36,7 +35,7 @@ def test_run_covers_workers_and_reports(tmp_path, target):
     assert ["flip", "9", "0"] in rows
     assert ["vector_norm", "0", "1", "unsupported", "dtype:", "1"] in rows
     assert ["9", "taken"] in [row[4:] for row in rows if row[:1] == ["flip"]]
-    assert "The pool served 9 large buffers" in done.stderr
+    assert "The pool served 18 large buffers" in done.stderr
 
 
 def test_a_report_with_nothing_to_show_is_a_sentence(tmp_path):

@@ -260,8 +260,7 @@ TEST_F(PoolTest, KnowsItsBuffersFromAllOtherAddresses) {
   }
   EXPECT_GT(offsets.size(), 4);
   for (const uintptr_t offset : offsets) EXPECT_TRUE(offset > 0 && offset % 64 == 0);
-  char* stale = slots[0]->data();
-  slots[0].reset();
+  char* stale = Marked(pool, kMiB).data();
   EXPECT_FALSE(pool.owns(stale));
   EXPECT_FALSE(pool.owns(nullptr));
 }
