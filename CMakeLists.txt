@@ -102,7 +102,7 @@ if(MYLIB_TORCH)
   target_precompile_headers(mylib PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h> <torch/library.h>)
   # Each source spends seconds on LibTorch's templates, which several can share. So names in their
   # anonymous namespaces must differ too.
-  set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+  set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
   target_compile_options(mylib PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_options(mylib PRIVATE LINKER:--no-undefined)
   set_target_properties(mylib PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../torch/lib"

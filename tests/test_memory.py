@@ -76,13 +76,17 @@ def test_a_loop_takes_no_new_pages_whatever_its_sizes(huge_pages):
     """)
 
 
-def test_smaller_tensors_fault_no_more_than_stocks():
-    """glibc keeps their pages only once it has seen a larger block come and go."""
+def test_glibc_adapts_to_the_pools_blocks_as_it_would_to_stocks():
+    """It keeps the pages of smaller blocks only once it has seen a larger one come and go."""
     alone("""
+        malloc = ctypes.CDLL(None).malloc
+        malloc.restype = ctypes.POINTER(ctypes.c_size_t)
+        def has_its_own_mapping(size):
+            return malloc(size)[-1] & 2
         torch_ext.enable()
+        assert has_its_own_mapping(15 << 20)
         torch.empty(20 * MIB)
-        x = torch.rand(MIB // 2)
-        assert min(faults(lambda: [x * 2 for _ in range(16)]) for _ in range(4)) < 100
+        assert not has_its_own_mapping(15 << 20)
     """)
 
 
