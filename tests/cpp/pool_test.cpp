@@ -137,7 +137,7 @@ TEST_F(PoolTest, SurvivesAMappingThatSomeoneHasSplit) {
     const Marked split(pool, kMiB);
     char* middle = split.data() + (kMiB / 2);
     middle -= reinterpret_cast<uintptr_t>(middle) % getpagesize();
-    ASSERT_EQ(mprotect(middle, getpagesize(), PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+    ASSERT_EQ(mprotect(middle, getpagesize(), PROT_READ), 0);
   }
   const Marked longer(pool, 3 * kMiB / 2);
   EXPECT_EQ(pool.usage().idle, 0);
