@@ -32,6 +32,16 @@ def run_code(code, **options):
     return python("-c", textwrap.dedent(code), **options)
 
 
+def run_measured(code):
+    """As run_code, with status("VmRSS") for the bytes of such a field of /proc/self."""
+    reader = r"""
+        import re
+        def status(key, file="status"):
+            return 1024 * int(re.search(key + r":\s+(\d+)", open("/proc/self/" + file).read())[1])
+    """
+    return run_code(textwrap.dedent(reader) + textwrap.dedent(code))
+
+
 @contextmanager
 def takes(*names):
     """The override takes calls of just these names in the block."""
@@ -126,12 +136,10 @@ def random_dims(rng, rank, least=0):
 
 def assert_little_extra_memory(inputs, call):
     """Beyond its result, `call` on a and b takes under 1 MiB a thread plus 1% of its input."""
-    run_code(f"""
-        import re, torch, torch_ext
+    run_measured(f"""
+        import torch, torch_ext
         ops = torch.ops.mylib
         torch.set_num_threads(2)
-        def status(key):
-            return 1024 * int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
         a, b = {inputs}
         with open("/proc/self/clear_refs", "w") as file:
             file.write("5")

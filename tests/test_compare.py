@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 import torch
-from support import run_code
+from support import run_measured
 
 import torch_ext
 from torch_ext import _compare
@@ -107,13 +107,11 @@ def test_all_kinds_of_numbers_are_compared():
 
 
 def test_large_results_are_not_widened_whole():
-    run_code("""
-        import re, torch, torch_ext
-        def peak():
-            return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) << 10
+    run_measured("""
+        import torch, torch_ext
         x = torch.rand(2, 1 << 23).T
         torch_ext.compare(lambda: x[:1])
-        before = peak()
+        before = status("VmHWM")
         assert torch_ext.compare(lambda: x).max_difference == 0
-        assert peak() - before < 1.25 * x.nbytes
+        assert status("VmHWM") - before < 1.25 * x.nbytes
     """)

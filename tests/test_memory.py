@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from support import run_code, takes
+from support import run_measured, takes
 from torch.testing import assert_close
 
 import torch_ext
@@ -14,11 +14,11 @@ from torch_ext._profile import pool_usage
 
 MIB = 1 << 18  # In float32 elements.
 PREAMBLE = """
-import ctypes, re, resource, time, torch, torch_ext
+import ctypes, resource, time, torch, torch_ext
 from torch_ext._profile import pool_usage
 MIB = 1 << 18
 def mib(field, file="status"):
-    return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/" + file).read())[1]) / 1024
+    return status(field, file) / 2**20
 def faults(call):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     call()
@@ -29,7 +29,7 @@ start = mib("VmRSS")
 
 
 def alone(code):
-    run_code(PREAMBLE + textwrap.dedent(code))
+    run_measured(PREAMBLE + textwrap.dedent(code))
 
 
 def is_pooled(make):

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 import torch
 import torch.nn.functional as F
-from support import run_code
+from support import run_measured
 
 import torch_ext
 from torch_ext._profile import Profile, profiling
@@ -77,8 +77,8 @@ def test_time_inside_an_operator_is_counted_once():
 
 
 def test_a_long_run_takes_no_more_memory():
-    run_code("""
-        import resource, torch, torch_ext
+    run_measured("""
+        import torch, torch_ext
         from torch_ext._profile import set_profiling
         torch_ext.enable()
         set_profiling(True)
@@ -86,7 +86,7 @@ def test_a_long_run_takes_no_more_memory():
         for calls in (1000, 200_000):
             for _ in range(calls):
                 x.flip(0)
-            peaks.append(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize())
+            peaks.append(status("VmRSS"))
         assert peaks[1] - peaks[0] < 1 << 20
     """)
 
