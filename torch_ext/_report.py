@@ -111,9 +111,9 @@ def report(profile: Profile, seconds: float, with_tally: bool) -> str:
     costs = _costs(profile)
     if not costs and not profile.pool["buffers"]:
         return "No torch operator ran, so there is nothing to speed up."
-    console = Console(file=io.StringIO(), width=100, color_system=None, force_jupyter=False)
-    with console.capture() as tables:
-        console.print(_cost_table(profile, costs, seconds))
-        if with_tally and profile.tally:
-            console.print(_tally_table(profile.tally))
-    return "\n".join([*map(str.rstrip, tables.get().splitlines()), *_remarks(profile, costs)])
+    tables = io.StringIO()
+    console = Console(file=tables, width=100, color_system=None, force_jupyter=False)
+    console.print(_cost_table(profile, costs, seconds))
+    if with_tally and profile.tally:
+        console.print(_tally_table(profile.tally))
+    return "\n".join([*map(str.rstrip, tables.getvalue().splitlines()), *_remarks(profile, costs)])
