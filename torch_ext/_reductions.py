@@ -4,6 +4,7 @@ Inputs broadcast and promote. `dim=None` or `[]` reduces everything. `dtype` is 
 result; the inputs are read as they are.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from ._dims import Dims, dim_list, one_dim
 from ._library import ops
 
 __all__ = [
+    "all_finite",
     "amax",
     "amin",
     "aminmax",
@@ -21,6 +23,7 @@ __all__ = [
     "cosine_similarity",
     "distance",
     "dot",
+    "logsumexp",
     "mae",
     "mean",
     "mse",
@@ -65,6 +68,18 @@ def vector_norm(
 ) -> Tensor:
     """The `ord`-norm, as torch.linalg.vector_norm."""
     return ops.vector_norm.default(input, ord, dim_list("vector_norm", dim), keepdim, dtype=dtype)
+
+
+def logsumexp(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
+) -> Tensor:
+    """log(sum(exp(input))), without overflow. A row of -inf gives -inf and a gradient of 0."""
+    return ops.logsumexp.default(input, dim_list("logsumexp", dim), keepdim, dtype=dtype)
+
+
+def all_finite(tensors: Tensor | Iterable[Tensor]) -> Tensor:
+    """Whether no element of any tensor is NaN or infinite, as a 0-dim bool."""
+    return ops.all_finite.default([tensors] if isinstance(tensors, Tensor) else list(tensors))
 
 
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:

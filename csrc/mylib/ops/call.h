@@ -9,6 +9,7 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace mylib::ops {
 
@@ -25,8 +26,9 @@ struct Call {
   at::Tensor self{};
   at::Tensor other{};
   at::Tensor weight{};
-  at::Tensor per_sample{};  // `mask` or `lengths`.
+  at::Tensor per_sample{};  // `mask`, `lengths` or `index`.
   at::Tensor out{};
+  std::vector<at::Tensor> tensors{};  // A list, which has no derivatives.
   at::DimVector dims{};  // `dim` or `dims`; empty for None.
   bool keepdim = false;
   std::optional<at::ScalarType> dtype{};

@@ -89,10 +89,12 @@ class Operator {
   friend void publish(Operator& op);
 };
 
-// The published operator of this name, such as "mylib::sum".
+// The operator of this name, such as "mylib::sum".
 const Operator& find_operator(std::string_view name);
+// Lets that find it, for the life of the process.
+void enlist(const Operator& op);
 
-// Gives the dispatcher the operator's schema and kernels, for the life of the process.
+// Enlists the operator, and gives the dispatcher its schema and kernels.
 void publish(Operator& op);
 
 // A static Published<T> is an operator that is published once it is wholly constructed.
@@ -101,6 +103,15 @@ struct Published final : T {
   template <class... Args>
   explicit Published(Args&&... args) : T(std::forward<Args>(args)...) {
     publish(*this);
+  }
+};
+
+// One that only the override runs, on plain CPU tensors and with no derivative.
+template <class T>
+struct Unpublished final : T {
+  template <class... Args>
+  explicit Unpublished(Args&&... args) : T(std::forward<Args>(args)...) {
+    enlist(*this);
   }
 };
 

@@ -60,7 +60,7 @@ void on_autocast(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack)
   push_results(stack, op(call));
 }
 
-std::map<std::string, const Operator*, std::less<>>& published() {
+std::map<std::string, const Operator*, std::less<>>& enlisted() {
   static std::map<std::string, const Operator*, std::less<>> operators;
   return operators;
 }
@@ -68,10 +68,12 @@ std::map<std::string, const Operator*, std::less<>>& published() {
 }  // namespace
 
 const Operator& find_operator(std::string_view name) {
-  const auto found = published().find(name);
-  TORCH_CHECK(found != published().end(), "mylib: there is no operator ", name);
+  const auto found = enlisted().find(name);
+  TORCH_CHECK(found != enlisted().end(), "mylib: there is no operator ", name);
   return *found->second;
 }
+
+void enlist(const Operator& op) { enlisted()[c10::toString(op.schema().operator_name())] = &op; }
 
 void publish(Operator& op) {
   const std::string name = c10::toString(op.schema().operator_name());
@@ -83,7 +85,7 @@ void publish(Operator& op) {
     tags.push_back(op.written() == &Call::self ? at::Tag::inplace : at::Tag::out);
   library.def(c10::FunctionSchema(op.schema()), std::as_const(tags));
   op.handle_ = c10::Dispatcher::singleton().findSchema(op.schema().operator_name());
-  published()[name] = &op;
+  enlist(op);
 
   const auto add = [&](DispatchKey key, Step step) {
     auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, step));

@@ -1,6 +1,7 @@
 #include "mylib/ops/tensors.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/TensorIterator.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <c10/core/GradMode.h>
@@ -43,6 +44,22 @@ at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::
                       bool compute) {
   if (!compute) return at::empty_symint(sizes, sibling.options().dtype(dtype));
   return with_huge_pages(at::detail::empty_cpu(c10::asIntArrayRefUnchecked(sizes), dtype));
+}
+
+at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {
+  const bool alike = !second.defined() || (second.is_contiguous() && second.sizes() == first.sizes());
+  if (alike && first.is_contiguous()) return new_result(first, first.sym_sizes(), at::kBool, true);
+  at::TensorIteratorConfig config;
+  config.check_all_same_dtype(false).declare_static_dtype_and_device(at::kBool, at::kCPU);
+  config.add_owned_output({}).add_const_input(first);
+  if (second.defined()) config.add_const_input(second);
+  return with_huge_pages(config.build().output());
+}
+
+at::Tensor new_truth(bool value) {
+  at::Tensor truth = at::detail::empty_cpu({}, at::kBool);
+  *truth.mutable_data_ptr<bool>() = value;
+  return truth;
 }
 
 const char* readable(const at::Tensor& tensor) {

@@ -16,6 +16,13 @@ at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool comput
 at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
                       bool compute);
 
+// A bool result for an elementwise operator on CPU tensors, with the sizes and strides that ATen
+// would give it. The second input may be undefined.
+at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second = {});
+
+// A 0-dim bool on the CPU.
+at::Tensor new_truth(bool value);
+
 // The first element. Raises for a tensor whose storage is missing or too small, as after
 // untyped_storage().resize_(0).
 const char* readable(const at::Tensor& tensor);

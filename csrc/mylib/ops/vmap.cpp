@@ -10,16 +10,20 @@ void on_vmap(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
   TORCH_CHECK(layer.has_value(), op.name(), ": a tensor has escaped from the function under vmap");
   const int64_t level = layer->layerId();
   const Call call = op.signature().pop(stack);
-  const auto is_batched = [&](auto member) {
-    return (call.*member).defined() && at::functorch::isBatchedAtLevel(call.*member, level);
+  Call stacked = call;
+  c10::SmallVector<at::Tensor*> tensors;
+  for (const auto member : kTensors) {
+    if ((stacked.*member).defined()) tensors.push_back(&(stacked.*member));
+  }
+  for (at::Tensor& listed : stacked.tensors) tensors.push_back(&listed);
+  const auto is_batched = [&](const at::Tensor* tensor) {
+    return at::functorch::isBatchedAtLevel(*tensor, level);
   };
-  if (std::ranges::none_of(kTensors, is_batched)) return push_results(stack, op(call));
+  if (std::ranges::none_of(tensors, is_batched)) return push_results(stack, op(call));
 
   // Expanding costs nothing, and leaves each operator one case to handle.
-  Call stacked = call;
-  for (const auto member : kTensors) {
-    at::Tensor& tensor = stacked.*member;
-    if (!tensor.defined()) continue;
+  for (at::Tensor* each : tensors) {
+    at::Tensor& tensor = *each;
     const auto [plain, dim] = at::functorch::unwrapTensorAtLevel(tensor, level);
     at::SymDimVector sizes{layer->batchSize()};
     sizes.append(tensor.sym_sizes().begin(), tensor.sym_sizes().end());

@@ -32,6 +32,36 @@ Request of_one_dim(const Tensor& self, std::optional<int64_t> dim, bool keepdim)
   return of_dims<kOurs>(self, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim);
 }
 
+template <Name kOurs>
+Request of_all(const Tensor& self) {
+  return of_dims<kOurs>(self, {}, false);
+}
+
+template <Name kOurs>
+Request of_dim(const Tensor& self, int64_t dim, bool keepdim) {
+  return of_dims<kOurs>(self, dim, keepdim);
+}
+
+// For these operators of stock's, an empty list does not stand for all dimensions.
+template <Name kOurs>
+Request of_some_dims(const Tensor& self, IntArrayRef dim, bool keepdim) {
+  return dim.empty() ? Outcome::kBadArgument : of_dims<kOurs>(self, dim, keepdim);
+}
+
+template <Name kOurs>
+Request of_some_or_all_dims(const Tensor& self, Dims dim, bool keepdim) {
+  return dim ? of_some_dims<kOurs>(self, *dim, keepdim) : of_dims<kOurs>(self, {}, keepdim);
+}
+
+inline Request of_count_nonzero(const Tensor& self, IntArrayRef dim) {
+  return of_dims<"_mylib::count_nonzero">(self, dim, false);
+}
+
+inline Request of_nansum(const Tensor& self, Dims dim, bool keepdim, Dtype dtype) {
+  if (!self.is_floating_point()) return of_dims_and_dtype<"mylib::sum">(self, dim, keepdim, dtype);
+  return of_dims_and_dtype<"_mylib::nansum">(self, dim, keepdim, dtype);
+}
+
 inline Request of_flip(const Tensor& self, IntArrayRef dim) {
   return of_dims<"mylib::flip">(self, dim, false);
 }

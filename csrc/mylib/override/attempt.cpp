@@ -55,11 +55,12 @@ bool refuses(const ops::Operator& op, const ops::Call& call) {
   }
 }
 
-Outcome screen_above_autograd(Level level, const ops::Call& call, Dtypes dtypes) {
+Outcome screen_above_autograd(Level level, const ops::Call& call, const Rules& rules) {
   // A tracer must record ATen's operators, or its graph would need this library.
   if (c10::impl::TorchDispatchModeTLS::any_modes_set()) return Outcome::kTraced;
-  const Outcome outcome = screen(call, dtypes);
+  const Outcome outcome = screen(call, rules.dtypes);
   if (outcome != Outcome::kTaken || !is_differentiated(call)) return outcome;
+  if (!rules.differentiates) return Outcome::kDifferentiated;
   // Our graph would save an inference tensor, which autograd forbids, where stock's may not.
   const bool cannot_save = ops::any_input(call, [](const Tensor& x) { return x.is_inference(); });
   return level == Level::kWhereFaster || cannot_save ? Outcome::kDifferentiated : Outcome::kTaken;
@@ -72,7 +73,7 @@ Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&&
   const ops::Call& call = request.call;
   const bool above = key == kAboveAutograd;
   const Outcome outcome =
-      above ? screen_above_autograd(level, call, rules.dtypes) : screen(call, rules.dtypes);
+      above ? screen_above_autograd(level, call, rules) : screen(call, rules.dtypes);
   if (outcome != Outcome::kTaken) return outcome;
   if (level == Level::kWhereFaster && !rules.by_default(request)) return Outcome::kStockIsAsFast;
   request.with_derivative = above && is_differentiated(call);

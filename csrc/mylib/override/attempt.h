@@ -11,12 +11,13 @@ using at::Tensor;
 // A call of ATen's as one of ours, or the reason why it is none.
 struct Request {
   Outcome outcome = Outcome::kTaken;
-  const ops::Operator* op = nullptr;
+  const ops::Operator* op = nullptr;  // Null where the row's `run` needs none.
   ops::Call call;
   // Set by `attempt`: whether we have to record the derivative, since nobody above us does.
   bool with_derivative = false;
 
   Request(Outcome reason) : outcome(reason) {}
+  Request(ops::Call arguments) : call(std::move(arguments)) {}
   Request(const ops::Operator& ours, ops::Call arguments) : op(&ours), call(std::move(arguments)) {}
 };
 
@@ -46,6 +47,8 @@ struct Rules {
   Dtypes dtypes = Dtypes::kFloating;
   DefaultRule by_default = always;
   Attempt (*run)(Level, const Request&) = run_ours;  // Gets only requests that pass the others.
+  // For a row above autograd: whether `run` can record a derivative, if its name asks for that.
+  bool differentiates = true;
 };
 
 // The key of ATen's operators that are compositions of others, and have no derivative of their own.

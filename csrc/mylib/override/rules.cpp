@@ -276,4 +276,16 @@ bool wins_at_position(const Request& request) {
              Positions::kCounted);
 }
 
+bool wins_at_whole_extreme(const Request& /*request*/) { return true; }
+bool wins_at_truth(const Request& /*request*/) { return true; }
+bool wins_at_count(const Request& /*request*/) { return true; }
+bool wins_at_nansum(const Request& /*request*/) { return true; }
+bool wins_at_nanmean(const Request& /*request*/) { return true; }
+bool wins_at_logsumexp(const Request& /*request*/) { return true; }
+bool wins_at_check(const Request& /*request*/) { return true; }
+bool wins_at_isnan(const Request& /*request*/) { return true; }
+bool wins_at_equal(const Request& /*request*/) { return true; }
+bool wins_at_index_add(const Request& /*request*/) { return true; }
+bool wins_at_bincount(const Request& /*request*/) { return true; }
+
 }  // namespace mylib::override

@@ -29,12 +29,20 @@ class ForeignKernel {
   std::atomic<bool> withdrawn_ = false;
 };
 
+// What ATen's operator returns, from results that are tensors or IValues. One that works in place
+// returns its first argument.
 template <class Result>
-Result unpack(ops::Results&& results) {
-  if constexpr (std::is_same_v<Result, Tensor>) {
-    return std::move(results[0]);
+Result unpack(auto&& results, auto& self, auto&... /*others*/) {
+  const auto result = [&](size_t i) { return c10::IValue(std::move(results[i])); };
+  if constexpr (std::is_reference_v<Result>) {
+    return self;
+  } else if constexpr (std::is_same_v<Result, bool>) {
+    const c10::IValue truth = result(0);
+    return truth.isBool() ? truth.toBool() : *truth.toTensor().const_data_ptr<bool>();
+  } else if constexpr (std::is_same_v<Result, Tensor>) {
+    return result(0).toTensor();
   } else {
-    return {std::move(results[0]), std::move(results[1])};
+    return {result(0).toTensor(), result(1).toTensor()};
   }
 }
 
@@ -47,7 +55,7 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
                                                                          Args... args) -> Result {
     if (foreign != nullptr) {
       torch::jit::Stack stack{c10::IValue(args)...};
-      if (foreign->call(keys, stack)) return unpack<Result>(ops::to_results(stack));
+      if (foreign->call(keys, stack)) return unpack<Result>(stack, args...);
     }
     return stock(args...);
   };
@@ -62,7 +70,7 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
     const auto outcome = static_cast<size_t>(made.outcome);
     takeover.counts[outcome].fetch_add(1, std::memory_order_relaxed);
     note_verdict(kOutcomeNames[outcome]);
-    if (made.outcome == Outcome::kTaken) return unpack<Result>(std::move(made.results));
+    if (made.outcome == Outcome::kTaken) return unpack<Result>(made.results, args...);
     if (leaves_parts_open(made.outcome)) return hand_on(keys, args...);
     const ops::StockScope all_the_way_down;
     return hand_on(keys, args...);

@@ -28,6 +28,7 @@ bool selects(std::string_view name, const Takeover& takeover) {
   for (const std::string_view prefix : {"linalg.", "linalg_"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
+  if (name == "index_add_") name.remove_suffix(1);
   // Python's torch.norm calls linalg.vector_norm.
   return name == takeover.name || name == "all" ||
          (name == "norm" && takeover.name == "vector_norm");

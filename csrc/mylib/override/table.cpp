@@ -4,7 +4,9 @@
 #include <ATen/CompositeImplicitAutogradFunctions.h>
 
 #include "mylib/override/arguments.h"
+#include "mylib/override/checks.h"
 #include "mylib/override/composites.h"
+#include "mylib/override/counts.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/stand_in.h"
 #include "mylib/override/underflow.h"
@@ -18,6 +20,7 @@ std::vector<Row> make_table() {
   using Pair = std::tuple<Tensor, Tensor>;
   namespace cpu = at::cpu;
   namespace composite = at::compositeimplicitautograd;
+  namespace below = at::compositeexplicitautograd;
   constexpr auto kCpu = c10::DispatchKey::CPU;
   constexpr auto kBelowAutograd = c10::DispatchKey::CompositeExplicitAutograd;
 
@@ -25,6 +28,9 @@ std::vector<Row> make_table() {
   constexpr Rules kVariance{.by_default = wins_at_spread};
   constexpr Rules kDeviation{.by_default = wins_at_spread, .run = run_deviation};
   constexpr Rules kExtreme{kNumbersAndBool, wins_at_extreme};
+  constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};
+  constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_position};
+  constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
 
   return {
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),
@@ -33,7 +39,7 @@ std::vector<Row> make_table() {
           kNorm),
       row("norm", "norm.ScalarOpt_dim", kCpu, cpu::norm, of_norm, kNorm),
       row("norm", "norm.ScalarOpt_dim_dtype", kCpu, cpu::norm, of_norm_and_dtype, kNorm),
-      row("dist", "dist", kBelowAutograd, at::compositeexplicitautograd::dist, of_dist,
+      row("dist", "dist", kBelowAutograd, below::dist, of_dist,
           {kFloating, wins_at_dist, run_norm}),
 
       row("var", "var.correction", kCpu, cpu::var, of_spread<"mylib::var">, kVariance),
@@ -51,6 +57,45 @@ std::vector<Row> make_table() {
           {kNumbers, wins_at_position}),
       row("argmax", "argmax", kCpu, cpu::argmax, of_one_dim<"mylib::argmax">,
           {kNumbers, wins_at_position}),
+      row("min", "min", kCpu, cpu::min, of_all<"mylib::amin">, kWholeExtreme),
+      row("max", "max", kCpu, cpu::max, of_all<"mylib::amax">, kWholeExtreme),
+      row<Pair>("min", "min.dim", kCpu, cpu::min, of_dim<"_mylib::min">, kExtremeAndPlace),
+      row<Pair>("max", "max.dim", kCpu, cpu::max, of_dim<"_mylib::max">, kExtremeAndPlace),
+
+      row("any", "any", kCpu, cpu::any, of_all<"_mylib::any">, kTruth),
+      row("any", "any.dim", kCpu, cpu::any, of_dim<"_mylib::any">, kTruth),
+      row("any", "any.dims", kCpu, cpu::any, of_some_or_all_dims<"_mylib::any">, kTruth),
+      row("all", "all", kCpu, cpu::all, of_all<"_mylib::all">, kTruth),
+      row("all", "all.dim", kCpu, cpu::all, of_dim<"_mylib::all">, kTruth),
+      row("all", "all.dims", kCpu, cpu::all, of_some_or_all_dims<"_mylib::all">, kTruth),
+      row("count_nonzero", "count_nonzero.dim_IntList", kCpu, cpu::count_nonzero, of_count_nonzero,
+          {kNumbersAndBool, wins_at_count}),
+
+      row("isnan", "isnan", kCpu, cpu::isnan, of_elements, {kFloating, wins_at_isnan, run_isnan}),
+      row("isinf", "isinf", kBelowAutograd, below::isinf, of_elements,
+          {kFloating, wins_at_check, run_isinf}),
+      row("isfinite", "isfinite", kAboveAutograd, composite::isfinite, of_elements,
+          {kFloating, wins_at_check, run_isfinite, false}),
+      row("isclose", "isclose", kAboveAutograd, composite::isclose, of_closeness,
+          {kNumbersAndBool, wins_at_check, run_isclose, false}),
+      row<bool>("allclose", "allclose", kBelowAutograd, below::allclose, of_closeness,
+                {kNumbersAndBool, wins_at_check, run_allclose}),
+      row<bool>("equal", "equal", kCpu, cpu::equal, of_equal,
+                {kNumbersAndBool, wins_at_equal, run_equal}),
+
+      row("histc", "histc", kCpu, cpu::histc, of_histc, {kFloating, always, run_histc}),
+      row("bincount", "bincount", kCpu, cpu::bincount_symint, of_bincount,
+          {kNumbers, wins_at_bincount, run_bincount}),
+      row("index_add", "index_add", kCpu, cpu::index_add, of_index_add<const Tensor>,
+          {kFloating, always, run_index_add}),
+      row<Tensor&>("index_add", "index_add_", kCpu, cpu::index_add_, of_index_add<Tensor>,
+                   {kFloating, always, run_index_add_in_place}),
+
+      row("nansum", "nansum", kCpu, cpu::nansum, of_nansum, {kNumbersAndBool, wins_at_nansum}),
+      row("nanmean", "nanmean", kAboveAutograd, composite::nanmean,
+          of_dims_and_dtype<"_mylib::nanmean">, {kFloating, wins_at_nanmean, run_ours, false}),
+      row("logsumexp", "logsumexp", kBelowAutograd, below::logsumexp,
+          of_some_dims<"mylib::logsumexp">, {kFloating, wins_at_logsumexp}),
 
       row("sum", "sum.dim_IntList", kCpu, cpu::sum, of_dims_and_dtype<"mylib::sum">,
           {kNumbersAndBool, wins_at_sum}),

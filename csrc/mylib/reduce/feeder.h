@@ -64,7 +64,7 @@ class Feeder {
     if (into_.data != nullptr) block.states = into_.from(result);
     block.coefficients = coefficients_from(pass.coefficients, result);
     for (int k = 0; k < kMaxOutputs && pass.finish.to[k] != nullptr; ++k)
-      block.finish.to[k] = pass.finish.to[k] + (result * size_of(pass.kernels.output));
+      block.finish.to[k] = pass.finish.to[k] + (result * size_of(pass.kernels.outputs[k]));
   }
 
   // How far past this element of input k a kernel may read, in bytes, and stay inside the array.

@@ -102,7 +102,7 @@ void for_each_group(const Problem& problem, double parameter,
 }
 
 void write_projected(const Problem& problem, const Table& table, Projection projection,
-                     double parameter) {
+                     double parameter, SettledBy settled_by) {
   // A kernel that finishes keeps no states, so it could take any number of results. But one sum in
   // doubt sends all of them the long way.
   constexpr int64_t kMostFinished = 16 * kMaxGroup;
@@ -112,9 +112,10 @@ void write_projected(const Problem& problem, const Table& table, Projection proj
   const ReducePlan plan(problem, indexed ? Positions::kCounted : Positions::kUnused);
   const Finisher finisher(problem, plan, table, projection, parameter);
   const auto write = [&](Passes& passes) {
+    passes.settled_by = settled_by;
     const States results = passes.project(table, projection);
     for (int k = 0; k < kMaxOutputs && passes.has(k); ++k)
-      passes.write(k, results[k], results.type);
+      passes.write(k, results[k], indexed && k == 0 ? Type::kI64 : results.type);
   };
   share_out(problem, plan, [&](const Group& results, bool by_leaves) {
     if (!finisher.serves()) return in_groups(problem, plan, results, by_leaves, parameter, write);

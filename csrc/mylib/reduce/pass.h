@@ -1,10 +1,19 @@
 // One pass of one set of kernels over a group of results.
 #pragma once
 
+#include <atomic>
+
 #include "mylib/memory/scratch.h"
+#include "mylib/reduce/passes.h"
 #include "mylib/reduce/plan.h"
 
 namespace mylib::reduce {
+
+// What the threads of a pass share, if it may end early.
+struct EarlyEnd {
+  SettledBy settled_by;
+  std::atomic<bool> reached = false;
+};
 
 struct Pass {
   static constexpr int kNoOutput = -1;
@@ -18,6 +27,7 @@ struct Pass {
   double parameter;
   int output = kNoOutput;  // For a map, which of the problem's `per_element` arrays it fills.
   Finish finish{};  // NOLINT(readability-redundant-member-init): lets initializers leave it out.
+  EarlyEnd* early_end = nullptr;
 
   bool is_map() const { return output != kNoOutput; }
 };

@@ -89,7 +89,9 @@ Pass Passes::pass(const Table& table, const Coefficients& coefficients, int outp
 }
 
 States Passes::reduce(const Table& table, const Coefficients& coefficients) {
-  const Pass reduction = pass(table, coefficients, Pass::kNoOutput);
+  Pass reduction = pass(table, coefficients, Pass::kNoOutput);
+  EarlyEnd end{settled_by};
+  if (settled_by != SettledBy::kNothing) reduction.early_end = &end;
   const Kernels& kernels = reduction.kernels;
   States states = take_states(scratch_, kernels, size);
   if (leaves_ == 0) {
@@ -117,7 +119,6 @@ States Passes::project(const Table& table, Projection projection) {
   States states = reduce(table);
   const Kernels& kernels = kernels_for(states, table, kernel_type(table, input_type, result_type));
   kernels.project(states, size, projection, parameter_);
-  if (kernels.indexed) states.type = Type::kI64;
   return states;
 }
 

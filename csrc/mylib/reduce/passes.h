@@ -10,6 +10,9 @@ namespace mylib::reduce {
 struct Pass;
 struct ReducePlan;
 
+// Which integer states give the result whatever else comes, as a true one does for `any`.
+enum class SettledBy : uint8_t { kNothing, kZero, kNonzero };
+
 // Makes passes over a group of up to 1,024 neighbouring results, and all the elements behind
 // them. It hides layouts, types and threads. A group is sized to stay in cache where it can, so a
 // second pass is cheap. Arrays have one entry for each result, and live as long as this does.
@@ -23,6 +26,8 @@ class Passes {
   Type result_type;
   // The narrowest floating type for all inputs, or the integer or bool type that they share.
   Type input_type;
+  // Lets a pass skip the rest of its elements, once all its states are of this kind.
+  SettledBy settled_by = SettledBy::kNothing;
 
   // One pass. The states are doubles, unless both the inputs and the result are integers.
   States reduce(const Table& table, const Coefficients& coefficients = {});
@@ -104,7 +109,7 @@ inline void for_each_group(const Problem& problem, detail::FunctionRef<void(Pass
 // The whole of a reduction that takes one pass, and whose description has a `project`. Where it
 // can, the kernel stores the results itself.
 void write_projected(const Problem& problem, const Table& table, Projection projection = {},
-                     double parameter = 0);
+                     double parameter = 0, SettledBy settled_by = SettledBy::kNothing);
 
 // The whole of a reduction over one element, as the map that it then is.
 void write_mapped(const Problem& problem, const Table& table);

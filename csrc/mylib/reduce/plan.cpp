@@ -109,6 +109,15 @@ bool is_expanded(const FullDim& dim) {
 
 }  // namespace
 
+loop::Dims<kOperands> element_dims(const Problem& problem) {
+  const FullDims full = dims_of(problem, Positions::kUnused);
+  loop::Dims<kOperands> dims;
+  dims.reserve(full.size() + 2);
+  for (size_t d = full.size(); d-- > 0;) dims.push_back(narrowed<kOperands>(full[d], 0));
+  loop::simplify(dims);
+  return dims;
+}
+
 ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   const FullDims dims = dims_of(problem, positions);
   // An output of the full size has to visit every element.

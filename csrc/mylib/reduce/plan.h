@@ -30,6 +30,9 @@ inline bool writes_elements(const Problem& problem) {
   return problem.per_element[0].present || problem.per_element[1].present;
 }
 
+// The problem's dimensions in the order of memory, merged where they can be, reduced or not.
+loop::Dims<kOperands> element_dims(const Problem& problem);
+
 struct Leaf {
   Offsets offsets;
   int64_t size0;  // Along reduced[0].

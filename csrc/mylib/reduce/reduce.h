@@ -14,6 +14,9 @@ MYLIB_DECLARE_PER_ISA(sum, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(dot, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(mean, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(weighted_mean_gradient, void(const Problem&));
+// These leave out every NaN, and need a floating result.
+MYLIB_DECLARE_PER_ISA(nansum, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(nanmean, void(const Problem&));
 
 // definitions/norms.cpp. `normalize` writes an output of the full size.
 MYLIB_DECLARE_PER_ISA(vector_norm, void(const Problem&, double ord));
@@ -48,7 +51,8 @@ MYLIB_DECLARE_PER_ISA(amax_gradient, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(aminmax, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(aminmax_gradient, void(const Problem&));
 
-// definitions/positions.cpp. Positions count through the reduced dimensions in row-major order.
+// definitions/positions.cpp. Positions count through the reduced dimensions in row-major order. A
+// second result, if there is one, is the element there.
 MYLIB_DECLARE_PER_ISA(argmin, void(const Problem&));
 MYLIB_DECLARE_PER_ISA(argmax, void(const Problem&));
 
@@ -57,6 +61,45 @@ MYLIB_DECLARE_PER_ISA(variance, void(const Problem&, double correction));
 MYLIB_DECLARE_PER_ISA(variance_gradient, void(const Problem&, double correction));
 MYLIB_DECLARE_PER_ISA(deviation, void(const Problem&, double correction));
 MYLIB_DECLARE_PER_ISA(deviation_gradient, void(const Problem&, double correction));
+
+// definitions/logsumexp.cpp
+MYLIB_DECLARE_PER_ISA(logsumexp, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(logsumexp_gradient, void(const Problem&));
+
+// definitions/nonzero.cpp. The results of `any` and `all` are bytes.
+MYLIB_DECLARE_PER_ISA(any, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(all, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(count_nonzero, void(const Problem&));
+
+// definitions/checks.cpp. Nothing is reduced here. One named is_NAME fills a bool output of the
+// full size. The others set their last argument, and stop at the first element that fails.
+struct Tolerance {
+  double relative;  // To the second input.
+  double absolute;
+  bool equal_nan;
+};
+MYLIB_DECLARE_PER_ISA(is_nan, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(is_infinite, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(is_finite, void(const Problem&));
+MYLIB_DECLARE_PER_ISA(all_finite, void(std::span<const Problem>, bool& all));
+// These need inputs of one type. They round as torch does, which compares integers in float32.
+MYLIB_DECLARE_PER_ISA(is_close, void(const Problem&, Tolerance));
+MYLIB_DECLARE_PER_ISA(all_close, void(const Problem&, Tolerance, bool& all));
+MYLIB_DECLARE_PER_ISA(all_equal, void(const Problem&, bool& all));
+
+// definitions/bins.cpp. Both add to fewer than 2^31 `counts`.
+// Element i counts in counts[i], which must exist.
+MYLIB_DECLARE_PER_ISA(count_labels, void(const Problem&, std::span<int64_t> counts));
+// The last count is of all that is NaN or outside [low, high]. Up to 2^24 others divide that range
+// evenly, in the arithmetic of the input's floating type, which must hold its ends, and its length
+// times the number of bins.
+MYLIB_DECLARE_PER_ISA(count_in_bins,
+                      void(const Problem&, double low, double high, std::span<int64_t> counts));
+
+// labelled.cpp. Adds `factor` times row i of an N x W floating input to row labels[i] of a dense
+// array of its type, which must have that row. The labels are the second input, of N integers, and
+// that array is the first result. Returns false, and writes nothing, if it has no way to.
+bool add_by_label(const Problem& problem, double factor);
 
 // Throws std::runtime_error unless a reduction from another library can be run.
 void check_defined(const kernels::DefinedReduction& reduction);

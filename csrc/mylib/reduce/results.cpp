@@ -19,8 +19,8 @@ Finisher::Finisher(const Problem& problem, const ReducePlan& plan, const Table& 
   if (plan.repeats > 1 && !kernels.exact) return;
   if (kernels.indexed && plan.count > 1 && plan.reduced[0].stride[kPosition] != 1) return;
   for (int k = 0; k < kMaxOutputs && problem.per_result[k].present; ++k) {
-    const bool dense = plan.placed[0].stride[k] == size_of(kernels.output);
-    if (problem.per_result[k].type != kernels.output || !dense) return;
+    const bool dense = plan.placed[0].stride[k] == size_of(kernels.outputs[k]);
+    if (problem.per_result[k].type != kernels.outputs[k] || !dense) return;
   }
   kernels_ = kernels.project != nullptr ? &kernels : nullptr;
 }
@@ -32,7 +32,7 @@ bool Finisher::run(const Group& group) const {
                 .doubtful = &doubtful,
                 .least = least_trusted_sum(*kernels_, plan_.count)};
   for (int k = 0; k < kMaxOutputs && problem_.per_result[k].present; ++k)
-    finish.to[k] = problem_.per_result[k].data + (group.index * size_of(kernels_->output));
+    finish.to[k] = problem_.per_result[k].data + (group.index * size_of(kernels_->outputs[k]));
   feed({problem_, plan_, *kernels_, type_, group, {}, parameter_, Pass::kNoOutput, finish}, 0, {});
   return !doubtful;
 }

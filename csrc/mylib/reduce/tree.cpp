@@ -34,6 +34,17 @@ void reduce_alike(const Pass& pass, States into, int64_t first, int64_t last) {
   for (int slot = 0; slot < pass.kernels.slots; ++slot) std::copy_n(states[slot], 1, into[slot]);
 }
 
+// Whether these states, or another thread's, have settled every result of the pass.
+bool has_ended(const Pass& pass, States states) {
+  EarlyEnd* end = pass.early_end;
+  if (end == nullptr) return false;
+  const auto is_settled = [&](double bits) {
+    return (std::bit_cast<int64_t>(bits) == 0) == (end->settled_by == SettledBy::kZero);
+  };
+  if (std::all_of(states[0], states[0] + pass.group.size(), is_settled)) end->reached = true;
+  return end->reached;
+}
+
 }  // namespace
 
 States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count) {
@@ -58,6 +69,7 @@ void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
     return reduce_alike(pass, into, first, last);
   const auto middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(last - first - 1));
   reduce_leaves(pass, into, first, middle);
+  if (has_ended(pass, into)) return;
   memory::Scratch scratch;
   const States later = take_states(scratch, pass.kernels, pass.group.size());
   reduce_leaves(pass, later, middle, last);

@@ -104,6 +104,19 @@ MYLIB_INLINE V add_exact_product(V sum, V a, V b) {
 #endif
 }
 
+// The 32-bit lanes together get the sum of all bytes. How they share it is unspecified.
+MYLIB_INLINE Vec<int32_t> sum_bytes(Vec<uint8_t> v) {
+#if defined(MYLIB_ISA_AVX512)
+  return as<Vec<int32_t>>(_mm512_sad_epu8(as<__m512i>(v), __m512i{}));
+#elif defined(MYLIB_ISA_AVX2)
+  return as<Vec<int32_t>>(_mm256_sad_epu8(as<__m256i>(v), __m256i{}));
+#elif defined(__x86_64__)
+  return as<Vec<int32_t>>(_mm_sad_epu8(as<__m128i>(v), __m128i{}));
+#else
+  return as<Vec<int32_t>>(vpaddlq_u16(vpaddlq_u8(v)));
+#endif
+}
+
 // Each 32-bit lane gets the products of two 16-bit lanes. Which two is unspecified.
 MYLIB_INLINE Vec<int32_t> multiply_pairs(Vec<int16_t> a, Vec<int16_t> b) {
 #if defined(MYLIB_ISA_AVX512)

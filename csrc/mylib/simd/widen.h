@@ -210,6 +210,18 @@ MYLIB_INLINE void store_as(char* to, V v) {
   }
 }
 
+// The nearest values of type T, in the same lanes.
+template <class T, class V>
+MYLIB_INLINE V rounded_to(V v) {
+  if constexpr (sizeof(T) == sizeof(LaneOf<V>)) {
+    return v;
+  } else {
+    char narrow[sizeof(V)];
+    store_as<T>(narrow, v);
+    return load_as<V, T>(narrow);
+  }
+}
+
 }  // namespace MYLIB_ISA
 }  // namespace mylib
 

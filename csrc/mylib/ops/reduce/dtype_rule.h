@@ -6,12 +6,13 @@
 namespace mylib::ops {
 
 struct DtypeRule {
-  // Floating inputs promote as in torch, unless this is kPositions.
+  // Floating inputs promote as in torch, unless this is kPositions or kTruths.
   enum Kind : uint8_t {
     kAverages,   // Integers give float32.
     kSums,       // Integers give int64.
     kElements,   // The result is one of the input's elements.
-    kPositions,  // The result is an int64 index.
+    kPositions,  // The result is an int64 index or count.
+    kTruths,     // The result is a bool, but for uint8, which torch's `any` keeps.
   };
 
   Kind kind = kAverages;

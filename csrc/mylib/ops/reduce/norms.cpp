@@ -7,7 +7,6 @@ namespace mylib::ops {
 namespace {
 
 constexpr Reads<double> kOrd{"ord"};
-constexpr Reads<double> kOffset{"offset"};
 
 // The norm of self, or of its difference from other.
 struct Norm : Reduction {
@@ -34,20 +33,6 @@ struct Norm : Reduction {
   }
 };
 
-// Private: the override runs torch's pairwise_distance on it, where no derivative is recorded.
-struct OffsetDistance : Reduction {
-  OffsetDistance()
-      : Reduction("_mylib::offset_distance(Tensor self, Tensor other, float offset, " + kLast +
-                      ") -> Tensor",
-                  {.definition = {reduce::offset_distance, kOffset}}) {}
-
-  Results formula(const Call& call) const override {
-    return {
-        at::linalg_vector_norm(call.self - call.other + kOffset(call), 2, call.dims, call.keepdim)};
-  }
-};
-
-const Published<OffsetDistance> offset_distance;
 const Published<Norm> vector_norm("mylib::vector_norm(Tensor self, Scalar ord=2, " + kAll +
                                       ", *, " + kDtype + ") -> Tensor",
                                   Norm::Traits{.definition = {reduce::vector_norm, kOrd},

@@ -32,6 +32,11 @@ reduce::Problem problem_of(const Call& call, const Shape& shape, const Results& 
   return problem;
 }
 
+reduce::Problem elementwise_problem(at::IntArrayRef sizes, const at::Tensor& first,
+                                    const at::Tensor& second, const at::Tensor& mask) {
+  return {sizes, 0, {to_read(first), to_read(second)}, {}, {to_write(mask)}};
+}
+
 Results Reduction::run(const Call& call, bool compute) const {
   const Shape shape = shape_of(call);
   Results results = new_results(call, shape, compute);
@@ -72,6 +77,10 @@ void Reduction::check_norm_exists(double ord, const Shape& shape) const {
 bool Reduction::has_kernels_for(const Call& call) const {
   return !any_input(call, [](const at::Tensor& x) { return x.is_complex(); }) &&
          !(call.dtype && at::isComplexType(*call.dtype));
+}
+
+Results Reduction::formula(const Call& /*call*/) const {
+  C10_THROW_ERROR(NotImplementedError, name() + " runs only on the CPU");
 }
 
 Results Reduction::decompose(const Call& call) const {

@@ -69,8 +69,8 @@ class Reduction : public Operator {
   virtual void warn_if_odd(const Call& /*call*/, const Shape& /*shape*/) const {}
 
   // The operator in ATen's terms. The inputs are broadcast and of one type, and the dims are
-  // explicit.
-  virtual Results formula(const Call& call) const = 0;
+  // explicit. It is not asked of an operator that is unpublished.
+  virtual Results formula(const Call& call) const;
 
   // The derivative of one result by each element of each needed input, in any shape that broadcasts
   // to the full size. Reverse mode, forward mode and all higher orders come from this. It is not
@@ -110,6 +110,9 @@ class Reduction : public Operator {
 // The call's inputs, and any results, as the reduce family takes them. It points into its
 // arguments.
 reduce::Problem problem_of(const Call& call, const Shape& shape, const Results& results = {});
+// For checks and counts: inputs that broadcast to `sizes`, and perhaps a mask of that size to fill.
+reduce::Problem elementwise_problem(at::IntArrayRef sizes, const at::Tensor& first,
+                                    const at::Tensor& second = {}, const at::Tensor& mask = {});
 // An undefined tensor gives an array that is absent.
 reduce::Array to_read(const at::Tensor& tensor);
 reduce::Array to_write(const at::Tensor& tensor);

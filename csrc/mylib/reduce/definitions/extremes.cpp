@@ -85,6 +85,9 @@ void map_extremes_gradient(const Problem& problem) {
 
 }  // namespace
 
+const Table& MYLIB_ISA::least_kernels() { return kReduce<Extremes<false>>; }
+const Table& MYLIB_ISA::greatest_kernels() { return kReduce<Extremes<true>>; }
+
 MYLIB_DEFINE_PER_ISA(amin) = write_result<Extremes<false>>;
 MYLIB_DEFINE_PER_ISA(amax) = write_result<Extremes<true>>;
 MYLIB_DEFINE_PER_ISA(aminmax) = write_result<Extremes<false, true>>;

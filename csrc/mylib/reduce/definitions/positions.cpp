@@ -38,7 +38,7 @@ struct Best : Description<1, 2> {
   }
 
   static MYLIB_INLINE auto project(const auto& state, double /*parameter*/) {
-    return std::array{state[1]};
+    return std::array{state[1], state[0]};
   }
 };
 

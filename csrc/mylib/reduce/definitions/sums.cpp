@@ -6,11 +6,29 @@ namespace {
 
 struct Sum : Total<1> {
   static constexpr bool kMultiplies = false;
+  static constexpr bool kOnlyAdds = true;
   using Types = AndBool<AllSumTypes>;
   template <class In>
   using NarrowLane = std::conditional_t<sizeof(In) == 1, int16_t, void>;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto x) { context.add(sum[0], x); }
 };
+
+// The sum of all that is not NaN, or with a parameter of 1 its mean.
+struct SumOfNumbers : Sums<1, 2> {
+  template <class V>
+  static MYLIB_INLINE void add(State<V>& sums, const auto& /*context*/, V x) {
+    const auto is_number = x == x;
+    sums = {is_number ? sums[0] + x : sums[0], is_number ? sums[1] + 1 : sums[1]};
+  }
+  static MYLIB_INLINE auto project(const auto& sums, double averaged) {
+    return std::array{averaged != 0 ? sums[0] / sums[1] : sums[0]};
+  }
+};
+
+template <bool Averaged>
+void write_sum_of_numbers(const Problem& problem) {
+  write_projected(problem, kReduce<SumOfNumbers>, {}, Averaged ? 1 : 0);
+}
 
 struct WeightedSum : WeightedMean<2> {
   using Types = FloatTypes;
@@ -50,6 +68,8 @@ void map_weighted_mean_gradient(const Problem& problem) {
 
 MYLIB_DEFINE_PER_ISA(sum) = write_result<Sum>;
 MYLIB_DEFINE_PER_ISA(mean) = write_mean<Sum, WeightedSum>;
+MYLIB_DEFINE_PER_ISA(nansum) = write_sum_of_numbers<false>;
+MYLIB_DEFINE_PER_ISA(nanmean) = write_sum_of_numbers<true>;
 MYLIB_DEFINE_PER_ISA(dot) = write_result<Dot>;
 MYLIB_DEFINE_PER_ISA(weighted_mean_gradient) = map_weighted_mean_gradient;
 

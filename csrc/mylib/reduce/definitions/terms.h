@@ -76,6 +76,10 @@ struct Minima : Description<Inputs, Slots> {
   }
 };
 
+// The kernels of amin and amax, which extremes.cpp compiles for all that need them.
+const Table& least_kernels();
+const Table& greatest_kernels();
+
 // A sum of terms times weights, and the sum of those weights.
 template <int Inputs>
 struct WeightedMean : Sums<Inputs, 2> {

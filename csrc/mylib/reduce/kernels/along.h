@@ -61,7 +61,11 @@ class Along {
   static MYLIB_INLINE void step_all(std::array<Granule, kGranules>& sums, Ctx& context,
                                     const Pointers& in, int64_t at) {
     constexpr bool kAlternates = std::is_same_v<In, BFloat16> && !D::kIndexed;
-    if constexpr (kAlternates || (kItem == 1 && !D::kExact)) {
+    if constexpr (D::kOnlyAdds && kItem == 1 && !std::is_signed_v<In>) {
+      unroll<kVectors>([&](int v) MYLIB_LAMBDA {
+        D::add(sums[0][v], context, load_as<Vec<uint8_t>, In>(in[0] + at + (v * kVectorBytes)));
+      });
+    } else if constexpr (kAlternates || (kItem == 1 && !D::kExact)) {
       unroll<kGranules / 2 * kVectors>([&](int pair) MYLIB_LAMBDA {
         const auto add = [&](int granule, auto load) MYLIB_LAMBDA {
           State& state = sums[(pair / kVectors * 2) + granule][pair % kVectors];

@@ -11,7 +11,7 @@ namespace mylib::reduce {
 
 // Raise it with every change of layout or meaning here. It started at 4 because release 0.1 had a
 // count of inputs, 1 to 3, where DefinedReduction has its version.
-inline constexpr int kBoundaryVersion = 5;
+inline constexpr int kBoundaryVersion = 6;
 
 inline constexpr int kMaxInputs = 3;
 inline constexpr int kMaxOutputs = 2;
@@ -113,8 +113,8 @@ struct Kernels {
                       double* marks) = nullptr;
 
   // The rest is for those whose description has a `project`.
-  Type output = Type::kF64;  // What a Finish stores.
-  // Turns the first slots into the outputs, as 8-byte numbers: int64 if it is indexed.
+  std::array<Type, kMaxOutputs> outputs{};  // What a Finish stores.
+  // Turns the first slots into the outputs, as 8-byte numbers. If it is indexed, the first is int64.
   void (*project)(States, int64_t count, Projection, double parameter) = nullptr;
 };
 

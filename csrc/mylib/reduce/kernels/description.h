@@ -57,6 +57,7 @@ struct Description {
   static constexpr bool kExact = false;      // It never rounds, so order is of no account.
   static constexpr bool kIndexed = false;    // Slot 1 holds a `context.position`.
   static constexpr bool kMultiplies = true;  // If not, no term can underflow.
+  static constexpr bool kOnlyAdds = false;   // Its terms are its inputs, so bytes need no widening.
   // It is seldom used, or slow in itself, so kernels for special shapes would not repay their build
   // time.
   static constexpr bool kMinor = false;
@@ -102,7 +103,9 @@ struct Context {
   // let 8-bit inputs come in 16-bit lanes, two to each lane of the sum.
   template <class X>
   static MYLIB_INLINE void add(V& sum, X x) {
-    if constexpr (!std::is_same_v<X, V>) {
+    if constexpr (sizeof(LaneOf<X>) == 1 && !std::is_same_v<X, V>) {
+      sum += sum_bytes(x);
+    } else if constexpr (!std::is_same_v<X, V>) {
       sum += multiply_pairs(x, splat<X>(1));
     } else if constexpr (std::is_same_v<In, float>) {
       // x * 1 + sum has the same bits. It runs on the multipliers, while AMD's adders widen the

@@ -22,7 +22,7 @@ constexpr Kernels reduction_kernels() {
                   .indexed = D::kIndexed,
                   .clear = StateKernels<D, Wide>::clear,
                   .combine = StateKernels<D, Wide>::combine,
-                  .output = type_of<OutputOf<D, In>>()};
+                  .outputs = {type_of<OutputOf<D, In, 0>>(), type_of<OutputOf<D, In, 1>>()}};
   if constexpr (kHasExtras<D>) kernels.short_rows = ShortRows<D, In>::run;
   if constexpr (kOutputs<D, Wide> > 0) kernels.project = StateKernels<D, Wide>::project;
   if constexpr (kMayOverflow<D, In>) kernels.find_doubts = StateKernels<D, Wide>::find_doubts;

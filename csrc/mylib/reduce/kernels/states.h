@@ -96,21 +96,23 @@ class StateKernels {
   }
 
   static void project(States states, int64_t count, Projection projection, double parameter) {
-    using Out = std::conditional_t<D::kIndexed, int64_t, Wide>;
     for (int64_t i = 0; i < count; i += kLanesOf<W>) {
       const auto results = projected<D>(std::array<StateOf<D, W>, 1>{load_state(states, i)},
                                         projection, parameter)[0];
       unroll<kOutputs<D, Wide>>([&](int k) MYLIB_LAMBDA {
-        store_as<Out>(reinterpret_cast<char*>(states[k] + i), results[k]);
+        char* to = reinterpret_cast<char*>(states[k] + i);
+        using First = std::conditional_t<D::kIndexed, int64_t, Wide>;
+        k == 0 ? store_as<First>(to, results[k]) : store(to, results[k]);
       });
     }
   }
 };
 
-// The type of D's results for inputs of type In, unless a caller asks for another.
-template <class D, class In>
+// The type of D's result K for inputs of type In, unless a caller asks for another. A position
+// comes first.
+template <class D, class In, int K>
 using OutputOf =
-    std::conditional_t<D::kIndexed || (std::is_integral_v<In> && !D::kExact), int64_t, In>;
+    std::conditional_t<(D::kIndexed && K == 0) || (std::is_integral_v<In> && !D::kExact), int64_t, In>;
 
 template <class D, class In>
 inline constexpr bool kMayOverflow = std::is_same_v<In, BFloat16> && !D::kExact;
@@ -119,7 +121,6 @@ inline constexpr bool kMayOverflow = std::is_same_v<In, BFloat16> && !D::kExact;
 template <class D, class In, class V>
 class Outlet {
   using Wide = WideOf<LaneOf<V>>;
-  using Out = OutputOf<D, In>;
   using State = StateOf<D, V>;
   static constexpr int kResults = kOutputs<D, Wide>;
   static constexpr int64_t kWideLanes = kLanesOf<Vec<Wide>>;
@@ -170,13 +171,19 @@ class Outlet {
     if constexpr (kMayOverflow<D, In>)
       doubts_ = with_doubts(doubts_, states[0], block_.finish.least);
     const auto results = results_of(states);
-    unroll<kResults>([&](int k) MYLIB_LAMBDA {
-      if (k > 0 && block_.finish.to[k] == nullptr) return;
-      char* to = block_.finish.to[k] + (first * sizeof(Out));
-      prefetch<N * kLanesOf<V> * sizeof(Out)>(to, block_.ahead);
-      unroll<N>([&](int v) MYLIB_LAMBDA {
-        store_as<Out>(to + (v * kLanesOf<V> * sizeof(Out)), results[v][k]);
-      });
+    store_results<0, N>(first, results);
+    if constexpr (kResults > 1) {
+      if (block_.finish.to[1] != nullptr) store_results<1, N>(first, results);
+    }
+  }
+
+  template <int K, size_t N>
+  MYLIB_INLINE void store_results(int64_t first, const auto& results) const {
+    using Out = OutputOf<D, In, K>;
+    char* to = block_.finish.to[K] + (first * sizeof(Out));
+    prefetch<N * kLanesOf<V> * sizeof(Out)>(to, block_.ahead);
+    unroll<N>([&](int v) MYLIB_LAMBDA {
+      store_as<Out>(to + (v * kLanesOf<V> * sizeof(Out)), results[v][K]);
     });
   }
 

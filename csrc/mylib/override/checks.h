@@ -1,0 +1,21 @@
+// The checks of elements: how ATen's arguments become requests, and how those run.
+#pragma once
+
+#include "mylib/override/attempt.h"
+
+namespace mylib::override {
+
+Request of_elements(const Tensor& self);
+Attempt run_isnan(Level level, const Request& request);
+Attempt run_isinf(Level level, const Request& request);
+Attempt run_isfinite(Level level, const Request& request);
+
+Request of_closeness(const Tensor& self, const Tensor& other, double rtol, double atol,
+                     bool equal_nan);
+Attempt run_isclose(Level level, const Request& request);
+Attempt run_allclose(Level level, const Request& request);
+
+Request of_equal(const Tensor& self, const Tensor& other);
+Attempt run_equal(Level level, const Request& request);
+
+}  // namespace mylib::override

@@ -1,0 +1,179 @@
+#include "mylib/override/counts.h"
+
+#include <ATen/CPUFunctions.h>
+#include <ATen/Dispatch.h>
+
+#include "mylib/ops/reduce/reduction.h"
+#include "mylib/ops/stock.h"
+#include "mylib/ops/tensors.h"
+#include "mylib/override/rules.h"
+
+namespace mylib::override {
+namespace {
+
+// Not doubles, which `attempt` would hold to the range of float16.
+constexpr ops::Reads<std::vector<double>> kRange{"range"};
+constexpr ops::Reads<int64_t> kBins{"bins"};
+constexpr ops::Reads<double> kAlpha{"alpha"};
+
+// The least and the greatest element. T is int64_t for integers, and else double.
+template <class T>
+std::array<T, 2> range_of(const Tensor& x) {
+  std::array<T, 2> ends{};
+  reduce::Problem problem = ops::elementwise_problem(x.sizes(), x);
+  problem.reduced = ~DimSet{0};
+  for (size_t k = 0; k < ends.size(); ++k)
+    problem.per_result[k] = {reinterpret_cast<char*>(&ends[k]), type_of<T>(), {}, {}, true};
+  reduce::aminmax(problem);
+  return ends;
+}
+
+Tensor new_zeros(const Tensor& sibling, int64_t size, at::ScalarType dtype) {
+  Tensor zeros = ops::new_result(sibling, c10::SymInt(size), dtype, true);
+  std::memset(ops::writable(zeros), 0, zeros.nbytes());
+  return zeros;
+}
+
+std::span<int64_t> counts_in(const Tensor& counts) {
+  return {counts.mutable_data_ptr<int64_t>(), static_cast<size_t>(counts.numel())};
+}
+
+// Rounds the ends to the dtype. Returns whether its arithmetic can tell bins between them.
+bool round_ends(std::array<double, 2>& ends, int64_t bins, at::ScalarType dtype) {
+  return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, dtype, "", [&] {
+    const auto low = static_cast<scalar_t>(ends[0]);
+    const auto high = static_cast<scalar_t>(ends[1]);
+    const double most = std::numeric_limits<scalar_t>::max();
+    const bool fit = -most <= ends[0] && ends[1] <= most;
+    const scalar_t length = high - low;
+    ends = {low, high};
+    return fit && length > 0 && length * static_cast<scalar_t>(bins) <= most;
+  });
+}
+
+// Adds the rows of `source`, times `factor`, to those of the contiguous `sums` that `index` names.
+bool add_rows(const Tensor& sums, const Tensor& index, const Tensor& source, double factor) {
+  const std::array sizes{index.numel(), source.numel() / index.numel()};
+  const std::array sum_sizes{sums.size(0), sizes[1]};
+  const std::array dense{sizes[1], int64_t{1}};
+  const std::array strides{source.stride(0), source.dim() == 2 ? source.stride(1) : 1};
+  reduce::Problem problem{sizes, 0, {ops::to_read(source), ops::to_read(index)}, {ops::to_write(sums)}, {}};
+  problem.inputs[0].sizes = sizes;
+  problem.inputs[0].strides = strides;
+  problem.per_result[0].sizes = sum_sizes;
+  problem.per_result[0].strides = dense;
+  return reduce::add_by_label(problem, factor);
+}
+
+// Returns why not, if the call is not ours. Stock's kernel writes up to the first bad index, so it
+// gets a copy to raise its error on.
+Outcome screen_index(Level level, const Request& request) {
+  const ops::Call& call = request.call;
+  const auto [least, greatest] = range_of<int64_t>(call.per_sample);
+  if (least < 0 || greatest >= call.self.size(0)) {
+    const ops::StockScope stock;
+    at::cpu::index_add(call.self, 0, call.per_sample, call.other, kAlpha(call));
+    return Outcome::kBadArgument;
+  }
+  return level == Level::kAlways || wins_at_index_add(request) ? Outcome::kTaken
+                                                               : Outcome::kStockIsAsFast;
+}
+
+Attempt added_to(const Tensor& sums, const ops::Call& call) {
+  if (!add_rows(sums, call.per_sample, call.other, kAlpha(call))) return Outcome::kTooLarge;
+  return ops::Results{sums};
+}
+
+}  // namespace
+
+Request of_histc(const Tensor& self, int64_t bins, const at::Scalar& min, const at::Scalar& max) {
+  constexpr int64_t kMostBins = int64_t{1} << 24;  // Float32 has no more whole numbers.
+  if (bins <= 0 || min.isComplex() || max.isComplex()) return Outcome::kBadArgument;
+  if (bins > kMostBins) return Outcome::kTooLarge;
+  const std::vector range{min.toDouble(), max.toDouble()};
+  return ops::Call{.self = self, .parameters = {{kBins.name, bins}, {kRange.name, range}}};
+}
+
+Attempt run_histc(Level /*level*/, const Request& request) {
+  const Tensor& x = request.call.self;
+  const int64_t bins = kBins(request.call);
+  const std::vector<double> given = kRange(request.call);
+  std::array ends = given[0] == given[1] ? range_of<double>(x) : std::array{given[0], given[1]};
+  if (ends[0] == ends[1] && std::isfinite(ends[0])) {
+    // All elements are equal, and stock invents a range around them. One shows where they go.
+    const ops::StockScope stock;
+    const Tensor one = at::cpu::histc(x.as_strided({}, {}), bins);
+    return ops::Results{one.to(at::kLong).mul_(x.numel()).to(x.scalar_type())};
+  }
+  if (!round_ends(ends, bins, x.scalar_type())) return Outcome::kBadArgument;
+  const Tensor counts = new_zeros(x, bins + 1, at::kLong);
+  reduce::count_in_bins(ops::elementwise_problem(x.sizes(), x), ends[0], ends[1], counts_in(counts));
+  return ops::Results{counts.narrow(0, 0, bins).to(x.scalar_type())};
+}
+
+Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights,
+                    c10::SymInt minlength) {
+  const int64_t least = minlength.maybe_as_int().value_or(-1);
+  if (self.dim() != 1 || least < 0) return Outcome::kBadArgument;
+  ops::Call call{.self = self, .weight = weights.value_or(Tensor()), .parameters = {{kBins.name, least}}};
+  if (!call.weight.defined()) return call;
+  if (!ops::is_plain(call.weight)) return Outcome::kNotPlain;
+  if (call.weight.sizes() != self.sizes()) return Outcome::kBadArgument;
+  if (call.weight.dtype() != at::kFloat && call.weight.dtype() != at::kDouble) return Outcome::kDtype;
+  return call;
+}
+
+Attempt run_bincount(Level /*level*/, const Request& request) {
+  constexpr int64_t kMostBins = std::numeric_limits<int32_t>::max();
+  const ops::Call& call = request.call;
+  if (call.self.is_floating_point()) return Outcome::kDtype;
+  const auto [least, greatest] = range_of<int64_t>(call.self);
+  if (least < 0) return Outcome::kBadArgument;
+  if (greatest >= kMostBins || kBins(call) > kMostBins) return Outcome::kTooLarge;
+  const int64_t bins = std::max(greatest + 1, kBins(call));
+  if (call.weight.defined()) {
+    const Tensor sums = new_zeros(call.self, bins, call.weight.scalar_type());
+    if (!add_rows(sums, call.self, call.weight, 1)) return Outcome::kTooLarge;
+    return ops::Results{sums};
+  }
+  const Tensor counts = new_zeros(call.self, bins, at::kLong);
+  reduce::count_labels(ops::elementwise_problem(call.self.sizes(), call.self),
+                       counts_in(counts).first(greatest + 1));
+  return ops::Results{counts};
+}
+
+template <class Self>
+Request of_index_add(Self& self, int64_t dim, const Tensor& index, const Tensor& source,
+                     const at::Scalar& alpha) {
+  if (!ops::is_plain(self) || !ops::is_plain(index) || !ops::is_plain(source))
+    return Outcome::kNotPlain;
+  const bool fits = self.dim() > 0 && source.dim() == self.dim() && index.dim() == 1 &&
+                    index.size(0) == source.size(0) &&
+                    source.sizes().slice(1) == self.sizes().slice(1);
+  const bool is_index = index.dtype() == at::kLong || index.dtype() == at::kInt;
+  const bool overlaps = !std::is_const_v<Self> && (self.is_alias_of(source) || self.is_alias_of(index));
+  if (dim != 0 && dim != -self.dim()) return Outcome::kLayout;
+  if (!fits || !is_index || overlaps || alpha.isComplex() || alpha.isBoolean())
+    return Outcome::kBadArgument;
+  if (!self.is_contiguous() || (source.dim() > 2 && !source.is_contiguous())) return Outcome::kLayout;
+  return ops::Call{.self = self,
+                   .other = source,
+                   .per_sample = index,
+                   .parameters = {{kAlpha.name, alpha.toDouble()}}};
+}
+template Request of_index_add(Tensor&, int64_t, const Tensor&, const Tensor&, const at::Scalar&);
+template Request of_index_add(const Tensor&, int64_t, const Tensor&, const Tensor&,
+                              const at::Scalar&);
+
+Attempt run_index_add(Level level, const Request& request) {
+  const Outcome outcome = screen_index(level, request);
+  if (outcome != Outcome::kTaken) return outcome;
+  return added_to(request.call.self.clone(at::MemoryFormat::Contiguous), request.call);
+}
+
+Attempt run_index_add_in_place(Level level, const Request& request) {
+  const Outcome outcome = screen_index(level, request);
+  return outcome == Outcome::kTaken ? added_to(request.call.self, request.call) : outcome;
+}
+
+}  // namespace mylib::override

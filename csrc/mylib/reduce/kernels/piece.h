@@ -1,0 +1,36 @@
+// What kernels get that need no order among the elements, and so can take any layout as one row.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "mylib/base/type.h"
+
+namespace mylib::reduce {
+
+// Dense elements of one or two inputs, at least one of each.
+struct Piece {
+  std::array<const char*, 2> in;
+  Type type;
+  char* out;  // A bool for each element, or null.
+  int64_t count;
+  int worker;  // Pieces that are worked on at the same time have different ones.
+};
+
+// Dense rows, each of which is to be added to the row of `sums` that its label names.
+struct LabelledRows {
+  const char* rows;
+  Type type;       // Float32 or float64.
+  int64_t stride;  // In bytes.
+  int64_t count;
+  int64_t width;
+  const int64_t* labels;
+  double factor;
+  char* sums;     // Without gaps.
+  Type sum_type;  // That of the rows, or float64.
+  // Rows with a label outside [first_label, last_label) are skipped.
+  int64_t first_label;
+  int64_t last_label;
+};
+
+}  // namespace mylib::reduce

@@ -1,0 +1,150 @@
+// Sums of rows by their labels, in an order that the shapes alone decide.
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "mylib/base/cache.h"
+#include "mylib/copy/copy.h"
+#include "mylib/memory/scratch.h"
+#include "mylib/parallel/parallel.h"
+#include "mylib/reduce/pieces.h"
+#include "mylib/reduce/plan.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::reduce {
+namespace {
+
+// Hands rows to the kernel, through a staging buffer if their type or strides call for one.
+class Adder {
+ public:
+  Adder(const Problem& problem, double factor)
+      : count(problem.sizes[0]),
+        width(problem.sizes[1]),
+        labels(problem.per_result[0].sizes[0]),
+        result(problem.per_result[0]),
+        rows_(view_of(problem.inputs[0], problem.inputs[0].strides[1], problem.inputs[0].strides[0])),
+        labels_(view_of(problem.inputs[1], problem.inputs[1].strides[0], 0)),
+        type_(is_half(rows_.type) ? Type::kF32 : rows_.type),
+        factor_(factor) {}
+
+  int64_t count;
+  int64_t width;
+  int64_t labels;
+  const Array& result;
+
+  bool has_dense_rows() const {
+    return rows_.type == type_ && (width == 1 || rows_.strides[0] == size_of(type_));
+  }
+
+  // Of the rows in `range`, those with a label in `wanted`.
+  void add(Range range, Range wanted, char* sums, Type sum_type) const {
+    constexpr int64_t kBatch = kStagedElements / 2;
+    const bool dense_labels = labels_.type == Type::kI64 && labels_.strides[0] == sizeof(int64_t);
+    const int64_t batch = has_dense_rows() ? kBatch : std::max<int64_t>(kBatch / width, 1);
+    for (int64_t first = range.start; first < range.stop; first += batch) {
+      const int64_t size = std::min(batch, range.stop - first);
+      memory::Scratch scratch;
+      const auto stage = [&](copy::View& view, Type type, const copy::Extent& extent) {
+        char* buffer = scratch.take(extent[0] * extent[1] * size_of(type));
+        copy::to_buffer({buffer, type, extent[0]}, view, extent);
+        view = {buffer, type, {size_of(type), extent[0] * size_of(type), 0}};
+      };
+      copy::View rows = rows_;
+      copy::View names = labels_;
+      rows.data += first * rows.strides[1];
+      names.data += first * names.strides[0];
+      if (!has_dense_rows()) stage(rows, type_, {width, size, 1});
+      if (!dense_labels) stage(names, Type::kI64, {size, 1, 1});
+      add_labelled_rows({rows.data, type_, rows.strides[1], size, width,
+                         reinterpret_cast<const int64_t*>(names.data), factor_, sums, sum_type,
+                         wanted.start, wanted.stop});
+    }
+  }
+
+ private:
+  static copy::View view_of(const Array& array, int64_t along, int64_t down) {
+    return {array.data, array.type, {along * size_of(array.type), down * size_of(array.type), 0}};
+  }
+
+  copy::View rows_;
+  copy::View labels_;
+  Type type_;
+  double factor_;
+};
+
+// Few labels: each part of the rows gets float64 sums of its own, which are added up in order and
+// rounded once. The parts go in waves, so that only one for each worker has its sums at a time.
+void add_in_parts(const Adder& adder) {
+  // A part has this many elements for each of its sums, which it has to clear and add up.
+  constexpr int64_t kElementsPerSum = 16;
+  constexpr int64_t kLeastPart = 2 * kGrainSize;  // Repays a parallel region.
+  constexpr int64_t kMostParts = 128;
+  // Hardware prefetchers would fetch another worker's sums from any nearer.
+  constexpr int64_t kMargin = 4 * detail::kCacheLine / sizeof(double);
+
+  const int64_t size = adder.labels * adder.width;
+  const int64_t part = std::max(kLeastPart, size * kElementsPerSum);
+  const auto parts = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(adder.count * adder.width / part, 1, kMostParts)));
+  const int64_t wave = std::min<int64_t>(parts, worker_count());
+  const int64_t pitch = size + kMargin;
+  std::vector<double> memory((wave + 1) * pitch);
+  const copy::Buffer total{reinterpret_cast<char*>(memory.data()), Type::kF64, size};
+  const copy::View result{adder.result.data, adder.result.type, {size_of(adder.result.type)}};
+  copy::to_buffer(total, result, {size, 1, 1});
+  for (int64_t first = 0; first < parts; first += wave) {
+    const int64_t count = std::min(wave, parts - first);
+    parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        double* sums = &memory[(i + 1) * pitch];
+        std::fill_n(sums, size, -0.0);  // The one number that changes no other, not even -0.
+        adder.add(Range{0, adder.count}.part(first + i, parts), {0, adder.labels},
+                  reinterpret_cast<char*>(sums), Type::kF64);
+      }
+    });
+    parallel_for(0, size, kGrainSize / count, [&](int64_t begin, int64_t end) {
+      for (int64_t i = 1; i <= count; ++i) {
+        for (int64_t j = begin; j < end; ++j) memory[j] += memory[(i * pitch) + j];
+      }
+    });
+  }
+  copy::from_buffer(result, total, {size, 1, 1});
+}
+
+// Many labels: each row is added to the result itself, in order. Threads share out the labels.
+void add_in_place(const Adder& adder) {
+  // Every thread looks at every label, and half its guesses are wrong. Narrower rows are too little
+  // work to make up for that.
+  constexpr int64_t kLeastSharedBytes = 128;
+
+  const bool shared =
+      adder.has_dense_rows() && adder.width * size_of(adder.result.type) >= kLeastSharedBytes;
+  const int64_t shares =
+      shared ? std::clamp<int64_t>(adder.count * adder.width / kGrainSize, 1, worker_count()) : 1;
+  parallel_for(0, shares, 1, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      adder.add({0, adder.count}, Range{0, adder.labels}.part(i, shares), adder.result.data,
+                adder.result.type);
+    }
+  });
+}
+
+}  // namespace
+
+bool add_by_label(const Problem& problem, double factor) {
+  // Two sets of float64 sums then take less than 1 MiB.
+  constexpr int64_t kMostSums = 49152;
+
+  const Adder adder(problem, factor);
+  if (adder.width > kStagedElements) return false;
+  if (adder.labels <= adder.count && adder.labels * adder.width <= kMostSums) {
+    add_in_parts(adder);
+    return true;
+  }
+  // A half type would be rounded at every step.
+  if (is_half(adder.result.type)) return false;
+  add_in_place(adder);
+  return true;
+}
+
+}  // namespace mylib::reduce

@@ -1,0 +1,32 @@
+// What is written against if it needs no order among the elements: checks and counts. There is no
+// tree then, and a whole array is cut into dense pieces, whatever its layout.
+#pragma once
+
+#include "mylib/base/function_ref.h"
+#include "mylib/reduce/kernels/piece.h"
+#include "mylib/reduce/problem.h"
+#include "mylib/simd/isa.h"
+
+namespace mylib::reduce {
+
+// Calls `body` for pieces that cover all the problems, in one parallel region, until it returns
+// true. Returns whether it did. The inputs are read as read_as(the type of the first).
+bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
+               detail::FunctionRef<bool(const Piece&)> body);
+
+// One worker's counters. Each bin has 2^spread of them side by side, which its elements should take
+// in turn: a run of one value would otherwise wait for its own last increment.
+struct Counters {
+  int64_t* data;
+  int spread;
+};
+inline constexpr int kMostSpread = 2;
+
+// Calls `body` for pieces that cover the problem, and adds what it has counted to `counts`.
+void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> counts,
+                  detail::FunctionRef<void(const Piece&, Counters)> body);
+
+// The kernel of add_by_label.
+MYLIB_DECLARE_PER_ISA(add_labelled_rows, void(const LabelledRows&));
+
+}  // namespace mylib::reduce
