@@ -87,6 +87,8 @@ if(MYLIB_SANITIZE)
 elseif(is_gcc AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT MYLIB_SANITIZE_THREADS)
   # They do their own unrolling, so of -O3 they need only its vectorizer. That saves a quarter.
   set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic)
+  # An exp is a longer chain than a core can see past, so those of several vectors must take turns.
+  set_property(SOURCE ${src}/reduce/definitions/logsumexp.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
 if(OpenMP_CXX_FOUND)
   target_compile_definitions(mylib_engine PRIVATE MYLIB_HAS_OPENMP)

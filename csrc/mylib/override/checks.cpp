@@ -8,6 +8,9 @@
 namespace mylib::override {
 namespace {
 
+// Stock's plain loops are through fewer elements before we have cut them into pieces.
+constexpr int64_t kLeastChecked = 1024;
+
 constexpr ops::Reads<double> kRtol{"rtol"};
 constexpr ops::Reads<double> kAtol{"atol"};
 constexpr ops::Reads<bool> kEqualNan{"equal_nan"};
@@ -35,6 +38,8 @@ Tensor mask_against_number(const Tensor& sizes) {
 }  // namespace
 
 Request of_elements(const Tensor& self) { return ops::Call{.self = self}; }
+
+bool wins_at_isnan(const Request& request) { return request.call.self.numel() >= kLeastChecked; }
 
 Attempt run_isnan(Level /*level*/, const Request& request) {
   return marked(reduce::is_nan, request.call, ops::new_mask(request.call.self));
@@ -89,6 +94,16 @@ Request of_equal(const Tensor& self, const Tensor& other) {
   if (!ops::is_plain(self) || !ops::is_plain(other)) return Outcome::kNotPlain;
   if (self.sizes() != other.sizes()) return Outcome::kBroadcast;
   return ops::Call{.self = self, .other = other};
+}
+
+// Stock answers at once if the tensors differ from the start, or are the same integers.
+bool wins_at_equal(const Request& request) {
+  const Tensor& a = request.call.self;
+  const Tensor& b = request.call.other;
+  if (a.numel() < kLeastChecked) return false;
+  const char* first = ops::readable(a);
+  const char* second = ops::readable(b);
+  return first == second ? a.is_floating_point() : std::memcmp(first, second, a.itemsize()) == 0;
 }
 
 Attempt run_equal(Level /*level*/, const Request& request) {

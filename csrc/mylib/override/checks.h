@@ -1,4 +1,5 @@
-// The checks of elements: how ATen's arguments become requests, and how those run.
+// The checks of elements: how ATen's arguments become requests, the default rules, and how
+// the requests run.
 #pragma once
 
 #include "mylib/override/attempt.h"
@@ -6,6 +7,7 @@
 namespace mylib::override {
 
 Request of_elements(const Tensor& self);
+bool wins_at_isnan(const Request& request);
 Attempt run_isnan(Level level, const Request& request);
 Attempt run_isinf(Level level, const Request& request);
 Attempt run_isfinite(Level level, const Request& request);
@@ -16,6 +18,7 @@ Attempt run_isclose(Level level, const Request& request);
 Attempt run_allclose(Level level, const Request& request);
 
 Request of_equal(const Tensor& self, const Tensor& other);
+bool wins_at_equal(const Request& request);
 Attempt run_equal(Level level, const Request& request);
 
 }  // namespace mylib::override

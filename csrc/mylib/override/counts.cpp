@@ -6,7 +6,6 @@
 #include "mylib/ops/reduce/reduction.h"
 #include "mylib/ops/stock.h"
 #include "mylib/ops/tensors.h"
-#include "mylib/override/rules.h"
 
 namespace mylib::override {
 namespace {
@@ -19,6 +18,14 @@ constexpr ops::Reads<double> kAlpha{"alpha"};
 // The least and the greatest element. T is int64_t for integers, and else double.
 template <class T>
 std::array<T, 2> range_of(const Tensor& x) {
+  constexpr int64_t kWorthAPlan = 512;
+  if constexpr (std::is_integral_v<T>) {
+    if (x.dtype() == at::kLong && x.numel() < kWorthAPlan && x.is_contiguous()) {
+      const auto* first = reinterpret_cast<const T*>(ops::readable(x));
+      const auto [least, greatest] = std::ranges::minmax(std::span(first, x.numel()));
+      return {least, greatest};
+    }
+  }
   std::array<T, 2> ends{};
   reduce::Problem problem = ops::elementwise_problem(x.sizes(), x);
   problem.reduced = ~DimSet{0};
@@ -30,8 +37,7 @@ std::array<T, 2> range_of(const Tensor& x) {
 
 Tensor new_zeros(const Tensor& sibling, int64_t size, at::ScalarType dtype) {
   Tensor zeros = ops::new_result(sibling, c10::SymInt(size), dtype, true);
-  std::memset(ops::writable(zeros), 0, zeros.nbytes());
-  return zeros;
+  return at::cpu::zero_(zeros);
 }
 
 std::span<int64_t> counts_in(const Tensor& counts) {
@@ -52,7 +58,7 @@ bool round_ends(std::array<double, 2>& ends, int64_t bins, at::ScalarType dtype)
 }
 
 // Adds the rows of `source`, times `factor`, to those of the contiguous `sums` that `index` names.
-bool add_rows(const Tensor& sums, const Tensor& index, const Tensor& source, double factor) {
+ops::Results add_rows(const Tensor& sums, const Tensor& index, const Tensor& source, double factor) {
   const std::array sizes{index.numel(), source.numel() / index.numel()};
   const std::array sum_sizes{sums.size(0), sizes[1]};
   const std::array dense{sizes[1], int64_t{1}};
@@ -62,26 +68,42 @@ bool add_rows(const Tensor& sums, const Tensor& index, const Tensor& source, dou
   problem.inputs[0].strides = strides;
   problem.per_result[0].sizes = sum_sizes;
   problem.per_result[0].strides = dense;
-  return reduce::add_by_label(problem, factor);
+  reduce::add_by_label(problem, factor);
+  return {sums};
+}
+
+// Stock has a tight loop for single numbers, and vectors for wide rows.
+bool wins_at_index_add(const ops::Call& call, int64_t width) {
+  constexpr int64_t kLeastNumbers = 4096;
+  constexpr int64_t kWidest = 128;
+  constexpr int64_t kWidestConverted = 32;
+  if (call.self.dim() == 1) return call.other.numel() >= kLeastNumbers;
+  return width <= (at::isReducedFloatingType(call.self.scalar_type()) ? kWidestConverted : kWidest);
 }
 
 // Returns why not, if the call is not ours. Stock's kernel writes up to the first bad index, so it
 // gets a copy to raise its error on.
-Outcome screen_index(Level level, const Request& request) {
-  const ops::Call& call = request.call;
+Outcome screen_index(Level level, const ops::Call& call) {
   const auto [least, greatest] = range_of<int64_t>(call.per_sample);
   if (least < 0 || greatest >= call.self.size(0)) {
     const ops::StockScope stock;
     at::cpu::index_add(call.self, 0, call.per_sample, call.other, kAlpha(call));
     return Outcome::kBadArgument;
   }
-  return level == Level::kAlways || wins_at_index_add(request) ? Outcome::kTaken
-                                                               : Outcome::kStockIsAsFast;
+  const int64_t rows = call.other.size(0);
+  const int64_t width = call.other.numel() / rows;
+  if (level == Level::kWhereFaster && !wins_at_index_add(call, width))
+    return Outcome::kStockIsAsFast;
+  return reduce::can_add_by_label(rows, width, call.self.size(0), ops::type_of(call.self))
+             ? Outcome::kTaken
+             : Outcome::kTooLarge;
 }
 
-Attempt added_to(const Tensor& sums, const ops::Call& call) {
-  if (!add_rows(sums, call.per_sample, call.other, kAlpha(call))) return Outcome::kTooLarge;
-  return ops::Results{sums};
+Attempt add_indexed(Level level, const ops::Call& call, bool in_place) {
+  const Outcome outcome = screen_index(level, call);
+  if (outcome != Outcome::kTaken) return outcome;
+  return add_rows(in_place ? call.self : call.self.clone(at::MemoryFormat::Contiguous),
+                  call.per_sample, call.other, kAlpha(call));
 }
 
 }  // namespace
@@ -94,6 +116,13 @@ Request of_histc(const Tensor& self, int64_t bins, const at::Scalar& min, const 
   return ops::Call{.self = self, .parameters = {{kBins.name, bins}, {kRange.name, range}}};
 }
 
+// A few elements that are all equal would take us two calls.
+bool wins_at_histc(const Request& request) {
+  constexpr int64_t kFew = 256;  // Stock counts this many exactly in every dtype.
+  const std::vector<double> given = kRange(request.call);
+  return given[0] != given[1] || request.call.self.numel() > kFew;
+}
+
 Attempt run_histc(Level /*level*/, const Request& request) {
   const Tensor& x = request.call.self;
   const int64_t bins = kBins(request.call);
@@ -102,8 +131,7 @@ Attempt run_histc(Level /*level*/, const Request& request) {
   if (ends[0] == ends[1] && std::isfinite(ends[0])) {
     // All elements are equal, and stock invents a range around them. One shows where they go.
     const ops::StockScope stock;
-    const Tensor one = at::cpu::histc(x.as_strided({}, {}), bins);
-    return ops::Results{one.to(at::kLong).mul_(x.numel()).to(x.scalar_type())};
+    return ops::Results{at::cpu::histc(x.as_strided({}, {}), bins).mul_(x.numel())};
   }
   if (!round_ends(ends, bins, x.scalar_type())) return Outcome::kBadArgument;
   const Tensor counts = new_zeros(x, bins + 1, at::kLong);
@@ -123,6 +151,12 @@ Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights,
   return call;
 }
 
+// Stock's loop is tight, so we cannot afford to widen the labels first.
+bool wins_at_bincount(const Request& request) {
+  const at::ScalarType type = request.call.self.scalar_type();
+  return request.call.weight.defined() ? type == at::kLong : type != at::kShort && type != at::kChar;
+}
+
 Attempt run_bincount(Level /*level*/, const Request& request) {
   constexpr int64_t kMostBins = std::numeric_limits<int32_t>::max();
   const ops::Call& call = request.call;
@@ -133,8 +167,7 @@ Attempt run_bincount(Level /*level*/, const Request& request) {
   const int64_t bins = std::max(greatest + 1, kBins(call));
   if (call.weight.defined()) {
     const Tensor sums = new_zeros(call.self, bins, call.weight.scalar_type());
-    if (!add_rows(sums, call.self, call.weight, 1)) return Outcome::kTooLarge;
-    return ops::Results{sums};
+    return add_rows(sums, call.self, call.weight, 1);
   }
   const Tensor counts = new_zeros(call.self, bins, at::kLong);
   reduce::count_labels(ops::elementwise_problem(call.self.sizes(), call.self),
@@ -166,14 +199,11 @@ template Request of_index_add(const Tensor&, int64_t, const Tensor&, const Tenso
                               const at::Scalar&);
 
 Attempt run_index_add(Level level, const Request& request) {
-  const Outcome outcome = screen_index(level, request);
-  if (outcome != Outcome::kTaken) return outcome;
-  return added_to(request.call.self.clone(at::MemoryFormat::Contiguous), request.call);
+  return add_indexed(level, request.call, false);
 }
 
 Attempt run_index_add_in_place(Level level, const Request& request) {
-  const Outcome outcome = screen_index(level, request);
-  return outcome == Outcome::kTaken ? added_to(request.call.self, request.call) : outcome;
+  return add_indexed(level, request.call, true);
 }
 
 }  // namespace mylib::override

@@ -276,16 +276,39 @@ bool wins_at_position(const Request& request) {
              Positions::kCounted);
 }
 
-bool wins_at_whole_extreme(const Request& /*request*/) { return true; }
-bool wins_at_truth(const Request& /*request*/) { return true; }
-bool wins_at_count(const Request& /*request*/) { return true; }
-bool wins_at_nansum(const Request& /*request*/) { return true; }
-bool wins_at_nanmean(const Request& /*request*/) { return true; }
-bool wins_at_logsumexp(const Request& /*request*/) { return true; }
-bool wins_at_check(const Request& /*request*/) { return true; }
-bool wins_at_isnan(const Request& /*request*/) { return true; }
-bool wins_at_equal(const Request& /*request*/) { return true; }
-bool wins_at_index_add(const Request& /*request*/) { return true; }
-bool wins_at_bincount(const Request& /*request*/) { return true; }
+// Its `max` has vectors too, but takes up to twice a read for the wider types, and copies what is
+// not contiguous. We would widen int16.
+bool wins_at_whole_extreme(const Request& request) {
+  const ops::Call& call = request.call;
+  const at::ScalarType type = call.self.scalar_type();
+  if (elements(call) < 2 * kLarge || type == at::kShort) return false;
+  if (!call.self.is_contiguous()) return runs_smoothly(request);
+  return type != at::kHalf && type != at::kByte && type != at::kChar;
+}
+
+// Over one element, stock only converts to bool.
+bool wins_at_truth(const Request& request) {
+  return !reduces_one_element(request.call) && holds_together(request);
+}
+
+// Over a whole tensor it has a plain loop, with hardly any set-up.
+bool wins_at_count(const Request& request) {
+  return (!request.call.dims.empty() || elements(request.call) >= 2 * kSmall) &&
+         wins_at_truth(request);
+}
+
+// Stock's nansum is its sum with a mask, and keeps up with ours in the half types too.
+bool wins_at_nansum(const Request& request) {
+  const ops::Call& call = request.call;
+  if (!call.self.is_floating_point() || call.dtype.value_or(call.self.scalar_type()) != call.self.dtype())
+    return wins_at_sum(request);
+  return elements(call) >= kSmall && wins_at_plain_sum(request, InnerLoop(call));
+}
+
+// Stock makes several passes, with temporaries.
+bool wins_at_composite(const Request& request) {
+  constexpr int64_t kLeastPerCall = 32;
+  return holds_together(request, kLeastPerCall);
+}
 
 }  // namespace mylib::override

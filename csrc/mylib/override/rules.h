@@ -24,12 +24,6 @@ bool wins_at_position(const Request& request);
 bool wins_at_truth(const Request& request);
 bool wins_at_count(const Request& request);
 bool wins_at_nansum(const Request& request);
-bool wins_at_nanmean(const Request& request);
-bool wins_at_logsumexp(const Request& request);
-bool wins_at_check(const Request& request);
-bool wins_at_isnan(const Request& request);
-bool wins_at_equal(const Request& request);
-bool wins_at_index_add(const Request& request);
-bool wins_at_bincount(const Request& request);
+bool wins_at_composite(const Request& request);
 
 }  // namespace mylib::override

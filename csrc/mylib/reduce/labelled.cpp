@@ -3,7 +3,6 @@
 #include <bit>
 #include <vector>
 
-#include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
 #include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
@@ -79,8 +78,8 @@ void add_in_parts(const Adder& adder) {
   constexpr int64_t kElementsPerSum = 16;
   constexpr int64_t kLeastPart = 2 * kGrainSize;  // Repays a parallel region.
   constexpr int64_t kMostParts = 128;
-  // Hardware prefetchers would fetch another worker's sums from any nearer.
-  constexpr int64_t kMargin = 4 * detail::kCacheLine / sizeof(double);
+  // A page: within one, a core's prefetchers would take away another worker's sums.
+  constexpr int64_t kMargin = 4096 / sizeof(double);
 
   const int64_t size = adder.labels * adder.width;
   const int64_t part = std::max(kLeastPart, size * kElementsPerSum);
@@ -129,22 +128,21 @@ void add_in_place(const Adder& adder) {
   });
 }
 
+bool has_few_labels(int64_t rows, int64_t width, int64_t labels) {
+  constexpr int64_t kMostSums = 49152;  // Two sets of them in float64 take less than 1 MiB.
+  return labels <= rows && labels * width <= kMostSums;
+}
+
 }  // namespace
 
-bool add_by_label(const Problem& problem, double factor) {
-  // Two sets of float64 sums then take less than 1 MiB.
-  constexpr int64_t kMostSums = 49152;
+// A row must fit a staging buffer. And in place, a half type would be rounded at every step.
+bool can_add_by_label(int64_t rows, int64_t width, int64_t labels, Type type) {
+  return width <= kStagedElements && (!is_half(type) || has_few_labels(rows, width, labels));
+}
 
+void add_by_label(const Problem& problem, double factor) {
   const Adder adder(problem, factor);
-  if (adder.width > kStagedElements) return false;
-  if (adder.labels <= adder.count && adder.labels * adder.width <= kMostSums) {
-    add_in_parts(adder);
-    return true;
-  }
-  // A half type would be rounded at every step.
-  if (is_half(adder.result.type)) return false;
-  add_in_place(adder);
-  return true;
+  has_few_labels(adder.count, adder.width, adder.labels) ? add_in_parts(adder) : add_in_place(adder);
 }
 
 }  // namespace mylib::reduce

@@ -28,6 +28,11 @@ class Boxes {
     constexpr int64_t kLeastTransposed = 32;
 
     loop::pad(dims_, extent_.size());
+    // 256 crops of 3 x 3 x 3 should be boxes of 256 x 3 x 3, and not 256 boxes.
+    if (dims_[0].size * dims_[1].size * dims_[2].size < kLongRow) {
+      const auto outer = std::span(dims_).subspan(2);
+      std::swap(outer[0], *std::ranges::max_element(outer, {}, &loop::Dim<kOperands>::size));
+    }
     add_side(problem.inputs[0], 0, type);
     add_side(problem.inputs[1], 1, type);
     add_side(problem.per_element[0], kPerElement, Type::kBool);
@@ -182,30 +187,39 @@ void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> count
   // to clear them and add them up. Where that cannot be, one thread uses the result itself.
   constexpr int64_t kMostCounters = 65536;
   constexpr int64_t kElementsPerCounter = 4;
-  constexpr int64_t kMargin = detail::kCacheLine / sizeof(int64_t);  // From other workers' counters.
+  // Beyond this many bins, two sets miss L1 so much less than four that they may as well wait more.
+  constexpr int64_t kFewBins = 1024;
 
   const Boxes boxes(problem, read_as);
   const int64_t elements = boxes.count * boxes.elements;
   const int64_t most = std::min(kMostCounters, elements / kElementsPerCounter);
   const int64_t bins = std::ssize(counts);
+  // An odd number of cache lines keeps the sets from looking alike to the core, which compares the
+  // low bits of addresses. It also leaves a gap before another worker's memory.
+  constexpr int64_t kLine = detail::kCacheLine / sizeof(int64_t);
+  const int64_t pitch = ((detail::ceil_div(bins, kLine) + 1) | 1) * kLine;
+  const int64_t wanted = bins <= kFewBins ? 4 : 2;
+  const int64_t sets = bins * wanted <= most ? wanted : 1;
+  const auto count_into = [&](const Piece& piece, int64_t* first) {
+    Counters counters;
+    for (int64_t k = 0; k < std::ssize(counters); ++k) counters[k] = first + ((k & (sets - 1)) * pitch);
+    body(piece, counters);
+    return false;
+  };
   if (bins > most) {
-    any_box({&boxes, 1}, elements, [&](const Piece& piece) {
-      body(piece, {counts.data(), 0});
-      return false;
-    });
+    any_box({&boxes, 1}, elements, [&](const Piece& piece) { return count_into(piece, counts.data()); });
     return;
   }
-  const int spread = bins << kMostSpread <= most ? kMostSpread : 0;
-  const int64_t size = bins << spread;
   std::vector<std::vector<int64_t>> tables(worker_count());
-  any_box({&boxes, 1}, std::max(kGrainSize, size * kElementsPerCounter), [&](const Piece& piece) {
+  const int64_t grain = std::max(kGrainSize, bins * sets * kElementsPerCounter);
+  any_box({&boxes, 1}, grain, [&](const Piece& piece) {
     std::vector<int64_t>& table = tables[piece.worker];
-    table.resize(size + (2 * kMargin));
-    body(piece, {table.data() + kMargin, spread});
-    return false;
+    table.resize(sets * pitch);
+    return count_into(piece, table.data());
   });
   for (const std::vector<int64_t>& table : tables) {
-    for (int64_t i = 0; i < size && !table.empty(); ++i) counts[i >> spread] += table[kMargin + i];
+    for (auto set = table.begin(); set != table.end(); set += pitch)
+      std::transform(counts.begin(), counts.end(), set, counts.begin(), std::plus());
   }
 }
 

@@ -14,13 +14,9 @@ namespace mylib::reduce {
 bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
                detail::FunctionRef<bool(const Piece&)> body);
 
-// One worker's counters. Each bin has 2^spread of them side by side, which its elements should take
-// in turn: a run of one value would otherwise wait for its own last increment.
-struct Counters {
-  int64_t* data;
-  int spread;
-};
-inline constexpr int kMostSpread = 2;
+// One worker's sets of counters, which may be the same. Elements should take them in turn: a common
+// value would otherwise wait for its own last increment.
+using Counters = std::array<int64_t*, 4>;
 
 // Calls `body` for pieces that cover the problem, and adds what it has counted to `counts`.
 void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> counts,

@@ -98,8 +98,9 @@ MYLIB_DECLARE_PER_ISA(count_in_bins,
 
 // labelled.cpp. Adds `factor` times row i of an N x W floating input to row labels[i] of a dense
 // array of its type, which must have that row. The labels are the second input, of N integers, and
-// that array is the first result. Returns false, and writes nothing, if it has no way to.
-bool add_by_label(const Problem& problem, double factor);
+// that array is the first result. Needs can_add_by_label.
+void add_by_label(const Problem& problem, double factor);
+bool can_add_by_label(int64_t rows, int64_t width, int64_t labels, Type type);
 
 // Throws std::runtime_error unless a reduction from another library can be run.
 void check_defined(const kernels::DefinedReduction& reduction);

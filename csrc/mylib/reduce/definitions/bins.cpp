@@ -6,24 +6,34 @@
 namespace mylib::reduce {
 namespace {
 
-using Bins = Vec<int32_t>;
-
-// The low halves of the 8-byte lanes in two vectors.
-template <class V>
-MYLIB_INLINE Bins low_words(V first, V second) {
-  return even_lanes(as<Bins>(first), as<Bins>(second));
+// Counts a batch of bins, at once if they are all the same.
+template <class Bin>
+MYLIB_INLINE void count_batch(const char* bins, int64_t size, const Counters& counters) {
+  using V = Vec<Bin>;
+  constexpr int kUnrolled = 16;
+  const auto bin = [&](int64_t i) MYLIB_LAMBDA { return load<Bin>(bins + (i * sizeof(Bin))); };
+  if (size < kBatch) [[unlikely]] {
+    for (int64_t i = 0; i < size; ++i) ++counters[0][bin(i)];
+    return;
+  }
+  V differences{};
+  for (int at = 0; at < kBatch; at += kLanesOf<V>)
+    differences |= load<V>(bins + (at * sizeof(Bin))) ^ bin(0);
+  if (!has_any_bit(differences)) {
+    counters[0][bin(0)] += kBatch;
+    return;
+  }
+#pragma GCC unroll 1
+  for (int at = 0; at < kBatch; at += kUnrolled)
+    unroll<kUnrolled>([&](int i) MYLIB_LAMBDA { ++counters[i % counters.size()][bin(at + i)]; });
 }
 
 struct Labels {
   using Types = TypeList<uint8_t, int32_t, int64_t>;
 
   template <class In>
-  MYLIB_INLINE Bins bins_at(const char* from) const {
-    if constexpr (sizeof(In) == 8) {
-      return low_words(load<Bins>(from), load<Bins>(from + kVectorBytes));
-    } else {
-      return load_as<Bins, In>(from);
-    }
+  MYLIB_INLINE void count(const Piece& batch, const Counters& counters) const {
+    count_batch<In>(batch.in[0], batch.count, counters);
   }
 };
 
@@ -40,59 +50,33 @@ struct EvenBins {
     const V last = splat<V>(high);
     const V scaled = rounded_to<In>(rounded_to<In>(x - first) * rounded_to<In>(splat<V>(bins)));
     const V place = rounded_to<In>(scaled / rounded_to<In>(last - first));
-    return (first <= x) & (x <= last) ? minimum_of(place, splat<V>(bins - 1)) : splat<V>(bins);
-  }
-
-  template <class V>
-  static MYLIB_INLINE V minimum_of(V a, V b) {
-    return a < b ? a : b;
+    const V last_bin = splat<V>(bins - 1);
+    return (first <= x) & (x <= last) ? (place < last_bin ? place : last_bin) : splat<V>(bins);
   }
 
   template <class In>
-  MYLIB_INLINE Bins bins_at(const char* from) const {
+  MYLIB_INLINE void count(const Piece& batch, const Counters& counters) const {
     using V = OwnLanes<In>;
-    const auto whole = [&](const char* at) MYLIB_LAMBDA {
-      return __builtin_convertvector(place_of<In>(load_as<V, In>(at)), Vec<int32_t, kLanesOf<V>>);
-    };
-    if constexpr (sizeof(In) == 8) {
-      return as<Bins>(std::array{whole(from), whole(from + kVectorBytes)});
-    } else {
-      return whole(from);
+    alignas(V) std::array<int32_t, kBatch> found;
+    for (int at = 0; at < kBatch; at += kLanesOf<V>) {
+      const V place = place_of<In>(load_as<V, In>(batch.in[0] + (at * sizeof(In))));
+      store(&found[at], __builtin_convertvector(place, Vec<int32_t, kLanesOf<V>>));
     }
+    count_batch<int32_t>(reinterpret_cast<const char*>(found.data()), batch.count, counters);
   }
 };
 
+// The rule and the counters are copies, which no store can alias.
 template <class In, class Rule>
-void count_piece(const Rule rule, const Piece& piece, Counters counters) {
-  constexpr int kWidth = kLanesOf<Bins>;
-  constexpr int kUnrolled = 8;
-  static_assert(kWidth % (1 << kMostSpread) == 0);
-  const Bins turns = iota<Bins>() & ((1 << counters.spread) - 1);
+void count_piece(const Rule rule, const Piece& piece, const Counters counters) {
   any_batch<In, 1>(piece, [&](const Piece& batch) MYLIB_LAMBDA {
-    alignas(Bins) std::array<uint32_t, kBatch> slots;
-    Bins first{};
-    Bins differences{};
-    unroll<kBatch / kWidth>([&](int64_t v) MYLIB_LAMBDA {
-      const Bins bins = rule.template bins_at<In>(batch.in[0] + (v * kWidth * sizeof(In)));
-      if (v == 0) first = splat<Bins>(bins[0]);
-      differences |= bins ^ first;
-      store(&slots[v * kWidth], (bins << counters.spread) | turns);
-    });
-    if (batch.count < kBatch) [[unlikely]] {
-      for (int64_t i = 0; i < batch.count; ++i) ++counters.data[slots[i]];
-    } else if (!has_any_bit(differences)) {
-      counters.data[slots[0]] += kBatch;
-    } else {
-#pragma GCC unroll 1
-      for (int at = 0; at < kBatch; at += kUnrolled)
-        unroll<kUnrolled>([&](int i) MYLIB_LAMBDA { ++counters.data[slots[at + i]]; });
-    }
+    rule.template count<In>(batch, counters);
     return false;
   });
 }
 
 template <class Rule>
-void count(const Problem& problem, const Rule& rule, Type type, std::span<int64_t> counts) {
+void count_all(const Problem& problem, const Rule& rule, Type type, std::span<int64_t> counts) {
   count_pieces(problem, type, counts, [&](const Piece& piece, Counters counters) {
     with_type(typename Rule::Types(), type,
               [&]<class In>() { count_piece<In>(rule, piece, counters); });
@@ -101,12 +85,12 @@ void count(const Problem& problem, const Rule& rule, Type type, std::span<int64_
 
 void count_by_label(const Problem& problem, std::span<int64_t> counts) {
   const Type type = problem.inputs[0].type;
-  count(problem, Labels(), is_among(Labels::Types(), type) ? type : Type::kI64, counts);
+  count_all(problem, Labels(), is_among(Labels::Types(), type) ? type : Type::kI64, counts);
 }
 
 void count_by_value(const Problem& problem, double low, double high, std::span<int64_t> counts) {
-  count(problem, EvenBins{low, high, static_cast<double>(counts.size() - 1)},
-        problem.inputs[0].type, counts);
+  count_all(problem, EvenBins{low, high, static_cast<double>(counts.size() - 1)},
+            problem.inputs[0].type, counts);
 }
 
 }  // namespace

@@ -32,14 +32,18 @@ MYLIB_INLINE auto exponential(const auto& context, auto x) {
 // Float32 lanes are twice as many, but their sum needs a second slot for what it has rounded off.
 struct Exponentials : Sums<1, 2> {
   static constexpr int kCoefficients = 3;
+  static constexpr int kGranules = 4;
   template <class In>
   using Lane = In;
 
   template <class V>
   static MYLIB_INLINE void add(State<V>& sum, const auto& context, V x) {
     const V term = exponential(context, x);
-    const V rounded = sum[0] + term;
-    sum = {rounded, sum[1] + (term - (rounded - sum[0]))};
+    // The exp keeps AMD's adders busy. These have the bits of + and -, and run on its multipliers.
+    const auto plus = [](V a, V b) MYLIB_LAMBDA { return add_exact_product(a, b, splat<V>(1)); };
+    const auto minus = [](V a, V b) MYLIB_LAMBDA { return add_exact_product(a, b, splat<V>(-1)); };
+    const V rounded = plus(sum[0], term);
+    sum = {rounded, plus(sum[1], minus(term, minus(rounded, sum[0])))};
   }
   template <class V>
   static MYLIB_INLINE void combine(State<V>& sum, const State<V>& later) {

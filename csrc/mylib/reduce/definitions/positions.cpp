@@ -10,6 +10,7 @@ template <bool Greatest>
 struct Best : Description<1, 2> {
   static constexpr bool kExact = true;
   static constexpr bool kIndexed = true;
+  static constexpr int kGranules = kVectorBytes == 64 ? 4 : 2;
   using Types = OrderedTypes;
   template <class In>
   using Lane = ExactLane<In>;

@@ -28,8 +28,7 @@ class Along {
   static constexpr int kWidth = kLanesOf<V>;
   static constexpr int kGranule = kGranuleBytes / sizeof(Lane);
   static constexpr int kVectors = kGranule / kWidth;  // In a granule.
-  // Enough independent states to hide the latency of an addition, and few enough for the registers.
-  static constexpr int kGranules = D::kSlots == 1 ? 4 : 2;
+  static constexpr int kGranules = D::kGranules;
   static constexpr int64_t kStep = kGranules * kGranule;
   static constexpr bool kRounds = std::is_floating_point_v<Lane> && !D::kExact;
   // A run is taken in spans, after each of which the lanes are widened into the total. Lanes that
