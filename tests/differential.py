@@ -16,6 +16,7 @@ class Outcome:
     error: tuple = ()
     warnings: list = field(default_factory=list)
     values: list = field(default_factory=list)
+    types: list = field(default_factory=list)
     gradients: list = field(default_factory=list)
     graph: list = field(default_factory=list)
     saved: list = field(default_factory=list)
@@ -51,9 +52,11 @@ def observe(function, args, kwargs, widen=False):
         warnings.simplefilter("always")
         try:
             with saved_tensors_hooks(pack, lambda x: x):
-                values = seen.values = tree_leaves(function(*args, **kwargs))
+                results = tree_leaves(function(*args, **kwargs))
+            values = seen.values = [torch.as_tensor(y) for y in results]
+            seen.types = [type(y) for y in results]
             seen.graph = [graph_of(y.grad_fn, inputs) for y in values]
-            if values[0].requires_grad:
+            if values := [y for y in values if y.requires_grad]:
                 ones = [torch.ones_like(y) for y in values]
                 seen.gradients = torch.autograd.grad(values, inputs, ones, materialize_grads=True)
         except Exception as error:
@@ -67,7 +70,7 @@ def assert_no_less_accurate(ours, stock, exact, roundings, terms=0):
     assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype)
     # Float64 has no judge, so what should be 0 is the noise of either side.
     noise = 1e-8 if ours.dtype == torch.float64 else 0
-    close = torch.isclose(ours, stock, atol=noise, equal_nan=True)
+    close = torch.isclose(ours, stock, 1e-5 * (ours.is_floating_point() or ours.is_complex()), noise, equal_nan=True)
     if ours.is_floating_point() and not close.all():
         truth, info = exact.double(), torch.finfo(ours.dtype)
         largest = max(truth.nan_to_num(0, 0, 0).abs().max(), terms, info.tiny)
@@ -88,7 +91,7 @@ def assert_same_program(function, args, kwargs, only, judge_values=True, power=0
     with torch_ext.override(only):
         ours = observe(function, args, kwargs)
     calls = tally() - before
-    assert (ours.error, ours.warnings) == (stock.error, stock.warnings)
+    assert (ours.error, ours.warnings, ours.types) == (stock.error, stock.warnings, stock.types)
     assert [*map(layout_of, ours.values)] == [*map(layout_of, stock.values)]
     if only is None:
         assert ours.graph == stock.graph

@@ -9,7 +9,7 @@ from samples import as_tuple
 from support import gloo_threads, ops
 from table import SAMPLES
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.testing import assert_close
 
@@ -81,6 +81,15 @@ for op, stock in ((ops.mean, torch.mean), (ops.std, torch.std), (ops.argmax, tor
     result = op(distribute_tensor(one_row, mesh, [Shard(1)]), 0)
     assert result.placements == (Shard(0),)
     assert_close(result.full_tensor(), stock(one_row, 0))
+
+# Only one rank holds the infinity, and only the sum of the parts overflows.
+spoilt = plain.clone()
+spoilt[-1, -1, -1] = torch.inf
+with CommDebugMode() as calls:
+    verdicts = [ops.all_finite([x, shard(y, -3)]) for y in (plain, spoilt)]
+assert calls.get_total_counts() == 2
+assert [y.to_local().item() for y in verdicts] == [True, False]
+assert not ops.all_finite([DTensor.from_local(torch.tensor([3e38]), mesh, [Partial()])]).to_local()
 
 # Rank 1 is outside this mesh, and gets what torch's operators give it.
 lone = DeviceMesh("cpu", [0])

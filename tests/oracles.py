@@ -19,6 +19,7 @@ class Oracle:
     ours: object
     exact: object  # (axes, *arrays) -> value, or (value, S)
     one_dim: bool = False
+    epsilon: dict | None = None  # If it is not EPSILON.
 
 
 def total(x, axes):
@@ -57,6 +58,13 @@ def cosine(axes, a, b):
 
 def mean(axes, x):
     return signed(x, axes, count(x, axes))
+
+
+def logsumexp(axes, x):
+    greatest = x.max(axes, keepdims=True)
+    terms = total(np.exp(x - greatest), axes)
+    logarithm = np.vectorize(type(terms.flat[0]).ln)(terms) if x.dtype == object else np.log(terms)
+    return greatest + logarithm, np.ones(terms.shape)
 
 
 def with_weight(name, tensors):

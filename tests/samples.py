@@ -4,8 +4,13 @@ from dataclasses import dataclass, field
 
 import torch
 from support import ops
+from torch.utils._pytree import tree_leaves, tree_map
 
 norm = torch.linalg.vector_norm
+
+
+def is_shape(value):
+    return isinstance(value, tuple)
 
 
 @dataclass
@@ -28,7 +33,7 @@ class Sample:
 
     def inputs(self, dtype=torch.float64, grow=0, **options):
         """`grow` lengthens the last dimension."""
-        shapes = [v for v in (*self.args, *self.kwargs.values()) if isinstance(v, tuple)]
+        shapes = filter(is_shape, tree_leaves([*self.args, self.kwargs], is_shape))
         shapes = [(*s[:-1], s[-1] + grow * (s[-1] > 1)) if s else s for s in shapes]
         tensors = [torch.randn(shape, dtype=torch.float64) for shape in shapes]
         if "weight" in self.kwargs:
@@ -39,8 +44,8 @@ class Sample:
 
     def arguments(self, *tensors):
         left = list(tensors)
-        args = [left.pop(0) if isinstance(v, tuple) else v for v in self.args]
-        return args, {k: left.pop(0) if isinstance(v, tuple) else v for k, v in self.kwargs.items()}
+        given = [list(self.args), self.kwargs]
+        return tree_map(lambda v: left.pop(0) if is_shape(v) else v, given, is_leaf=is_shape)
 
     def ours(self, *tensors, op=None):
         args, kwargs = self.arguments(*tensors)

@@ -249,6 +249,31 @@ TABLE = {
         [Edge(torch.std_mean)],
         {"std": Oracle(1, lambda d, x: te.std_mean(x, d, correction=0)[0], deviation)},
     ),
+    "logsumexp": Row(
+        [
+            Sample((X, [1, 3]), lambda x: x.logsumexp([1, 3]), fused=True),
+            Sample((X, [-1], True), lambda x: x.logsumexp(-1, True), fused=True),
+        ],
+        [Edge(torch.logsumexp)],
+        {
+            "logsumexp": Oracle(
+                1,
+                lambda d, x: te.logsumexp(x, d),
+                oracles.logsumexp,
+                epsilon=dict.fromkeys(oracles.EPSILON, 2**-21),
+            )
+        },
+    ),
+    "all_finite": Row(
+        [Sample(([X, ROW],), lambda x, y: x.isfinite().all() & y.isfinite().all())],
+        [
+            Edge(
+                lambda x, _: (x / 0).isfinite().all(),
+                lambda op, x, _: op([x, x / 0]),
+                arguments=no_dims,
+            )
+        ],
+    ),
     "dot": Row(
         [Sample((X, ROW), torch.linalg.vecdot)],
         [Edge(lambda a, b, d: (a * b).sum(d), inputs=2)],

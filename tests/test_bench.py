@@ -28,7 +28,8 @@ def test_each_operator_agrees_with_its_stock_code(operator):
         case = Case(operator, (4, 3, 5, 20), OPERATORS[operator].dims, dtype, layout)
         row = measure(case, ["serial"])
         assert len(row.stock) == len(row.ours["serial"]) == timing.ROUNDS
-        assert dtype != "float32" or row.our_ulps <= 0.51 or operator == "mirror_normalize"
+        most_ulps = {"mirror_normalize": math.inf, "logsumexp": 2.5}.get(operator, 0.51)
+        assert dtype != "float32" or row.our_ulps <= most_ulps
 
 
 def test_ulps_count_steps_of_the_results_type():

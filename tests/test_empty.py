@@ -48,7 +48,7 @@ def test_results_and_gradients_are_stocks(name, edge):
                 got = gradients(results, inputs, create_graph)
                 assert_close(got, stocks, equal_nan=True, msg=where)
             empty_results += results[0].numel() == 0
-    assert empty_results > 0
+    assert empty_results > 0 or name == "all_finite"
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.uint8, torch.bool], ids=str)

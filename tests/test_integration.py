@@ -103,6 +103,8 @@ def source_of(sample):
     tensors = []
 
     def text(value):
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
         if not isinstance(value, torch.Tensor):
             return repr(value).replace("inf", "float('inf')")
         tensors.append(value)
@@ -248,7 +250,7 @@ def test_autocast_follows_the_twin(sample, dtype):
 
 
 # Each decomposition calls one of these or its own namesake, and no kernel of ours does.
-ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm"
+ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm|isfinite"
 
 
 def on_the_kernel_of(device, sample, *tensors):

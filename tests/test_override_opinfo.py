@@ -10,11 +10,14 @@ from torch.utils._pytree import tree_leaves
 import torch_ext
 from torch_ext._override import TAKEN
 
+EXACT = ["max", "min", "any", "all", "count_nonzero", "nansum", "bincount", "equal"]
+EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
+    **{name: {name} for name in (*EXACT, "nanmean", "logsumexp", "histc", "index_add")},
     "linalg.vector_norm": {"vector_norm"},
     "linalg.vecdot": {"vecdot", "dot"},
     **{
@@ -24,8 +27,10 @@ TAKEOVERS = {
     "norm": {"norm", "vector_norm"},
     "nn.functional.normalize": {"vector_norm"},
 }
-TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax"}
-INFOS = [info for info in op_db if info.name in TAKEOVERS and info.variant_test_name != "nuc"]
+TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
+TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
+INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in ("nuc", "binary")]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
 )
@@ -44,10 +49,22 @@ def is_promised(info, sample, stock):
     if names == {"flip"}:
         turns = (*sample.args, 1)[0] if info.name == "rot90" else 1
         return tensors[0].numel() > 0 and turns % 4 != 0
-    if stock.error or stock.warnings or any(x.numel() == 0 or x.dtype != dtype for x in tensors):
+    if stock.error or stock.warnings or any(x.numel() == 0 for x in tensors):
         return False
-    if not dtype.is_floating_point:
-        return not dtype.is_complex and names <= TAKE_INTEGERS and "dtype" not in sample.kwargs
+    if info.name == "index_add":
+        dim, index, source = sample.args
+        has_rows = dim == 0 and index.dim() == 1 and source.dim() > 0
+        return has_rows and dtype in FLOATS and sample.input.is_contiguous()
+    if any(x.dtype != dtype for x in tensors) or sample.kwargs.get("weights") is not None:
+        return False
+    if info.name in ("isclose", "isfinite", "nanmean") and tensors[0].requires_grad:
+        return False
+    if info.name in ("any", "all", "logsumexp") and () in (*sample.args, sample.kwargs.get("dim")):
+        return False
+    if info.name == "equal" and tensors[0].shape != tensors[1].shape:
+        return False
+    if dtype not in FLOATS:
+        return dtype in INTEGERS and names <= TAKE_INTEGERS and "dtype" not in sample.kwargs
     if info.name.endswith("_loss"):
         return (
             tensors[0].shape == tensors[1].shape and stock.values[0].dim() == 0 < tensors[0].dim()

@@ -120,14 +120,43 @@ CALLS = {
         for name in ("sum", "mean")
     },
     "dot": lambda c, x, y: torch.dot(x, y),
+    **{
+        name: lambda c, x, y, name=name: getattr(x, name)(c.dim, c.keepdim)
+        for name in ("min", "max", "any", "all")
+    },
+    "max of all": lambda c, x, y: x.max(),
+    "any of several": lambda c, x, y: x.any(c.dims, c.keepdim),
+    "count_nonzero": lambda c, x, y: x.count_nonzero(c.dims),
+    **{
+        name: lambda c, x, y, name=name: getattr(x, name)(c.dims, c.keepdim, dtype=c.result_type)
+        for name in ("nansum", "nanmean")
+    },
+    "logsumexp": lambda c, x, y: x.logsumexp(c.dims, c.keepdim),
+    **{
+        name: lambda c, x, y, name=name: getattr(x, name)()
+        for name in ("isnan", "isinf", "isfinite")
+    },
+    **{
+        name: lambda c, x, y, name=name: getattr(x, name)(y, c.eps, c.correction, c.keepdim)
+        for name in ("isclose", "allclose")
+    },
+    "equal": lambda c, x, y: x.equal(x.contiguous() if c.keepdim else x.clone()) & x.equal(y),
 }
 
 
+NEVER_RAISE = {"isnan", "isinf", "isfinite", "equal"}
+WITHOUT_GRADIENT = NEVER_RAISE | {"argmin", "argmax", "any", "all", "count_nonzero"}
+WITHOUT_GRADIENT |= {"isclose", "allclose"}
+
+
 def draw_shape(rng, name):
-    """Small sums, norms and dots are always stock's."""
+    """Small calls of some operators are always stock's."""
     if name == "dot":
         return [rng.randrange(30_000, 50_000)]
-    least, most = (2048, 60_000) if name in ("sum", "mean") else (0, 4000)
+    if name == "max of all":
+        return [rng.randrange(66_000, 70_000)]
+    large = name in ("sum", "mean", "nansum", "isnan", "equal")
+    least, most = (2048, 60_000) if large else (0, 4000)
     if "norm" in name:
         least = 256
     while math.prod(shape := random_shape(rng, most)) < least:
@@ -160,5 +189,5 @@ def test_random_calls(name):
         seen["errors"] += bool(stock.error)
         seen["gradients"] += bool(stock.gradients)
     assert seen["taken"] >= ROUNDS / 10, seen
-    assert seen["errors"] > 0, seen
-    assert seen["gradients"] >= ROUNDS / 10 or name.startswith("arg"), seen
+    assert seen["errors"] > 0 or takeover in NEVER_RAISE, seen
+    assert seen["gradients"] >= ROUNDS / 10 or takeover in WITHOUT_GRADIENT, seen

@@ -37,6 +37,23 @@ TAKEN = [
     ("rand(8, 3, 40, 40)[..., 4:, 4:]", "x.var((0, 2, 3))", "var"),
     ("pixels(100, 100, 3)", "x.amax(2)", "amax"),
     ("rand(2, 21, 30, 30).contiguous(memory_format=torch.channels_last)", "x.argmax(1)", "argmax"),
+    ("rand(2, 21, 30, 30)", "x.max(1).indices", "max"),
+    ("rand(300, 300)", "x.min()", "min"),
+    ("rand(30, 40) > 0.9", "x.any(1)", "any"),
+    ("rand(30, 40)", "x.all()", "all"),
+    ("pixels(100, 100)", "x.count_nonzero()", "count_nonzero"),
+    ("rand(5000, 3)", "x.nansum(1)", "nansum"),
+    ("rand(30, 40)", "x.nanmean(0)", "nanmean"),
+    ("half(30, 40)", "x.logsumexp(1)", "logsumexp"),
+    ("rand(50, 40)", "x.isnan()", "isnan"),
+    ("rand(5)", "x.isinf()", "isinf"),
+    ("rand(5)", "x.isfinite()", "isfinite"),
+    ("rand(5)", "x.isclose(x)", "isclose"),
+    ("rand(5)", "torch.tensor(x.allclose(x))", "allclose"),
+    ("rand(50, 40)", "torch.tensor(x.equal(x + 0))", "equal"),
+    ("rand(50, 40)", "x.histc()", "histc"),
+    ("pixels(50)", "x.bincount()", "bincount"),
+    ("rand(50, 3)", "x.index_add(0, torch.arange(50) % 7, x)", "index_add"),
 ]
 DECLINED = [
     ("rand(300, 300)", "x.sum() + x.sum(0) + x.mean(1)"),
@@ -67,6 +84,14 @@ DECLINED = [
     ("pixels(3, 200, 200)", "x.amax(0)"),
     ("rand(300, 300)", "x.amin(1) + x.aminmax().max"),
     ("rand(8, 8, 14, 14)[:, 1:, 1:, 1:].mT", "x.argmax()"),
+    ("pixels(100, 100).short()", "x.sum(0), x.nansum(1), x.view(-1).bincount()"),
+    ("pixels(300, 300)", "x.max(), x.equal(x), x.equal(x + 1), x.view(-1).bincount(x.view(-1) / 2)"),
+    ("rand(3000, 32)[:, 2:]", "x.max(), x.count_nonzero()"),
+    ("pixels(300, 7, 7)", "x.max(1), x.any(1), x.count_nonzero(1)"),
+    ("rand(300, 300, 1)", "x.any(2), x.all(2), x.min(2), x.nansum(1)"),
+    ("rand(10, 10)", "x.isnan(), x.equal(x + 0), x.count_nonzero(), x.histc(), x.max()"),
+    ("rand(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.all(), x.logsumexp((0, 1, 2, 3))"),
+    ("rand(20, 200)", "x.index_add(0, torch.arange(20), x), x[0].index_add(0, torch.arange(200), x[1])"),
 ]
 
 
@@ -94,7 +119,7 @@ def test_a_call_that_stock_runs_as_fast_is_handed_on(make, call):
 @pytest.mark.parametrize("dim", [5, -9, (0, 0)])
 def test_a_bad_dimension_that_reaches_a_rule_raises_stocks_error(dim):
     x = torch.rand(50_000, 4)[:, :3]
-    for call in (x.sum, x.amax, lambda d: x.norm(2.7, d)):
+    for call in (x.sum, x.amax, x.any, x.nansum, x.nanmean, x.logsumexp, x.count_nonzero, lambda d: x.norm(2.7, d)):
         with pytest.raises((IndexError, RuntimeError)) as stock:
             call(dim)
         with torch_ext.override(), pytest.raises(stock.type) as ours:

@@ -36,7 +36,7 @@ def assert_rounded_once(name, dims, tensors, widen=long_double):
         value, scale = (
             np.asarray(x).astype(np.longdouble).reshape(result.shape) for x in (value, scale)
         )
-        slack = np.nan_to_num(scale, posinf=0) * EPSILON.get(result.dtype, 2**-46)
+        slack = np.nan_to_num(scale, posinf=0) * (oracle.epsilon or EPSILON).get(result.dtype, 2**-46)
         low, high = (torch.tensor(np.float64(value + s)).to(result.dtype) for s in (-slack, slack))
     if not result.is_floating_point():
         result, low, high = result.double(), *[torch.tensor(np.float64(value))] * 2
@@ -68,7 +68,7 @@ def test_random_layouts_and_types(isa, name):
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int8], ids=str)
-@pytest.mark.parametrize("name", ["sum", "amax", "norm -inf", "var", "cosine"])
+@pytest.mark.parametrize("name", ["sum", "amax", "norm -inf", "var", "cosine", "logsumexp"])
 def test_every_length_on_the_edges_of_vectors_and_leaves(isa, name, dtype):
     edges = [n + d for n in (1024, 2048, 8192) for d in (-1, 0, 1, 15, 16, 17)]
     for length in [*range(1, 135), *edges]:
@@ -103,7 +103,7 @@ def hard_values(kind, shape, dtype):
 )
 def test_hard_values(kind, dtype):
     for name, oracle in ORACLES.items():
-        beyond_the_promise = not name.startswith(("norm", "distance", "cosine", "am"))
+        beyond_the_promise = not name.startswith(("norm", "distance", "cosine", "am", "log"))
         if dtype == torch.float64 and kind in ("huge", "tiny") and beyond_the_promise:
             continue
         long = 2000 if name.endswith(NEEDS_POW) else 140_000

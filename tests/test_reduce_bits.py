@@ -22,6 +22,7 @@ NAMES = [
     "weighted mse",
     "cosine",
     "amin",
+    "logsumexp",
 ]
 LAYOUTS = [
     ((300_001,), [0]),

@@ -67,6 +67,15 @@ def aminmax(x: Tensor, dims: list[int]) -> tuple[Tensor, ...]:
     return tuple(x.aminmax(dim=dims[0]) if dims else x.aminmax())
 
 
+def logsumexp(x: Tensor, dims: list[int]) -> Tensor:
+    return x.logsumexp(dims or list(range(x.dim())))
+
+
+def all_finite(x: Tensor, _: list[int]) -> Tensor:
+    """The tensors are the slices of `x`, as a model's gradients might be."""
+    return torch.stack([part.isfinite().all() for part in torch.atleast_1d(x)]).all()
+
+
 def dot(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
     if len(dims) == 1 and a.is_floating_point():
         return torch.linalg.vecdot(a, b, dim=dims[0])

@@ -143,9 +143,31 @@ def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> An
     return results[0] if len(results) == 1 else tuple(results)
 
 
+@torch.no_grad()
+def _all_finite(op: Any, args: tuple[Any, ...], kwargs: Arguments) -> DTensor:
+    """Each rank checks its own shards, and all exchange one number."""
+    given = args[0] if args else kwargs["tensors"]
+    mesh = next(x.device_mesh for x in given if isinstance(x, DTensor))
+    tensors = [_as_dtensor(op, f"tensors[{i}]", x, mesh) for i, x in enumerate(given)]
+    whole = torch.zeros((), dtype=torch.bool, device=mesh.device_type)
+    replicated: list[Placement] = [Replicate()] * mesh.ndim
+    if mesh.get_coordinate() is None:
+        return _from_part(whole, whole, mesh, replicated)
+    # Finite parts may have a sum that is not.
+    summed = [
+        x.redistribute(mesh, [Replicate() if p.is_partial() else p for p in x.placements])
+        for x in tensors
+    ]
+    own = op([x._local_tensor for x in summed]).to(torch.uint8)
+    votes = DTensor.from_local(own, mesh, [Partial("min")] * mesh.ndim).full_tensor()
+    return _from_part(votes.bool(), whole, mesh, replicated)
+
+
 # Handlers, because register_sharding never redistributes a keyword argument such as `weight`,
 # leaves lists of dims out of its cache key, and cannot write in place along a sharded dim.
 for _name, _row in TABLE.items():
     for _overload in getattr(ops, _name).overloads():
         _op = getattr(getattr(ops, _name), _overload)
-        DTensor._op_dispatcher._custom_op_handlers[_op] = partial(_run, _row)
+        DTensor._op_dispatcher._custom_op_handlers[_op] = (
+            _all_finite if _name == "all_finite" else partial(_run, _row)
+        )

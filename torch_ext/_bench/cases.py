@@ -99,6 +99,8 @@ STANDARD = [
     Case("var_mean", (32, 64, 28, 28), (0, 2, 3)),
     Case("std", (1080, 1920, 3), (0, 1), "uint8"),
     Case("aminmax", (2000, 1000), (1,)),
+    Case("logsumexp", (64, 32000), (1,)),
+    Case("all_finite", (60, 200, 170), ()),
     Case("dot", (5000, 384), (1,)),
     Case("dot", (5000, 768), (1,), "int8"),
     Case("distance", (5000, 384), (1,), "float16"),

@@ -105,6 +105,15 @@ bool holds_together(const Request& request, int64_t least_per_call = 128) {
                  [=](const Outline& plan) { return !is_fragmented(plan, least_per_call); });
 }
 
+// Such as N x 7 x 7 over its middle: contiguous, and yet a call of the kernel for each 7 x 7.
+bool has_tiny_planes(const Request& request) {
+  constexpr int64_t kLeastPerCall = 128;
+  if (elements(request.call) < kSmall) return false;
+  const InnerLoop inner(request.call);
+  return !inner.reduced && inner.size < reduce::kMinDense &&
+         by_plan(request, [](const Outline& plan) { return is_fragmented(plan, kLeastPerCall); });
+}
+
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
 // their input in large pieces, and either where it lies or staged in vectors.
 bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
@@ -198,6 +207,8 @@ bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
   if (elements(call) < kSmall) return false;
+  // We convert int16 too, and down columns that takes us longer.
+  if (type == at::kShort && !InnerLoop(call).reduced) return false;
   if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type)
     return holds_together(request);
   const InnerLoop inner(call);
@@ -269,6 +280,8 @@ bool wins_at_both_extremes(const Request& request) {
 bool wins_at_position(const Request& request) {
   constexpr int64_t kLeastPerCall = 64;
   if (reduces_one_element(request.call)) return false;
+  // Stock is quickest at bytes, whose many ties make its branches easy to predict.
+  if (request.call.self.itemsize() == 1 && has_tiny_planes(request)) return false;
   if (request.call.self.is_contiguous()) return true;
   return elements(request.call) >= kSmall &&
          by_plan(
@@ -276,32 +289,35 @@ bool wins_at_position(const Request& request) {
              Positions::kCounted);
 }
 
-// Its `max` has vectors too, but takes up to twice a read for the wider types, and copies what is
-// not contiguous. We would widen int16.
+// Its `max` has vectors too. It takes up to twice a read for these types, and first copies a tensor
+// that is not contiguous, which is quicker than ending each of our short rows.
 bool wins_at_whole_extreme(const Request& request) {
+  using enum at::ScalarType;
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
-  if (elements(call) < 2 * kLarge || type == at::kShort) return false;
-  if (!call.self.is_contiguous()) return runs_smoothly(request);
-  return type != at::kHalf && type != at::kByte && type != at::kChar;
+  const bool slow = type == Float || type == Double || type == BFloat16 || type == Long || type == Bool;
+  if (!slow || elements(call) < 2 * kLarge) return false;
+  return call.self.is_contiguous() || (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
 }
 
 // Over one element, stock only converts to bool.
 bool wins_at_truth(const Request& request) {
-  return !reduces_one_element(request.call) && holds_together(request);
+  return !reduces_one_element(request.call) && holds_together(request) && !has_tiny_planes(request);
 }
 
-// Over a whole tensor it has a plain loop, with hardly any set-up.
+// Over a whole tensor it has a plain loop, with hardly any set-up and no staging.
 bool wins_at_count(const Request& request) {
-  return (!request.call.dims.empty() || elements(request.call) >= 2 * kSmall) &&
-         wins_at_truth(request);
+  const ops::Call& call = request.call;
+  if (!call.dims.empty()) return wins_at_truth(request);
+  return elements(call) >= 2 * kSmall && call.self.is_non_overlapping_and_dense();
 }
 
-// Stock's nansum is its sum with a mask, and keeps up with ours in the half types too.
+// Stock's nansum is its sum with a mask, and keeps up with ours in the half types too. It widens
+// integers as it reads.
 bool wins_at_nansum(const Request& request) {
   const ops::Call& call = request.call;
-  if (!call.self.is_floating_point() || call.dtype.value_or(call.self.scalar_type()) != call.self.dtype())
-    return wins_at_sum(request);
+  if (!call.self.is_floating_point()) return call.self.itemsize() == 1 && wins_at_sum(request);
+  if (call.dtype.value_or(call.self.scalar_type()) != call.self.dtype()) return wins_at_sum(request);
   return elements(call) >= kSmall && wins_at_plain_sum(request, InnerLoop(call));
 }
 
