@@ -22,6 +22,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${MYLIB_WERROR})
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+if(is_gcc)
+  # By default g++ collects its garbage from 128 MB on, which takes a tenth of the build.
+  add_compile_options(--param=ggc-min-heapsize=786432)
+endif()
 if(MYLIB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   # Neither sees the use of a local that was never set. This makes its value an absurd one.
@@ -86,7 +90,8 @@ if(MYLIB_SANITIZE)
                -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr,nonnull-attribute)
 elseif(is_gcc AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT MYLIB_SANITIZE_THREADS)
   # They do their own unrolling, so of -O3 they need only its vectorizer. That saves a quarter.
-  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic)
+  # Ranges of values tell nothing about vectors, and take another tenth.
+  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic -fno-tree-vrp)
   # An exp is a longer chain than a core can see past, so those of several vectors must take turns.
   set_property(SOURCE ${src}/reduce/definitions/logsumexp.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+ONLY_FOR_GCC = r"-include \S*cmake_pch\S*|(-fvect-cost-model|-fno-tree-vrp|-fsched|--param)\S*"
 
 
 def borrowed(model: dict[str, str], file: str) -> dict[str, str]:
@@ -19,9 +20,7 @@ def commands(tree: Path) -> dict[str, dict[str, str]]:
     """One command a file: the AVX2 one for kernels, and without what only GCC can read."""
     chosen: dict[str, dict[str, str]] = {}
     for entry in json.loads((tree / "compile_commands.json").read_text()):
-        entry["command"] = re.sub(
-            r"-include \S*cmake_pch\S*|-fvect-cost-model\S*", "", entry["command"]
-        )
+        entry["command"] = re.sub(ONLY_FOR_GCC, "", entry["command"])
         file = Path(entry["file"])
         if file.parent.name == "Unity":
             for part in re.findall(r'#include "(.*)"', file.read_text()):

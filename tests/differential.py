@@ -70,7 +70,9 @@ def assert_no_less_accurate(ours, stock, exact, roundings, terms=0):
     assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype)
     # Float64 has no judge, so what should be 0 is the noise of either side.
     noise = 1e-8 if ours.dtype == torch.float64 else 0
-    close = torch.isclose(ours, stock, 1e-5 * (ours.is_floating_point() or ours.is_complex()), noise, equal_nan=True)
+    close = torch.isclose(
+        ours, stock, 1e-5 * (ours.is_floating_point() or ours.is_complex()), noise, equal_nan=True
+    )
     if ours.is_floating_point() and not close.all():
         truth, info = exact.double(), torch.finfo(ours.dtype)
         largest = max(truth.nan_to_num(0, 0, 0).abs().max(), terms, info.tiny)

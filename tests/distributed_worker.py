@@ -85,8 +85,9 @@ for op, stock in ((ops.mean, torch.mean), (ops.std, torch.std), (ops.argmax, tor
 # Only one rank holds the infinity, and only the sum of the parts overflows.
 spoilt = plain.clone()
 spoilt[-1, -1, -1] = torch.inf
+lists = [[x, shard(y, -3)] for y in (plain, spoilt)]
 with CommDebugMode() as calls:
-    verdicts = [ops.all_finite([x, shard(y, -3)]) for y in (plain, spoilt)]
+    verdicts = [ops.all_finite(tensors) for tensors in lists]
 assert calls.get_total_counts() == 2
 assert [y.to_local().item() for y in verdicts] == [True, False]
 assert not ops.all_finite([DTensor.from_local(torch.tensor([3e38]), mesh, [Partial()])]).to_local()

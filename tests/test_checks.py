@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 import torch
 from oracles import FLOATS
-from support import operators_run, random_bits, random_dims, random_shape, random_view, run_code, takes
+from support import (
+    operators_run,
+    random_bits,
+    random_dims,
+    random_shape,
+    random_view,
+    run_code,
+    takes,
+)
 from torch.testing import assert_close
 
 import torch_ext
@@ -87,7 +95,9 @@ def test_every_kind_of_number_is_told_apart_in_any_layout(isa, dtype):
 
     for _ in range(100):
         x = random_view(rng, random_shape(rng, 100_000), make)
-        assert_as_stock(lambda x=x: (x.isnan(), x.isinf(), x.isfinite()), "isnan", "isinf", "isfinite")
+        assert_as_stock(
+            lambda x=x: (x.isnan(), x.isinf(), x.isfinite()), "isnan", "isinf", "isfinite"
+        )
 
 
 @each_dtype
@@ -98,7 +108,9 @@ def test_closeness_is_decided_as_stock_does_on_the_edge(isa, dtype):
         edge = b.double() + (atol + rtol * b.double().abs()) * torch.randn(len(b)).sign()
         if dtype.is_floating_point:
             whole = {8: torch.int64, 4: torch.int32, 2: torch.int16}[dtype.itemsize]
-            a = (edge.to(dtype).view(whole) + torch.randint(-2, 3, b.shape, dtype=whole)).view(dtype)
+            a = (edge.to(dtype).view(whole) + torch.randint(-2, 3, b.shape, dtype=whole)).view(
+                dtype
+            )
             special = torch.tensor([math.inf, -math.inf, math.nan, 0.0, -0.0, 1])
             a[:36], b[:36] = torch.cartesian_prod(special, special).T
         else:
@@ -106,7 +118,9 @@ def test_closeness_is_decided_as_stock_does_on_the_edge(isa, dtype):
         options = rtol, atol, equal_nan
         close = a.isclose(b, *options)
         assert close.any()
-        assert_as_stock(lambda a=a, b=b, o=options: (a.isclose(b, *o), a.isclose(b[-1], *o)), "isclose")
+        assert_as_stock(
+            lambda a=a, b=b, o=options: (a.isclose(b, *o), a.isclose(b[-1], *o)), "isclose"
+        )
         with torch_ext.override("all"), takes("allclose"):
             assert a[close].allclose(b[close], *options)
             for i in (~close).nonzero()[-20:, 0]:

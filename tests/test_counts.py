@@ -31,7 +31,9 @@ def test_a_value_on_an_edge_goes_where_stock_puts_it(isa, dtype):
         low = rng.gauss(0, 3)
         ends = low, low + rng.uniform(0.1, 10)
         x = torch.linspace(*ends, bins + 1, dtype=torch.float64).to(dtype)
-        x = torch.cat([x, x.nextafter(x + 1), x.nextafter(x - 1), x.new_tensor([math.nan, math.inf])])
+        x = torch.cat(
+            [x, x.nextafter(x + 1), x.nextafter(x - 1), x.new_tensor([math.nan, math.inf])]
+        )
         want = x.histc(bins, *ends), x[:-2].histc(bins)
         with torch_ext.override("histc"), takes("histc"):
             assert_same((x.histc(bins, *ends), x[:-2].histc(bins)), want)

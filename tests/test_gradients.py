@@ -113,8 +113,8 @@ def test_gradients_survive_extreme_scales(name, dtype, create_graph):
 @pytest.mark.parametrize("dtype", FLOATS[1:], ids=str)
 def test_narrow_gradients_are_the_wide_ones_rounded(sample, dtype):
     inputs = sample.inputs(dtype, grow=30)
-    if sample.name.startswith("arg"):
-        assert not sample.ours(inputs[0].requires_grad_()).requires_grad
+    if sample.name.startswith(("arg", "all_finite")):
+        assert not sample.ours(*(x.requires_grad_() for x in inputs)).requires_grad
         return
     expected = gradients(sample.stock, [x.double() for x in inputs])
     for ours, want in zip(gradients(sample.ours, inputs), expected, strict=True):

@@ -46,7 +46,9 @@ def test_a_masked_row_has_no_nan_in_any_derivative_or_on_other_devices():
     assert torch.func.jvp(lambda x: ops.logsumexp(x, 1), (x,), (x.exp() + 1,))[1][0] == 0
     kernel = torch.library.get_kernel(ops.logsumexp.default, "CUDA")
     decomposed = partial(kernel.call_boxed, torch.DispatchKeySet(torch.DispatchKey.CPU))
-    assert_close(*(with_gradients(lambda x, f=f: f(x, [1]), [x]) for f in (decomposed, ops.logsumexp)))
+    assert_close(
+        *(with_gradients(lambda x, f=f: f(x, [1]), [x]) for f in (decomposed, ops.logsumexp))
+    )
 
 
 @pytest.mark.parametrize("dim", [0, 1])
@@ -76,7 +78,9 @@ def test_small_terms_beside_a_large_one_are_not_lost():
 def test_a_float64_result_has_float64s_accuracy():
     for x in (torch.randn(1000), torch.randint(9, (1000,), dtype=torch.uint8)):
         want = math.log(math.fsum(map(math.exp, x.tolist())))
-        assert ops.logsumexp(x, dtype=torch.float64).item() == pytest.approx(want, abs=2**-46, rel=0)
+        assert ops.logsumexp(x, dtype=torch.float64).item() == pytest.approx(
+            want, abs=2**-46, rel=0
+        )
 
 
 def test_a_long_float16_row_does_not_overflow_under_the_override():

@@ -90,7 +90,8 @@ def test_what_is_not_covered_goes_to_stock_with_a_reason():
 def test_pairwise_distance_adds_eps_to_each_difference():
     x = torch.rand(3, 100)
     with torch_ext.override(), takes("pairwise_distance"):
-        assert_close(F.pairwise_distance(x, x, eps=0.5), torch.full((3,), 5.0))
+        distances = F.pairwise_distance(x, x, eps=0.5)
+    assert_close(distances, torch.full((3,), 5.0))
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -104,7 +105,8 @@ def test_modes_and_torchscript(mode):
         with mode():
             stock = function(x, y)
             with torch_ext.override(), takes(*MODEL):
-                assert_close(function(x, y), stock)
+                ours = function(x, y)
+            assert_close(ours, stock)
 
 
 def test_backward_passes_are_taken_too():

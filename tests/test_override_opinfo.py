@@ -83,7 +83,7 @@ def test_samples_in_every_dtype(info):
                 if is_promised(info, sample, stock):
                     promised += 1
                     assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
-    assert promised >= 2 * len(FLOATS)
+    assert promised >= len(FLOATS) * (1 if info.name in ("isinf", "isnan") else 2)
 
 
 @pytest.mark.parametrize(

@@ -85,13 +85,19 @@ DECLINED = [
     ("rand(300, 300)", "x.amin(1) + x.aminmax().max"),
     ("rand(8, 8, 14, 14)[:, 1:, 1:, 1:].mT", "x.argmax()"),
     ("pixels(100, 100).short()", "x.sum(0), x.nansum(1), x.view(-1).bincount()"),
-    ("pixels(300, 300)", "x.max(), x.equal(x), x.equal(x + 1), x.view(-1).bincount(x.view(-1) / 2)"),
+    (
+        "pixels(300, 300)",
+        "x.max(), x.equal(x), x.equal(x + 1), x.view(-1).bincount(x.view(-1) / 2)",
+    ),
     ("rand(3000, 32)[:, 2:]", "x.max(), x.count_nonzero()"),
     ("pixels(300, 7, 7)", "x.max(1), x.any(1), x.count_nonzero(1)"),
     ("rand(300, 300, 1)", "x.any(2), x.all(2), x.min(2), x.nansum(1)"),
     ("rand(10, 10)", "x.isnan(), x.equal(x + 0), x.count_nonzero(), x.histc(), x.max()"),
     ("rand(9, 9, 9, 6)[1:, 1:, 1:, 1:]", "x.all(), x.logsumexp((0, 1, 2, 3))"),
-    ("rand(20, 200)", "x.index_add(0, torch.arange(20), x), x[0].index_add(0, torch.arange(200), x[1])"),
+    (
+        "rand(20, 200)",
+        "x.index_add(0, torch.arange(20), x), x[0].index_add(0, torch.arange(200), x[1])",
+    ),
 ]
 
 
@@ -119,7 +125,16 @@ def test_a_call_that_stock_runs_as_fast_is_handed_on(make, call):
 @pytest.mark.parametrize("dim", [5, -9, (0, 0)])
 def test_a_bad_dimension_that_reaches_a_rule_raises_stocks_error(dim):
     x = torch.rand(50_000, 4)[:, :3]
-    for call in (x.sum, x.amax, x.any, x.nansum, x.nanmean, x.logsumexp, x.count_nonzero, lambda d: x.norm(2.7, d)):
+    for call in (
+        x.sum,
+        x.amax,
+        x.any,
+        x.nansum,
+        x.nanmean,
+        x.logsumexp,
+        x.count_nonzero,
+        lambda d: x.norm(2.7, d),
+    ):
         with pytest.raises((IndexError, RuntimeError)) as stock:
             call(dim)
         with torch_ext.override(), pytest.raises(stock.type) as ours:

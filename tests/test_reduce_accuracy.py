@@ -36,7 +36,9 @@ def assert_rounded_once(name, dims, tensors, widen=long_double):
         value, scale = (
             np.asarray(x).astype(np.longdouble).reshape(result.shape) for x in (value, scale)
         )
-        slack = np.nan_to_num(scale, posinf=0) * (oracle.epsilon or EPSILON).get(result.dtype, 2**-46)
+        slack = np.nan_to_num(scale, posinf=0) * (oracle.epsilon or EPSILON).get(
+            result.dtype, 2**-46
+        )
         low, high = (torch.tensor(np.float64(value + s)).to(result.dtype) for s in (-slack, slack))
     if not result.is_floating_point():
         result, low, high = result.double(), *[torch.tensor(np.float64(value))] * 2

@@ -2,20 +2,14 @@
 #include "mylib/reduce/reduce.h"
 
 #include <bit>
-#include <functional>
-#include <random>
 
-#include "mylib/copy/kernels/convert.h"
 #include "mylib/reduce/plan.h"
 #include "mylib/simd/short_call.h"
+#include "problem.h"
 #include "support.h"
 
 namespace mylib::testing {
 namespace {
-
-using Sizes = std::vector<int64_t>;
-
-using Reduction = std::function<void(const reduce::Problem&)>;
 
 Reduction with(auto reduction, auto... parameters) {
   return [=](const reduce::Problem& problem) { reduction(problem, parameters...); };
@@ -24,76 +18,16 @@ Reduction with(auto reduction, auto... parameters) {
 using Reduce = OnEachIsa;
 INSTANTIATE_TEST_SUITE_P(, Reduce, ::testing::ValuesIn(available_isas()), parameter_name);
 
-// Dense inputs of one type, and float64 results.
-struct Problem {
-  Sizes sizes;
-  Sizes strides;
-  Sizes result_sizes;
-  Sizes result_strides;
-  std::vector<float> values;
-  std::vector<char> a;
-  std::vector<char> b;
-  std::vector<double> results;
-  reduce::Problem call;
-
-  // The values are whole numbers below 100, over `divisor`. The second input is the first,
-  // reversed.
-  Problem(Sizes shape, DimSet reduced, Type type, float divisor = 1)
-      : sizes(std::move(shape)),
-        strides(sizes.size()),
-        result_sizes(sizes),
-        result_strides(sizes.size()) {
-    int64_t count = 1;
-    int64_t kept = 1;
-    for (size_t d = sizes.size(); d-- > 0;) {
-      strides[d] = std::exchange(count, count * sizes[d]);
-      if (contains(reduced, d)) result_sizes[d] = 1;
-      if (!contains(reduced, d)) result_strides[d] = std::exchange(kept, kept * sizes[d]);
-    }
-    std::minstd_rand random(count);
-    values.resize(count);
-    for (float& value : values) value = static_cast<float>(random() % 100) / divisor;
-    a = stored(values, type);
-    b = stored({values.rbegin(), values.rend()}, type);
-    results.resize(kept);
-    call.sizes = sizes;
-    call.reduced = reduced;
-    call.inputs[0] = {a.data(), type, sizes, strides, true};
-    call.per_result[0] = {reinterpret_cast<char*>(results.data()), Type::kF64, result_sizes,
-                          result_strides, true};
-  }
-
-  static std::vector<char> stored(const std::vector<float>& floats, Type type) {
-    std::vector<char> bytes(floats.size() * size_of(type));
-    if (bytes.empty()) return bytes;
-    copy::convert(bytes.data(), type, reinterpret_cast<const char*>(floats.data()), Type::kF32,
-                  std::ssize(floats));
-    return bytes;
-  }
-
-  const std::vector<double>& run(const Reduction& reduction, int inputs) {
-    call.inputs[1] = {b.data(), call.inputs[0].type, sizes, strides, inputs > 1};
-    reduction(call);
-    return results;
-  }
-
-  template <class Step>
-  std::vector<double> by_plain_loop(Step step) const {
-    std::vector<double> expected(results.size());
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      int64_t at = 0;
-      for (size_t d = 0; d < sizes.size(); ++d) at += i / strides[d] % sizes[d] * result_strides[d];
-      expected[at] = step(expected[at], values[i], values[values.size() - 1 - i]);
-    }
-    return expected;
-  }
-};
-
 void check(const Sizes& sizes, DimSet reduced, Type type) {
   SCOPED_TRACE(::testing::PrintToString(sizes) + " over " + std::to_string(reduced));
   Problem problem(sizes, reduced, type);
   ASSERT_EQ(problem.run(reduce::dot, 2),
             problem.by_plain_loop([](double sum, double a, double b) { return sum + (a * b); }));
+  const std::vector<double> powers =
+      problem.by_plain_loop([](double sum, double a, double) { return sum + std::exp(a); });
+  problem.run(reduce::logsumexp, 1);
+  for (size_t i = 0; i < powers.size(); ++i)
+    ASSERT_NEAR(problem.results[i], std::log(powers[i]), 1e-12);
   if (!is_floating(type)) return;  // Extremes keep their type, and the results here are float64.
   ASSERT_EQ(problem.run(reduce::amax, 1),
             problem.by_plain_loop([](double most, double a, double) { return std::max(most, a); }));
@@ -183,6 +117,63 @@ TEST_P(Reduce, Float64NearTheEndsOfItsRange) {
         problem.run(reduction, 1);
         for (size_t i = 0; i < plain.size(); ++i)
           ASSERT_NEAR(problem.results[i] / scale, plain[i], plain[i] * 0x1p-45);
+      }
+    }
+  }
+}
+
+// Its float32 lanes run only for a float32 result.
+TEST_P(Reduce, LogSumExpInFloat32HasTheSameBitsOnEveryMachine) {
+  uint64_t checksum = 0;
+  for (const Sizes& sizes : {Sizes{3, 9001}, Sizes{701, 67}, Sizes{3001, 3}, Sizes{70, 1100}}) {
+    for (const DimSet reduced : {1, 2, 3}) {
+      Problem problem(sizes, reduced, Type::kF32, 7);
+      const std::vector<double> wide = problem.run(reduce::logsumexp, 1);
+      const std::vector<float> narrow = problem.run_as<float>(reduce::logsumexp);
+      for (size_t i = 0; i < wide.size(); ++i) {
+        ASSERT_NEAR(narrow[i], wide[i], 0x1p-21 + (wide[i] * 0x1p-24));
+        checksum =
+            (checksum ^ std::bit_cast<uint32_t>(narrow[i]) ^ std::bit_cast<uint64_t>(wide[i])) *
+            0x100000001b3;
+      }
+    }
+  }
+  EXPECT_EQ(checksum, 0U);
+}
+
+TEST_P(Reduce, ThreadsThatEndEarlyAgreeWithTheCounts) {
+  for (const Type type : {Type::kU8, Type::kF16, Type::kF32, Type::kI64}) {
+    for (const Sizes& sizes : {Sizes{3, 70001}, Sizes{2001, 67}, Sizes{40001, 5}}) {
+      for (const DimSet reduced : {1, 2, 3}) {
+        Problem problem(sizes, reduced, type);
+        const std::vector<double> counts =
+            problem.by_plain_loop([](double count, double a, double) { return count + (a != 0); });
+        const std::vector<int64_t> ours = problem.run_as<int64_t>(reduce::count_nonzero);
+        const std::vector<uint8_t> any = problem.run_as<uint8_t>(reduce::any);
+        const std::vector<uint8_t> all = problem.run_as<uint8_t>(reduce::all);
+        for (size_t i = 0; i < counts.size(); ++i) {
+          ASSERT_EQ(ours[i], counts[i]);
+          ASSERT_EQ(any[i], ours[i] > 0);
+          ASSERT_EQ(all[i], ours[i] * counts.size() == problem.values.size());
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Reduce, AnExtremeComesWithItsPlace) {
+  for (int64_t n = 1; n < 300; n += 7) {
+    for (const DimSet reduced : {1, 2}) {
+      Problem problem({n, 37}, reduced, Type::kF32);
+      std::vector<float> values(problem.results.size());
+      problem.call.per_result[1] = problem.results_in(values);
+      const std::vector<int64_t> places = problem.run_as<int64_t>(reduce::argmax);
+      const std::vector<double> greatest =
+          problem.by_plain_loop([](double most, double a, double) { return std::max(most, a); });
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        ASSERT_EQ(values[i], greatest[i]);
+        ASSERT_EQ(values[i],
+                  problem.values[reduced == 1 ? (places[i] * 37) + i : (i * 37) + places[i]]);
       }
     }
   }

@@ -29,7 +29,7 @@ struct Call {
   at::Tensor per_sample{};  // `mask`, `lengths` or `index`.
   at::Tensor out{};
   std::vector<at::Tensor> tensors{};  // A list, which has no derivatives.
-  at::DimVector dims{};  // `dim` or `dims`; empty for None.
+  at::DimVector dims{};               // `dim` or `dims`; empty for None.
   bool keepdim = false;
   std::optional<at::ScalarType> dtype{};
   c10::SmallVector<Parameter, 3> parameters{};  // All other arguments that are not None.

@@ -47,7 +47,8 @@ at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::
 }
 
 at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {
-  const bool alike = !second.defined() || (second.is_contiguous() && second.sizes() == first.sizes());
+  const bool alike =
+      !second.defined() || (second.is_contiguous() && second.sizes() == first.sizes());
   if (alike && first.is_contiguous()) return new_result(first, first.sym_sizes(), at::kBool, true);
   at::TensorIteratorConfig config;
   config.check_all_same_dtype(false).declare_static_dtype_and_device(at::kBool, at::kCPU);

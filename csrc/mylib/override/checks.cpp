@@ -86,7 +86,8 @@ Attempt run_allclose(Level /*level*/, const Request& request) {
   if (std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies()) > kMostElements)
     return Outcome::kBadArgument;
   bool all = false;
-  reduce::all_close(ops::elementwise_problem(sizes, call.self, call.other), tolerance_of(call), all);
+  reduce::all_close(ops::elementwise_problem(sizes, call.self, call.other), tolerance_of(call),
+                    all);
   return ops::Results{ops::new_truth(all)};
 }
 

@@ -58,12 +58,14 @@ bool round_ends(std::array<double, 2>& ends, int64_t bins, at::ScalarType dtype)
 }
 
 // Adds the rows of `source`, times `factor`, to those of the contiguous `sums` that `index` names.
-ops::Results add_rows(const Tensor& sums, const Tensor& index, const Tensor& source, double factor) {
+ops::Results add_rows(const Tensor& sums, const Tensor& index, const Tensor& source,
+                      double factor) {
   const std::array sizes{index.numel(), source.numel() / index.numel()};
   const std::array sum_sizes{sums.size(0), sizes[1]};
   const std::array dense{sizes[1], int64_t{1}};
   const std::array strides{source.stride(0), source.dim() == 2 ? source.stride(1) : 1};
-  reduce::Problem problem{sizes, 0, {ops::to_read(source), ops::to_read(index)}, {ops::to_write(sums)}, {}};
+  reduce::Problem problem{
+      sizes, 0, {ops::to_read(source), ops::to_read(index)}, {ops::to_write(sums)}, {}};
   problem.inputs[0].sizes = sizes;
   problem.inputs[0].strides = strides;
   problem.per_result[0].sizes = sum_sizes;
@@ -135,7 +137,8 @@ Attempt run_histc(Level /*level*/, const Request& request) {
   }
   if (!round_ends(ends, bins, x.scalar_type())) return Outcome::kBadArgument;
   const Tensor counts = new_zeros(x, bins + 1, at::kLong);
-  reduce::count_in_bins(ops::elementwise_problem(x.sizes(), x), ends[0], ends[1], counts_in(counts));
+  reduce::count_in_bins(ops::elementwise_problem(x.sizes(), x), ends[0], ends[1],
+                        counts_in(counts));
   return ops::Results{counts.narrow(0, 0, bins).to(x.scalar_type())};
 }
 
@@ -143,18 +146,21 @@ Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights,
                     c10::SymInt minlength) {
   const int64_t least = minlength.maybe_as_int().value_or(-1);
   if (self.dim() != 1 || least < 0) return Outcome::kBadArgument;
-  ops::Call call{.self = self, .weight = weights.value_or(Tensor()), .parameters = {{kBins.name, least}}};
+  ops::Call call{
+      .self = self, .weight = weights.value_or(Tensor()), .parameters = {{kBins.name, least}}};
   if (!call.weight.defined()) return call;
   if (!ops::is_plain(call.weight)) return Outcome::kNotPlain;
   if (call.weight.sizes() != self.sizes()) return Outcome::kBadArgument;
-  if (call.weight.dtype() != at::kFloat && call.weight.dtype() != at::kDouble) return Outcome::kDtype;
+  if (call.weight.dtype() != at::kFloat && call.weight.dtype() != at::kDouble)
+    return Outcome::kDtype;
   return call;
 }
 
 // Stock's loop is tight, so we cannot afford to widen the labels first.
 bool wins_at_bincount(const Request& request) {
   const at::ScalarType type = request.call.self.scalar_type();
-  return request.call.weight.defined() ? type == at::kLong : type != at::kShort && type != at::kChar;
+  return request.call.weight.defined() ? type == at::kLong
+                                       : type != at::kShort && type != at::kChar;
 }
 
 Attempt run_bincount(Level /*level*/, const Request& request) {
@@ -184,11 +190,13 @@ Request of_index_add(Self& self, int64_t dim, const Tensor& index, const Tensor&
                     index.size(0) == source.size(0) &&
                     source.sizes().slice(1) == self.sizes().slice(1);
   const bool is_index = index.dtype() == at::kLong || index.dtype() == at::kInt;
-  const bool overlaps = !std::is_const_v<Self> && (self.is_alias_of(source) || self.is_alias_of(index));
+  const bool overlaps =
+      !std::is_const_v<Self> && (self.is_alias_of(source) || self.is_alias_of(index));
   if (dim != 0 && dim != -self.dim()) return Outcome::kLayout;
   if (!fits || !is_index || overlaps || alpha.isComplex() || alpha.isBoolean())
     return Outcome::kBadArgument;
-  if (!self.is_contiguous() || (source.dim() > 2 && !source.is_contiguous())) return Outcome::kLayout;
+  if (!self.is_contiguous() || (source.dim() > 2 && !source.is_contiguous()))
+    return Outcome::kLayout;
   return ops::Call{.self = self,
                    .other = source,
                    .per_sample = index,

@@ -10,7 +10,8 @@ Request of_histc(const Tensor& self, int64_t bins, const at::Scalar& min, const 
 bool wins_at_histc(const Request& request);
 Attempt run_histc(Level level, const Request& request);
 
-Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights, c10::SymInt minlength);
+Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights,
+                    c10::SymInt minlength);
 bool wins_at_bincount(const Request& request);
 Attempt run_bincount(Level level, const Request& request);
 

@@ -295,9 +295,11 @@ bool wins_at_whole_extreme(const Request& request) {
   using enum at::ScalarType;
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
-  const bool slow = type == Float || type == Double || type == BFloat16 || type == Long || type == Bool;
+  const bool slow =
+      type == Float || type == Double || type == BFloat16 || type == Long || type == Bool;
   if (!slow || elements(call) < 2 * kLarge) return false;
-  return call.self.is_contiguous() || (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
+  return call.self.is_contiguous() ||
+         (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
 }
 
 // Over one element, stock only converts to bool.
@@ -317,7 +319,8 @@ bool wins_at_count(const Request& request) {
 bool wins_at_nansum(const Request& request) {
   const ops::Call& call = request.call;
   if (!call.self.is_floating_point()) return call.self.itemsize() == 1 && wins_at_sum(request);
-  if (call.dtype.value_or(call.self.scalar_type()) != call.self.dtype()) return wins_at_sum(request);
+  if (call.dtype.value_or(call.self.scalar_type()) != call.self.dtype())
+    return wins_at_sum(request);
   return elements(call) >= kSmall && wins_at_plain_sum(request, InnerLoop(call));
 }
 

@@ -21,7 +21,8 @@ class Adder {
         width(problem.sizes[1]),
         labels(problem.per_result[0].sizes[0]),
         result(problem.per_result[0]),
-        rows_(view_of(problem.inputs[0], problem.inputs[0].strides[1], problem.inputs[0].strides[0])),
+        rows_(
+            view_of(problem.inputs[0], problem.inputs[0].strides[1], problem.inputs[0].strides[0])),
         labels_(view_of(problem.inputs[1], problem.inputs[1].strides[0], 0)),
         type_(is_half(rows_.type) ? Type::kF32 : rows_.type),
         factor_(factor) {}
@@ -83,8 +84,8 @@ void add_in_parts(const Adder& adder) {
 
   const int64_t size = adder.labels * adder.width;
   const int64_t part = std::max(kLeastPart, size * kElementsPerSum);
-  const auto parts = static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(adder.count * adder.width / part, 1, kMostParts)));
+  const auto parts = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(adder.count * adder.width / part, 1, kMostParts)));
   const int64_t wave = std::min<int64_t>(parts, worker_count());
   const int64_t pitch = size + kMargin;
   std::vector<double> memory((wave + 1) * pitch);
@@ -142,7 +143,8 @@ bool can_add_by_label(int64_t rows, int64_t width, int64_t labels, Type type) {
 
 void add_by_label(const Problem& problem, double factor) {
   const Adder adder(problem, factor);
-  has_few_labels(adder.count, adder.width, adder.labels) ? add_in_parts(adder) : add_in_place(adder);
+  has_few_labels(adder.count, adder.width, adder.labels) ? add_in_parts(adder)
+                                                         : add_in_place(adder);
 }
 
 }  // namespace mylib::reduce

@@ -76,7 +76,8 @@ class Boxes {
       views[k] = sides_[k].view;
       views[k].data += offsets[sides_[k].operand] + outer[sides_[k].operand];
     }
-    return in_place_ ? row_by_row(views, extent, worker, body) : staged(views, extent, worker, body);
+    return in_place_ ? row_by_row(views, extent, worker, body)
+                     : staged(views, extent, worker, body);
   }
 
  private:
@@ -91,7 +92,10 @@ class Boxes {
   void add_side(const Array& array, size_t operand, Type wanted) {
     const auto stride = [&](size_t d) { return dims_[d].stride[operand]; };
     sides_[std::min<size_t>(operand, 2)] = {
-        {array.data, array.type, {stride(0), stride(1), stride(2)}}, wanted, operand, array.present};
+        {array.data, array.type, {stride(0), stride(1), stride(2)}},
+        wanted,
+        operand,
+        array.present};
   }
 
   loop::Dim<1> stride_of(const Side& side, size_t d) const {
@@ -133,7 +137,8 @@ class Boxes {
       if (k < 2) copy::to_buffer({at[k], type_, extent[0]}, views[k], extent);
     }
     const bool done = body({{at[0], at[1]}, type_, at[2], size, worker});
-    if (at[2] != views[2].data) copy::from_buffer(views[2], {at[2], Type::kBool, extent[0]}, extent);
+    if (at[2] != views[2].data)
+      copy::from_buffer(views[2], {at[2], Type::kBool, extent[0]}, extent);
     return done;
   }
 
@@ -202,12 +207,14 @@ void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> count
   const int64_t sets = bins * wanted <= most ? wanted : 1;
   const auto count_into = [&](const Piece& piece, int64_t* first) {
     Counters counters;
-    for (int64_t k = 0; k < std::ssize(counters); ++k) counters[k] = first + ((k & (sets - 1)) * pitch);
+    for (int64_t k = 0; k < std::ssize(counters); ++k)
+      counters[k] = first + ((k & (sets - 1)) * pitch);
     body(piece, counters);
     return false;
   };
   if (bins > most) {
-    any_box({&boxes, 1}, elements, [&](const Piece& piece) { return count_into(piece, counts.data()); });
+    any_box({&boxes, 1}, elements,
+            [&](const Piece& piece) { return count_into(piece, counts.data()); });
     return;
   }
   std::vector<std::vector<int64_t>> tables(worker_count());

@@ -15,7 +15,8 @@ struct LogSumExp : Reduction {
     const at::DimVector dims = call.dims.empty() ? at::DimVector{0} : call.dims;
     const at::Tensor excluded = call.self == -HUGE_VAL;
     const at::Tensor x = call.self.masked_fill(excluded.all(dims, true), 0);
-    return {x.logsumexp(dims, call.keepdim).masked_fill(excluded.all(dims, call.keepdim), -HUGE_VAL)};
+    return {
+        x.logsumexp(dims, call.keepdim).masked_fill(excluded.all(dims, call.keepdim), -HUGE_VAL)};
   }
 
   // The softmax. Beside a large element a rounded result has lost its logarithm, so it only serves

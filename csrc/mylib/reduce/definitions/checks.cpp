@@ -51,8 +51,8 @@ struct IsClose : OfFloats<2> {
 
 struct IsEqual {
   static constexpr int kInputs = 2;
-  using Types = TypeList<double, float, BFloat16, Float16, bool, uint8_t, int8_t, int16_t, int32_t,
-                         int64_t>;
+  using Types =
+      TypeList<double, float, BFloat16, Float16, bool, uint8_t, int8_t, int16_t, int32_t, int64_t>;
   // Only the unsigned types beyond a byte are missing.
   static Type read_as(Type type) { return is_among(Types(), type) ? type : Type::kI64; }
 
@@ -94,7 +94,8 @@ bool must_be_equal(const Problem& problem, Tolerance tolerance) {
 }
 
 void mark_close(const Problem& problem, Tolerance tolerance) {
-  must_be_equal(problem, tolerance) ? mark(problem, IsEqual()) : mark(problem, IsClose{{}, tolerance});
+  must_be_equal(problem, tolerance) ? mark(problem, IsEqual())
+                                    : mark(problem, IsClose{{}, tolerance});
 }
 
 void check_finite(std::span<const Problem> problems, bool& all) {

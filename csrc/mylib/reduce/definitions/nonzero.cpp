@@ -37,8 +37,8 @@ void tally(const Problem& problem, bool of_zeros, SettledBy settled_by, Write wr
   const int sign = is_floating(type) ? (is_half(type) ? 17 : 1) : 0;  // -0 is 0 too.
   for_each_group(by_bits(problem), [&](Passes& passes) {
     passes.settled_by = settled_by;
-    write(passes,
-          passes.reduce(kReduce<Tally>, {passes.filled(sign), passes.filled(of_zeros ? -1 : 0)})[0]);
+    write(passes, passes.reduce(kReduce<Tally>,
+                                {passes.filled(sign), passes.filled(of_zeros ? -1 : 0)})[0]);
   });
 }
 

@@ -10,8 +10,10 @@ inline namespace MYLIB_ISA {
 using FloatAndByteTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t>;
 using AllSumTypes = TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int64_t>;
 
-using OrderedTypes =
-    TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int32_t, int64_t, uint64_t>;
+// Converting changes no comparison, so the essentials are the widest types.
+using OrderedTypes = std::conditional_t<
+    kEssentialsOnly, TypeList<double, float, int64_t, uint64_t>,
+    TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int32_t, int64_t, uint64_t>>;
 
 // For what is often asked of a mask. Elsewhere bools are converted to uint8 first.
 template <class... T>

@@ -114,7 +114,8 @@ struct Kernels {
 
   // The rest is for those whose description has a `project`.
   std::array<Type, kMaxOutputs> outputs{};  // What a Finish stores.
-  // Turns the first slots into the outputs, as 8-byte numbers. If it is indexed, the first is int64.
+  // Turns the first slots into the outputs, as 8-byte numbers. If it is indexed, the first is
+  // int64.
   void (*project)(States, int64_t count, Projection, double parameter) = nullptr;
 };
 

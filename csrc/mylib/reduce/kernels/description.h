@@ -61,8 +61,8 @@ struct Description {
   // It is seldom used, or slow in itself, so kernels for special shapes would not repay their build
   // time.
   static constexpr bool kMinor = false;
-  // How many 64-byte sets of states a long row keeps going: enough to hide the latency of `add`, and
-  // few enough for the registers. Unless it is exact, this decides the bits.
+  // How many 64-byte sets of states a long row keeps going: enough to hide the latency of `add`,
+  // and few enough for the registers. Unless it is exact, this decides the bits.
   static constexpr int kGranules = Slots == 1 ? 4 : 2;
   using Types = WideTypes;
   template <class In>

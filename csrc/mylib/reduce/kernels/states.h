@@ -112,7 +112,8 @@ class StateKernels {
 // comes first.
 template <class D, class In, int K>
 using OutputOf =
-    std::conditional_t<(D::kIndexed && K == 0) || (std::is_integral_v<In> && !D::kExact), int64_t, In>;
+    std::conditional_t<(D::kIndexed && K == 0) || (std::is_integral_v<In> && !D::kExact), int64_t,
+                       In>;
 
 template <class D, class In>
 inline constexpr bool kMayOverflow = std::is_same_v<In, BFloat16> && !D::kExact;

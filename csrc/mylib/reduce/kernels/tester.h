@@ -1,6 +1,6 @@
 // Compiles the description of a test into its two kernels: one marks the elements that pass, and
-// one looks for an element that fails. A description has kInputs, Types, and passes<In>(x...), which
-// gives a mask for vectors of elements of type In.
+// one looks for an element that fails. A description has kInputs, Types, and passes<In>(x...),
+// which gives a mask for vectors of elements of type In.
 #pragma once
 
 #include "mylib/reduce/kernels/description.h"
@@ -37,7 +37,8 @@ MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
     unroll<Inputs>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
     if (f(batch)) return true;
     if (out != nullptr) {
-      if (left < kBatch) [[unlikely]] std::memcpy(out, last_out.data(), left);
+      if (left < kBatch) [[unlikely]]
+        std::memcpy(out, last_out.data(), left);
       batch.out = out + kBatch;
     }
     unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBytes; });
@@ -76,8 +77,8 @@ class Tester {
   // Those of as many elements as a vector has bytes.
   static MYLIB_INLINE auto masks_at(const Test& test, const Piece& batch, int64_t at) {
     std::array<Mask, kVectorBytes / kWidth> masks;
-    unroll<masks.size()>(
-        [&](int v) MYLIB_LAMBDA { masks[v] = passes(test, batch, at + (v * kWidth)); });
+    unroll<masks.size()>([&](int v)
+                             MYLIB_LAMBDA { masks[v] = passes(test, batch, at + (v * kWidth)); });
     return masks;
   }
 

@@ -1,0 +1,126 @@
+// Checks, counts and sums by label. Buffers have their exact size, so that AddressSanitizer sees
+// any byte too many.
+#include <cmath>
+
+#include "problem.h"
+#include "support.h"
+
+namespace mylib::testing {
+namespace {
+
+using Pieces = OnEachIsa;
+INSTANTIATE_TEST_SUITE_P(, Pieces, ::testing::ValuesIn(available_isas()), parameter_name);
+
+// On the edges of a batch and of a box, and enough for threads.
+constexpr std::array kLengths{1, 2, 63, 64, 65, 127, 4097, 16385, 200'001};
+
+template <class T>
+reduce::Array array_of(std::vector<T>& memory, const Sizes& sizes, const Sizes& strides,
+                       Type type = type_of<T>()) {
+  return {reinterpret_cast<char*>(memory.data()), type, sizes, strides, true};
+}
+
+TEST_P(Pieces, MarksAndVerdictsAgreeWithAPlainLoop) {
+  for (const Type type : {Type::kF64, Type::kF32, Type::kBF16, Type::kF16, Type::kU8, Type::kI16}) {
+    for (const int64_t n : kLengths) {
+      Problem problem({n}, 0, type);
+      std::vector<uint8_t> marks(n);
+      problem.call.per_result = {};
+      problem.call.per_element[0] = array_of(marks, problem.sizes, problem.strides, Type::kBool);
+      for (const double absolute : {0, 30, 100}) {
+        const reduce::Tolerance tolerance{0, absolute, false};
+        problem.run([&](const auto& call) { reduce::is_close(call, tolerance); }, 2);
+        for (int64_t i = 0; i < n; ++i)
+          ASSERT_EQ(marks[i], std::abs(problem.values[i] - problem.values[n - 1 - i]) <= absolute);
+        reduce::Problem unmarked = problem.call;
+        unmarked.per_element = {};
+        bool all = false;
+        reduce::all_close(unmarked, tolerance, all);
+        ASSERT_EQ(all, std::ranges::count(marks, 0) == 0);
+      }
+    }
+  }
+}
+
+TEST_P(Pieces, EveryElementOfACropIsVisitedOnce) {
+  const Sizes stored{5, 40, 3, 300};
+  for (const Sizes& sizes : {Sizes{5, 39, 2, 299}, Sizes{4, 39, 2, 3}, Sizes{5, 40, 3, 17}}) {
+    Problem problem(stored, 0, Type::kI32);
+    std::vector<int64_t> expected(100);
+    for (int64_t i = 0; i < std::ssize(problem.values); ++i) {
+      bool inside = true;
+      for (size_t d = 0; d < sizes.size(); ++d)
+        inside &= i / problem.strides[d] % stored[d] < sizes[d];
+      expected[static_cast<size_t>(problem.values[i])] += inside ? 1 : 0;
+    }
+    reduce::Problem crop{sizes, 0, problem.call.inputs, {}, {}};
+    crop.inputs[0].sizes = sizes;
+    std::vector<int64_t> counts(100);
+    reduce::count_labels(crop, counts);
+    ASSERT_EQ(counts, expected);
+  }
+}
+
+TEST_P(Pieces, BinsAgreeWithAPlainLoop) {
+  for (const Type type : {Type::kF64, Type::kF32, Type::kBF16, Type::kF16}) {
+    for (const int64_t n : kLengths) {
+      Problem problem({n}, 0, type);
+      std::vector<int64_t> expected(17);
+      for (const float x : problem.values)
+        ++expected[x < 8 || x > 72 ? 16 : std::min(static_cast<int>(x - 8) / 4, 15)];
+      std::vector<int64_t> counts(17);
+      reduce::count_in_bins(problem.call, 8, 72, counts);
+      ASSERT_EQ(counts, expected);
+    }
+  }
+}
+
+TEST_P(Pieces, OneBadElementIsFoundAmongManyArrays) {
+  const Sizes unit{1};
+  std::vector<Sizes> sizes;
+  std::vector<std::vector<float>> arrays;
+  std::vector<reduce::Problem> problems;
+  for (const int64_t n : kLengths) {
+    sizes.push_back({n});
+    arrays.emplace_back(n, 3e38F);
+  }
+  for (size_t k = 0; k < arrays.size(); ++k)
+    problems.push_back({sizes[k], 0, {array_of(arrays[k], sizes[k], unit)}, {}, {}});
+  bool all = false;
+  reduce::all_finite(problems, all);
+  EXPECT_TRUE(all);
+  for (std::vector<float>& array : arrays) {
+    for (const size_t i : {size_t{0}, array.size() / 2, array.size() - 1}) {
+      array[i] = NAN;
+      reduce::all_finite(problems, all);
+      EXPECT_FALSE(all);
+      array[i] = 0;
+    }
+  }
+}
+
+TEST_P(Pieces, RowsGoToTheirLabelsInPartsAndInPlace) {
+  for (const int64_t width : {1, 2, 3, 4, 7, 16, 45}) {
+    for (const auto& [rows, labels] : {std::pair{1, 1}, {20'001, 9}, {5000, 20'000}}) {
+      Problem problem({rows, width}, 0, Type::kF32);
+      std::vector<int32_t> names(rows);
+      std::vector<float> sums(labels * width, 1);
+      std::vector<float> expected = sums;
+      for (int i = 0; i < rows; ++i) {
+        names[i] = labels - 1 - (i * 37 % labels);
+        for (int64_t j = 0; j < width; ++j)
+          expected[(names[i] * width) + j] += 2 * problem.values[(i * width) + j];
+      }
+      const Sizes name_sizes{rows};
+      const Sizes unit{1};
+      const Sizes sum_sizes{labels, width};
+      problem.call.inputs[1] = array_of(names, name_sizes, unit);
+      problem.call.per_result[0] = array_of(sums, sum_sizes, problem.strides);
+      reduce::add_by_label(problem.call, 2);
+      ASSERT_EQ(sums, expected);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace mylib::testing
