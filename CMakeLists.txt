@@ -60,6 +60,9 @@ foreach(sources engine_sources kernel_sources)
 endforeach()
 add_library(mylib_engine STATIC ${engine_sources})
 target_include_directories(mylib_engine PUBLIC csrc)
+# A source spends most of its time on headers and their templates, which several can share. So names
+# in their anonymous namespaces must differ.
+set_target_properties(mylib_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
 mylib_add_kernels(mylib_engine ${kernel_sources})
 # The intrinsics and these take a kernel's source several seconds to parse.
@@ -90,10 +93,12 @@ if(MYLIB_SANITIZE)
                -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr,nonnull-attribute)
 elseif(is_gcc AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT MYLIB_SANITIZE_THREADS)
   # They do their own unrolling, so of -O3 they need only its vectorizer. That saves a quarter.
-  # Ranges of values tell nothing about vectors, and take another tenth.
-  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic -fno-tree-vrp)
+  # The passes that are switched off find nothing in loops of vectors, and would take another.
+  set_property(SOURCE ${unrolled_sources} PROPERTY COMPILE_OPTIONS -O2 -fvect-cost-model=dynamic
+               -fno-tree-vrp -fno-tree-pta -fno-ipa-modref -fno-schedule-insns2)
   # An exp is a longer chain than a core can see past, so those of several vectors must take turns.
-  set_property(SOURCE ${src}/reduce/definitions/logsumexp.cpp APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+  set_property(SOURCE ${src}/reduce/definitions/logsumexp.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -fschedule-insns -fsched-pressure)
 endif()
 if(OpenMP_CXX_FOUND)
   target_compile_definitions(mylib_engine PRIVATE MYLIB_HAS_OPENMP)
@@ -107,9 +112,7 @@ if(MYLIB_TORCH)
   target_include_directories(mylib SYSTEM PRIVATE csrc/shims)
   target_link_libraries(mylib PUBLIC mylib::torch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,mylib_engine>)
   target_precompile_headers(mylib PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h> <torch/library.h>)
-  # Each source spends seconds on LibTorch's templates, which several can share. So names in their
-  # anonymous namespaces must differ too.
-  set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+  set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   target_compile_options(mylib PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_options(mylib PRIVATE LINKER:--no-undefined)
   set_target_properties(mylib PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../torch/lib"

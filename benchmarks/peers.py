@@ -1,12 +1,15 @@
-"""Our operators beside OpenCV, NumPy, NumKong and torch.compile, each on one thread."""
+"""Our operators, and torch's under the override, beside other libraries, each on one thread."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import metadata
 from statistics import geometric_mean, median
 from typing import Any
 
+import bottleneck
 import cv2
+import fast_histogram
 import numkong
 import numpy as np
 import torch
@@ -21,6 +24,9 @@ from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 
 ops = torch.ops.mylib
 Match = tuple[str, Callable[[], Any], Callable[[], Any]]  # A title, ours and the peer's.
+
+
+kernels = partial(te.override, "kernels")
 
 
 def images() -> Iterator[tuple[str, torch.Tensor]]:
@@ -44,6 +50,75 @@ def opencv() -> Iterator[Match]:
             yield f"norm {name}", partial(ops.vector_norm, x), partial(cv2.norm, a)
             ours = partial(ops.std_mean, x, [0, 1], correction=0)
             yield f"meanStdDev {name}", ours, partial(lambda a: cv2.meanStdDev(a)[::-1], a)
+
+
+def opencv_histograms() -> Iterator[Match]:
+    noise = torch.randint(0, 256, (1080, 1920), dtype=torch.uint8)
+    sky = (torch.arange(1080 * 1920) // 9000).to(torch.uint8).view(1080, 1920)
+    for name, x in (("noise", noise), ("flat areas", sky)):
+        yield (
+            f"u8 1080x1920, {name}",
+            partial(torch.bincount, x.view(-1), minlength=256),
+            partial(cv2.calcHist, [x.numpy()], [0], None, [256], [0, 256]),
+        )
+    for name, x, bins in histogram_inputs():
+        yield (
+            name,
+            partial(x.histc, bins, -8, 8),
+            partial(cv2.calcHist, [x.numpy()], [0], None, [bins], [-8, 8]),
+        )
+
+
+def histogram_inputs() -> Iterator[tuple[str, torch.Tensor, int]]:
+    """With no value on an edge, where each library has a rounding of its own."""
+    x = torch.randn(2000, 1000).mul(1024).floor().add(0.5).div(1024)
+    for bins in (64, 2048):
+        yield f"f32, {bins} bins", x, bins
+        yield f"f32 after a ReLU, {bins} bins", x.clamp_min(0.5 / 1024), bins
+
+
+def histograms() -> Iterator[Match]:
+    for name, x, bins in histogram_inputs():
+        theirs = partial(fast_histogram.histogram1d, x.numpy(), bins, (-8, 8))
+        yield name, partial(x.histc, bins, -8, 8), theirs
+
+
+def with_gaps() -> Iterator[Match]:
+    for dtype in (torch.float32, torch.float64):
+        x = torch.randn(2000, 1000, dtype=dtype)
+        x[x > 2] = torch.nan
+        for dim in (0, 1, None):
+            name = f"nanmean {str(dtype)[6:]}, dim {dim}"
+            yield name, partial(x.nanmean, dim), partial(bottleneck.nanmean, x.numpy(), dim)
+
+
+def numpy_scans() -> Iterator[Match]:
+    x = torch.randn(2000, 1000)
+    y, none, labels = x.clone(), x.repeat(4, 1) > 9, torch.randint(100, (2_000_000,))
+    a, b = x.numpy(), y.numpy()
+    for dim in (0, 1):
+        yield (
+            f"max and its place, dim {dim}",
+            partial(x.max, dim),
+            partial(lambda dim: (a.max(dim), a.argmax(dim)), dim),
+        )
+        yield f"any, dim {dim}", partial(none.any, dim), partial(none.numpy().any, dim)
+    yield "count_nonzero", none.count_nonzero, partial(np.count_nonzero, none.numpy())
+    yield "isfinite", x.isfinite, partial(np.isfinite, a)
+    yield "equal", partial(x.equal, y), partial(np.array_equal, a, b)
+    yield "allclose", partial(x.allclose, y), partial(np.allclose, a, b)
+    yield "nanmean", partial(x.nanmean, 0), partial(np.nanmean, a, 0)
+    yield "logsumexp", partial(x.logsumexp, 1), partial(np.logaddexp.reduce, a, 1)
+    yield "histogram", partial(x.histc, 100, -8, 8), lambda: np.histogram(a, 100, (-8, 8))[0]
+    yield "bincount", labels.bincount, partial(np.bincount, labels.numpy())
+
+    def add_at() -> Any:
+        sums = np.zeros((100, 4), np.float32)
+        np.add.at(sums, labels.numpy()[:500_000], a.reshape(-1, 4))
+        return sums
+
+    rows = x.view(-1, 4)
+    yield "index_add_", lambda: torch.zeros(100, 4).index_add_(0, labels[:500_000], rows), add_at
 
 
 def numpy() -> Iterator[Match]:
@@ -105,20 +180,28 @@ def main() -> None:
     cv2.setNumThreads(1)
     peers = {
         f"OpenCV {cv2.__version__}": opencv,
+        f"OpenCV {cv2.__version__}, calcHist": opencv_histograms,
         f"NumPy {np.__version__}": numpy,
+        f"NumPy {np.__version__}, scans and counts": numpy_scans,
+        f"bottleneck {bottleneck.__version__}": with_gaps,
+        f"fast-histogram {fast_histogram.__version__}": histograms,
         f"NumKong {metadata.version('numkong')}": kong,
         f"torch.compile, {cpu_vec_isa.pick_vec_isa()}": compiled,
     }
     for peer, matches in peers.items():
+        if not all(word in peer for word in sys.argv[1:]):
+            continue
         table = new_table(
             f"{peer} against torch_ext on {te.get_isa()}", "case", "ours", "peer", "speed-up"
         )
         ratios = []
         for title, ours, theirs in matches():
+            with kernels():
+                result = ours()
             torch.testing.assert_close(
-                as_numbers(ours()), as_numbers(theirs()), rtol=0.02, atol=0.02
+                as_numbers(result), as_numbers(theirs()), rtol=0.02, atol=0.02
             )
-            times = race({"ours": Contender(ours), "peer": Contender(theirs)})
+            times = race({"ours": Contender(ours, kernels), "peer": Contender(theirs)})
             ratios.append(Ratio.of(times["peer"], times["ours"]))
             cells = [format_seconds(median(t)) for t in times.values()]
             table.add_row(title.replace("[", r"\["), *cells, str(ratios[-1]))

@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ONLY_FOR_GCC = r"-include \S*cmake_pch\S*|(-fvect-cost-model|-fno-tree-vrp|-fsched|--param)\S*"
+ONLY_FOR_GCC = (
+    r"-include \S*cmake_pch\S*|(-fvect-cost-model|-fno-(tree|ipa|sched)|-fsched|--param)\S*"
+)
 
 
 def borrowed(model: dict[str, str], file: str) -> dict[str, str]:

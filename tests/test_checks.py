@@ -76,7 +76,8 @@ def test_a_known_answer_leaves_the_rest_unread():
         size = 2**23
         x = torch.frombuffer(mmap.mmap(-1, size), dtype=torch.float32)
         x[1000:2000] = torch.nan
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(x.data_ptr() + size // 2), size // 2, 0) == 0
+        middle = ctypes.c_void_p(x.data_ptr() + size // 2)
+        assert ctypes.CDLL(None).mprotect(middle, size // 2, 0) == 0
         torch_ext.enable()
         for y in (x, x.view(torch.uint8)):
             assert y.any() and not y.all() and not y.view(-1, 512).all(0).any()
@@ -198,9 +199,22 @@ def test_all_finite_takes_any_gradient_and_keeps_to_its_kernel(convert):
 def test_all_finite_of_nothing_of_one_tensor_and_of_a_batch():
     assert_close(torch_ext.all_finite([]), torch.tensor(True))
     assert not torch_ext.all_finite(torch.tensor(math.nan))
+    for sizes, strides in itertools.product(
+        itertools.product((0, 1, 300), repeat=3), itertools.permutations((0, 1, 2, 9), 3)
+    ):
+        x = torch.full((4000,), math.nan).as_strided(sizes, strides)
+        assert torch_ext.all_finite([x]) == (0 in sizes)
     batch = torch.tensor([[1, 2], [3, math.inf], [4, 5]])
     check = torch.vmap(lambda x, y: torch_ext.all_finite([x, y, torch.ones(2)]))
     assert check(batch, torch.tensor([0, 0, math.nan])).tolist() == [True, False, False]
+
+
+def test_an_expanded_dimension_is_read_once():
+    x = torch.ones(300).expand(2**40, -1)
+    assert torch_ext.all_finite([x])
+    with torch_ext.override():
+        assert x.equal(torch.ones(300).expand_as(x))
+        assert x.histc(1, 0, 1).item() == x.numel()
 
 
 def test_all_finite_names_the_tensor_that_it_refuses():

@@ -15,7 +15,7 @@ import torch_ext
 
 BOUNDARY = ["reduce/kernels/boundary.h", "base/type.h"]
 # The digest of those headers, by kBoundaryVersion. Add an entry for each version; never change one.
-BOUNDARY_DIGESTS = {4: "c3e96d13b7dd166c", 5: "0b699d76f05a5641"}
+BOUNDARY_DIGESTS = {4: "c3e96d13b7dd166c", 5: "0b699d76f05a5641", 6: "b96bf79c4200cb5f"}
 LAYOUTS = [
     ((50_001,), [0]),
     ((70, 300), [0]),

@@ -18,8 +18,14 @@ MAY_INCLUDE = {
     "copy/kernels": VECTORS,
     "copy": [*SHARED, "copy/kernels/"],
     "reduce/kernels": VECTORS,
-    "reduce": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
-    "reduce/definitions": [*VECTORS, "reduce/kernels/", "reduce/passes.h", "reduce/reduce.h"],
+    "reduce": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h", "reduce/kernels/piece.h"],
+    "reduce/definitions": [
+        *VECTORS,
+        "reduce/kernels/",
+        "reduce/passes.h",
+        "reduce/pieces.h",
+        "reduce/reduce.h",
+    ],
     "kernels": [*VECTORS, "reduce/kernels/"],
     # The public map_reduce.h names a struct of the boundary.
     "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],

@@ -53,7 +53,7 @@ def test_a_masked_row_has_no_nan_in_any_derivative_or_on_other_devices():
 
 @pytest.mark.parametrize("dim", [0, 1])
 def test_the_error_bound_holds_where_all_roundings_go_one_way(isa, dim):
-    """Many equal terms far below the greatest, with a sum so near 1 that the result hides nothing."""
+    """Many equal terms far below the greatest, and a result so near 0 that it hides nothing."""
     count = 20_000
     greatest = torch.rand(300) * -3 - 0.01
     rest = ((1 - greatest.double().exp()) / count).log().float()

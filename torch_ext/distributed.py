@@ -166,8 +166,7 @@ def _all_finite(op: Any, args: tuple[Any, ...], kwargs: Arguments) -> DTensor:
 # Handlers, because register_sharding never redistributes a keyword argument such as `weight`,
 # leaves lists of dims out of its cache key, and cannot write in place along a sharded dim.
 for _name, _row in TABLE.items():
+    _handler: Any = _all_finite if _name == "all_finite" else partial(_run, _row)
     for _overload in getattr(ops, _name).overloads():
         _op = getattr(getattr(ops, _name), _overload)
-        DTensor._op_dispatcher._custom_op_handlers[_op] = (
-            _all_finite if _name == "all_finite" else partial(_run, _row)
-        )
+        DTensor._op_dispatcher._custom_op_handlers[_op] = _handler

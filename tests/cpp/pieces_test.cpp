@@ -1,5 +1,6 @@
 // Checks, counts and sums by label. Buffers have their exact size, so that AddressSanitizer sees
 // any byte too many.
+#include <algorithm>
 #include <cmath>
 
 #include "problem.h"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "mylib/copy/kernels/convert.h"

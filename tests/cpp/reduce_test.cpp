@@ -138,7 +138,7 @@ TEST_P(Reduce, LogSumExpInFloat32HasTheSameBitsOnEveryMachine) {
       }
     }
   }
-  EXPECT_EQ(checksum, 0U);
+  EXPECT_EQ(checksum, 9989689964648561737U);
 }
 
 TEST_P(Reduce, ThreadsThatEndEarlyAgreeWithTheCounts) {

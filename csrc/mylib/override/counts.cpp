@@ -1,7 +1,9 @@
 #include "mylib/override/counts.h"
 
-#include <ATen/CPUFunctions.h>
 #include <ATen/Dispatch.h>
+#include <ATen/ops/histc_cpu_dispatch.h>
+#include <ATen/ops/index_add_cpu_dispatch.h>
+#include <ATen/ops/zero_cpu_dispatch.h>
 
 #include "mylib/ops/reduce/reduction.h"
 #include "mylib/ops/stock.h"

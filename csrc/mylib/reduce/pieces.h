@@ -1,5 +1,5 @@
-// What is written against if it needs no order among the elements: checks and counts. There is no
-// tree then, and a whole array is cut into dense pieces, whatever its layout.
+// What checks and counts are written against. They need no order among the elements, and so no
+// tree: a whole array is cut into dense pieces, whatever its layout.
 #pragma once
 
 #include "mylib/base/function_ref.h"
@@ -14,11 +14,12 @@ namespace mylib::reduce {
 bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
                detail::FunctionRef<bool(const Piece&)> body);
 
-// One worker's sets of counters, which may be the same. Elements should take them in turn: a common
+// One task's sets of counters, which may be the same. Elements should take them in turn: a common
 // value would otherwise wait for its own last increment.
 using Counters = std::array<int64_t*, 4>;
 
-// Calls `body` for pieces that cover the problem, and adds what it has counted to `counts`.
+// Calls `body` for pieces that cover the problem, and puts what it has counted in `counts`, which
+// must be zeros.
 void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> counts,
                   detail::FunctionRef<void(const Piece&, Counters)> body);
 

@@ -87,8 +87,8 @@ MYLIB_DECLARE_PER_ISA(is_close, void(const Problem&, Tolerance));
 MYLIB_DECLARE_PER_ISA(all_close, void(const Problem&, Tolerance, bool& all));
 MYLIB_DECLARE_PER_ISA(all_equal, void(const Problem&, bool& all));
 
-// definitions/bins.cpp. Both add to fewer than 2^31 `counts`.
-// Element i counts in counts[i], which must exist.
+// definitions/bins.cpp. Both fill fewer than 2^31 `counts`, which must be zeros.
+// An element with the value i counts in counts[i], which must exist.
 MYLIB_DECLARE_PER_ISA(count_labels, void(const Problem&, std::span<int64_t> counts));
 // The last count is of all that is NaN or outside [low, high]. Up to 2^24 others divide that range
 // evenly, in the arithmetic of the input's floating type, which must hold its ends, and its length

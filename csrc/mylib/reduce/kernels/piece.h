@@ -14,7 +14,6 @@ struct Piece {
   Type type;
   char* out;  // A bool for each element, or null.
   int64_t count;
-  int worker;  // Pieces that are worked on at the same time have different ones.
 };
 
 // Dense rows, each of which is to be added to the row of `sums` that its label names.

@@ -1,0 +1,128 @@
+#include "mylib/reduce/boxes.h"
+
+#include <algorithm>
+
+#include "mylib/base/divide.h"
+#include "mylib/memory/scratch.h"
+
+namespace mylib::reduce {
+namespace {
+
+// Fewer elements do not repay a call of the kernel.
+constexpr int64_t kLeastPiece = 256;
+
+}  // namespace
+
+Boxes::Boxes(const Problem& problem, Type type)
+    : type_(type),
+      arrays_{&problem.inputs.front(), &problem.inputs[1], &problem.per_element.front()},
+      dims_(element_dims(problem)) {
+  arrange_dims();
+  choose_extent();
+  for (size_t d = 0; d < dims_.size(); ++d) count *= d < cuts_.size() ? cuts_[d] : dims_[d].size;
+}
+
+void Boxes::arrange_dims() {
+  std::erase_if(dims_, [&](const loop::Dim<kOperands>& dim) {
+    const bool expanded = dim.size > 0 && dim.stride == Offsets{};
+    repeats *= expanded ? dim.size : 1;
+    return expanded;
+  });
+  loop::pad(dims_, extent_.size());
+  // 256 crops of 3 x 3 x 3 should be boxes of 256 x 3 x 3, and not 256 boxes.
+  if (dims_[0].size * dims_[1].size * dims_[2].size < kLeastPiece) {
+    const auto outer = std::span(dims_).subspan(2);
+    std::swap(outer[0], *std::ranges::max_element(outer, {}, &loop::Dim<kOperands>::size));
+  }
+}
+
+void Boxes::choose_extent() {
+  // A staged box stays in L1. Any other may be larger, but an early end waits for it.
+  constexpr int64_t kStaged = kStagedElements / 2;
+  constexpr int64_t kInPlace = 2 * kStagedElements;
+  // An array that has to be transposed needs several rows in a box to fill its vectors.
+  constexpr int64_t kTransposedRows = 32;
+
+  in_place_ = dims_[0].size >= kLeastPiece || dims_[1].size == 1;
+  int64_t rows = 1;
+  for (size_t k = 0; k < arrays_.size(); ++k) {
+    in_place_ = in_place_ && is_dense(k, 1);
+    const int64_t down = dims_[1].stride[kOperandOf[k]];
+    if (0 < down && down < dims_[0].stride[kOperandOf[k]])
+      rows = std::clamp<int64_t>(dims_[1].size, 1, kTransposedRows);
+  }
+  int64_t room = in_place_ ? kInPlace : kStaged;
+  for (size_t d = 0; d < extent_.size(); ++d) {
+    const int64_t size = dims_[d].size;
+    extent_[d] = std::clamp<int64_t>(size, 1, d == 0 ? room / rows : room);
+    cuts_[d] = size == extent_[d] ? 1 : detail::ceil_div(size, extent_[d]);
+    room /= extent_[d];
+    elements *= extent_[d];
+  }
+}
+
+// Whether the first `rank` dimensions of a box lie in array k just as a piece has them.
+bool Boxes::is_dense(size_t k, size_t rank) const {
+  if (!arrays_[k]->present) return true;
+  int64_t bytes = size_of(wanted_type(k));
+  for (size_t d = 0; d < rank; ++d) {
+    if (dims_[d].size > 1 && dims_[d].stride[kOperandOf[k]] != bytes) return false;
+    if (d + 1 < rank && extent_[d] < dims_[d].size) return false;
+    bytes *= dims_[d].size;
+  }
+  return arrays_[k]->type == wanted_type(k);
+}
+
+bool Boxes::visit(int64_t index, Body body) const {
+  Offsets offsets{};
+  copy::Extent extent = extent_;
+  for (size_t d = 0; d < extent.size() && index > 0; ++d) {
+    const int64_t rest = index < cuts_[d] ? 0 : index / cuts_[d];
+    const int64_t first = (index - (rest * cuts_[d])) * extent[d];
+    loop::advance(offsets, dims_[d], first);
+    extent[d] = std::min(extent[d], dims_[d].size - first);
+    index = rest;
+  }
+  const Offsets outer = loop::locate(dims_, extent.size(), index);
+  PerArray<copy::View> views{};
+  for (size_t k = 0; k < views.size(); ++k) {
+    const size_t operand = kOperandOf[k];
+    if (!arrays_[k]->present) continue;
+    views[k] = {arrays_[k]->data + offsets[operand] + outer[operand],
+                arrays_[k]->type,
+                {dims_[0].stride[operand], dims_[1].stride[operand], dims_[2].stride[operand]}};
+  }
+  return in_place_ ? row_by_row(views, extent, body) : staged(views, extent, body);
+}
+
+bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent,
+                       Body body) const {
+  for (int64_t plane = 0; plane < extent[2]; ++plane) {
+    for (int64_t row = 0; row < extent[1]; ++row) {
+      const auto at = [&](size_t k) {
+        return views[k].data + (row * views[k].strides[1]) + (plane * views[k].strides[2]);
+      };
+      if (body({{at(0), at(1)}, type_, at(kOutput), extent[0]})) return true;
+    }
+  }
+  return false;
+}
+
+bool Boxes::staged(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const {
+  const int64_t size = extent[0] * extent[1] * extent[2];
+  const size_t rank = extent[2] > 1 ? 3 : (extent[1] > 1 ? 2 : 1);
+  memory::Scratch scratch;
+  PerArray<char*> at{};
+  for (size_t k = 0; k < at.size(); ++k) {
+    at[k] = views[k].data;
+    if (is_dense(k, rank)) continue;
+    at[k] = scratch.take(size * size_of(wanted_type(k)));
+    if (k != kOutput) copy::to_buffer({at[k], type_, extent[0]}, views[k], extent);
+  }
+  const bool done = body({{at[0], at[1]}, type_, at[kOutput], size});
+  if (at[kOutput] != views[kOutput].data)
+    copy::from_buffer(views[kOutput], {at[kOutput], Type::kBool, extent[0]}, extent);
+  return done;
+}
+
+}  // namespace mylib::reduce

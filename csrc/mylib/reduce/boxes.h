@@ -1,0 +1,49 @@
+#pragma once
+
+#include "mylib/base/function_ref.h"
+#include "mylib/copy/copy.h"
+#include "mylib/reduce/kernels/piece.h"
+#include "mylib/reduce/plan.h"
+
+namespace mylib::reduce {
+
+// Cuts a problem into boxes of its three innermost dimensions. A box is one piece, or one for each
+// of its rows if those are long and can be read where they lie.
+class Boxes {
+ public:
+  using Body = detail::FunctionRef<bool(const Piece&)>;
+
+  // The pieces have inputs of this type.
+  Boxes(const Problem& problem, Type type);
+
+  int64_t count = 1;
+  int64_t elements = 1;  // In a whole one.
+  // Unless there is an output, expanded dimensions are left out. Each box then stands for so many.
+  int64_t repeats = 1;
+
+  // Calls `body` for the pieces of one box until it returns true, and returns whether it did.
+  bool visit(int64_t index, Body body) const;
+
+ private:
+  // Two inputs and the output.
+  template <class T>
+  using PerArray = std::array<T, 3>;
+  static constexpr size_t kOutput = 2;
+  static constexpr PerArray<size_t> kOperandOf{0, 1, kPerElement};
+
+  void arrange_dims();
+  void choose_extent();
+  Type wanted_type(size_t k) const { return k == kOutput ? Type::kBool : type_; }
+  bool is_dense(size_t k, size_t rank) const;
+  bool row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
+  bool staged(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
+
+  Type type_;
+  PerArray<const Array*> arrays_;
+  loop::Dims<kOperands> dims_;
+  bool in_place_ = false;
+  copy::Extent extent_{};
+  std::array<int64_t, 3> cuts_{};
+};
+
+}  // namespace mylib::reduce
