@@ -46,6 +46,17 @@ std::span<int64_t> counts_in(const Tensor& counts) {
   return {counts.mutable_data_ptr<int64_t>(), static_cast<size_t>(counts.numel())};
 }
 
+// Bytes need no first pass for their range.
+Tensor count_bytes(const Tensor& x, int64_t least_bins) {
+  std::array<int64_t, 256> all{};
+  reduce::count_labels(ops::elementwise_problem(x.sizes(), x), all);
+  int64_t used = std::ssize(all);
+  while (all[used - 1] == 0) --used;
+  Tensor counts = new_zeros(x, std::max(used, least_bins), at::kLong);
+  std::copy_n(all.begin(), used, counts_in(counts).begin());
+  return counts;
+}
+
 // Rounds the ends to the dtype. Returns whether its arithmetic can tell bins between them.
 bool round_ends(std::array<double, 2>& ends, int64_t bins, at::ScalarType dtype) {
   return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, dtype, "", [&] {
@@ -169,9 +180,12 @@ Attempt run_bincount(Level /*level*/, const Request& request) {
   constexpr int64_t kMostBins = std::numeric_limits<int32_t>::max();
   const ops::Call& call = request.call;
   if (call.self.is_floating_point()) return Outcome::kDtype;
+  if (kBins(call) > kMostBins) return Outcome::kTooLarge;
+  if (call.self.dtype() == at::kByte && !call.weight.defined())
+    return ops::Results{count_bytes(call.self, kBins(call))};
   const auto [least, greatest] = range_of<int64_t>(call.self);
   if (least < 0) return Outcome::kBadArgument;
-  if (greatest >= kMostBins || kBins(call) > kMostBins) return Outcome::kTooLarge;
+  if (greatest >= kMostBins) return Outcome::kTooLarge;
   const int64_t bins = std::max(greatest + 1, kBins(call));
   if (call.weight.defined()) {
     const Tensor sums = new_zeros(call.self, bins, call.weight.scalar_type());
