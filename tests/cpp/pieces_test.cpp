@@ -85,6 +85,7 @@ TEST_P(Pieces, OneBadElementIsFoundAmongManyArrays) {
     sizes.push_back({n});
     arrays.emplace_back(n, 3e38F);
   }
+  problems.reserve(arrays.size());
   for (size_t k = 0; k < arrays.size(); ++k)
     problems.push_back({sizes[k], 0, {array_of(arrays[k], sizes[k], unit)}, {}, {}});
   bool all = false;

@@ -155,8 +155,10 @@ Attempt run_histc(Level /*level*/, const Request& request) {
   return ops::Results{counts.narrow(0, 0, bins).to(x.scalar_type())};
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): the signature is ATen's.
 Request of_bincount(const Tensor& self, const std::optional<Tensor>& weights,
                     c10::SymInt minlength) {
+  // NOLINTEND(performance-unnecessary-value-param)
   const int64_t least = minlength.maybe_as_int().value_or(-1);
   if (self.dim() != 1 || least < 0) return Outcome::kBadArgument;
   ops::Call call{

@@ -51,7 +51,8 @@ struct EvenBins {
     const V scaled = rounded_to<In>(rounded_to<In>(x - first) * rounded_to<In>(splat<V>(bins)));
     const V place = rounded_to<In>(scaled / rounded_to<In>(last - first));
     const V last_bin = splat<V>(bins - 1);
-    return (first <= x) & (x <= last) ? (place < last_bin ? place : last_bin) : splat<V>(bins);
+    const auto is_inside = (first <= x) & (x <= last);
+    return is_inside ? (place < last_bin ? place : last_bin) : splat<V>(bins);
   }
 
   template <class In>

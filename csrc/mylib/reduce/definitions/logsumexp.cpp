@@ -1,5 +1,8 @@
 // The state of a result is its greatest element m, and the sum of e^(x - m). A kernel finds the one
 // and then the other while its block is in cache, so memory is read once at any size.
+#include <algorithm>
+#include <cmath>
+
 #include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/kernels/mapper.h"
 #include "mylib/reduce/reduce.h"
