@@ -207,11 +207,13 @@ bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
   if (elements(call) < kSmall) return false;
-  // We convert int16 too, and down columns that takes us longer.
-  if (type == at::kShort && !InnerLoop(call).reduced) return false;
+  const InnerLoop inner(call);
+  // We convert these too, and stock's copy costs no more than ours while it stays in the cache.
+  const bool converted = type == at::kShort || type == at::kInt;
+  const bool short_rows = inner.reduced && inner.size < reduce::kMinDense;
+  if (converted && elements(call) < kCached && !short_rows) return false;
   if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type)
     return holds_together(request);
-  const InnerLoop inner(call);
   if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request, inner);
   // Stock widens the half types as it reads, which is quick down fewer columns than this.
   constexpr int64_t kManyColumns = 4096;
@@ -295,8 +297,7 @@ bool wins_at_whole_extreme(const Request& request) {
   using enum at::ScalarType;
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
-  const bool slow =
-      type == Float || type == Double || type == BFloat16 || type == Long || type == Bool;
+  const bool slow = type == Float || type == Double || type == Long || type == Bool;
   if (!slow || elements(call) < 2 * kLarge) return false;
   return call.self.is_contiguous() ||
          (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
@@ -328,6 +329,20 @@ bool wins_at_nansum(const Request& request) {
 bool wins_at_composite(const Request& request) {
   constexpr int64_t kLeastPerCall = 32;
   return holds_together(request, kLeastPerCall);
+}
+
+// On Intel's CPUs stock's exp is MKL's, which is quicker than one with the same bits everywhere. We
+// make up for that where its calls, its short rows or a temporary beyond L2 cost it more.
+bool wins_at_logsumexp(const Request& request) {
+  constexpr int64_t kShortRowBytes = 64;
+  const ops::Call& call = request.call;
+  const int64_t few = (call.self.dtype() == at::kFloat ? 8 : 2) * kSmall;
+  if (!is_half(call) && few < elements(call) && elements(call) < kCached / 4) {
+    const InnerLoop inner(call);
+    const bool short_rows = inner.reduced && inner.bytes() <= kShortRowBytes;
+    if (!short_rows && !inner.is_expanded()) return false;
+  }
+  return wins_at_composite(request);
 }
 
 }  // namespace mylib::override

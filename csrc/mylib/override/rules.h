@@ -25,5 +25,6 @@ bool wins_at_truth(const Request& request);
 bool wins_at_count(const Request& request);
 bool wins_at_nansum(const Request& request);
 bool wins_at_composite(const Request& request);
+bool wins_at_logsumexp(const Request& request);
 
 }  // namespace mylib::override

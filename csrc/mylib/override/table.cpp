@@ -95,7 +95,7 @@ std::vector<Row> make_table() {
       row("nanmean", "nanmean", kAboveAutograd, composite::nanmean,
           of_dims_and_dtype<"_mylib::nanmean">, {kFloating, wins_at_composite, run_ours, false}),
       row("logsumexp", "logsumexp", kBelowAutograd, below::logsumexp,
-          of_some_dims<"mylib::logsumexp">, {kFloating, wins_at_composite}),
+          of_some_dims<"mylib::logsumexp">, {kFloating, wins_at_logsumexp}),
 
       row("sum", "sum.dim_IntList", kCpu, cpu::sum, of_dims_and_dtype<"mylib::sum">,
           {kNumbersAndBool, wins_at_sum}),

@@ -7,6 +7,7 @@
 #include "mylib/reduce/kernels/mapper.h"
 #include "mylib/reduce/reduce.h"
 #include "mylib/simd/exp.h"
+#include "mylib/simd/masks.h"
 
 namespace mylib::reduce {
 namespace {
@@ -64,7 +65,10 @@ struct LogSumExp : Description<1, 2> {
   }
   template <class V>
   static MYLIB_INLINE void combine(State<V>& state, const State<V>& later) {
-    const V scale = exp_below(state[0] == later[0] ? V{} : -abs(state[0] - later[0]), V{}, V{});
+    const auto differ = state[0] != later[0];  // The copies of an expanded input never do.
+    const V scale = has_any_bit(differ)
+                        ? exp_below(differ ? -abs(state[0] - later[0]) : V{}, V{}, V{})
+                        : splat<V>(1);
     state = {maximum(state[0], later[0]),
              state[0] < later[0] ? (state[1] * scale) + later[1] : state[1] + (later[1] * scale)};
   }
@@ -89,8 +93,8 @@ void run_twice(const Block& whole, Type type, Kernel kernel) {
   const int64_t batch = kernel == &Kernels::across
                             ? kMostResults
                             : std::clamp((kBytesInL1 / bytes) & -least, least, kMostResults);
-  std::array<std::array<double, kPitch>, 3> offsets;
-  std::array<double, 2 * kPitch> lanes;
+  alignas(kCacheLine) std::array<std::array<double, kPitch>, 3> offsets;
+  alignas(kCacheLine) std::array<double, 2 * kPitch> lanes;
   Block block = whole;
   block.states = {lanes.data(), kPitch};
   block.coefficients = {offsets[0].data(), offsets[1].data(), offsets[2].data()};
