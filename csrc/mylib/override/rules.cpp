@@ -291,6 +291,22 @@ bool wins_at_position(const Request& request) {
              Positions::kCounted);
 }
 
+// Its `max` along a dimension uses every thread at any size, where we wait for a grain of work. So
+// it is ahead for a while if our vectors hold few elements, or have to be staged.
+bool wins_at_extreme_and_position(const Request& request) {
+  const Tensor& self = request.call.self;
+  const bool wide = self.itemsize() == sizeof(int64_t);
+  const bool on_one_thread = kSmall <= self.numel() && self.numel() <= (wide ? 2 : 1) * kLarge;
+  if (on_one_thread && (wide || !self.is_contiguous())) return false;
+  // Along a long row it rarely branches, and keeps up with memory while we stage float64.
+  if (self.dtype() == at::kDouble && !self.is_contiguous()) {
+    constexpr int64_t kLongRow = 256;
+    const InnerLoop inner(request.call);
+    if (inner.reduced && inner.step > 1 && inner.size >= kLongRow) return false;
+  }
+  return wins_at_position(request);
+}
+
 // Its `max` has vectors too. It takes up to twice a read for these types, and first copies a tensor
 // that is not contiguous, which is quicker than ending each of our short rows.
 bool wins_at_whole_extreme(const Request& request) {
@@ -322,7 +338,10 @@ bool wins_at_nansum(const Request& request) {
   if (!call.self.is_floating_point()) return call.self.itemsize() == 1 && wins_at_sum(request);
   if (call.dtype.value_or(call.self.scalar_type()) != call.self.dtype())
     return wins_at_sum(request);
-  return elements(call) >= kSmall && wins_at_plain_sum(request, InnerLoop(call));
+  if (elements(call) < kSmall) return false;
+  const InnerLoop inner(call);
+  if (inner.size >= reduce::kMinDense && !inner.is_expanded()) return false;
+  return wins_at_plain_sum(request, inner);
 }
 
 // Stock makes several passes, with temporaries.

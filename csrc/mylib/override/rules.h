@@ -19,6 +19,7 @@ bool wins_at_dot(const Request& request);
 bool wins_at_vecdot(const Request& request);
 bool wins_at_extreme(const Request& request);
 bool wins_at_both_extremes(const Request& request);
+bool wins_at_extreme_and_position(const Request& request);
 bool wins_at_whole_extreme(const Request& request);
 bool wins_at_position(const Request& request);
 bool wins_at_truth(const Request& request);

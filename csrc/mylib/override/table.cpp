@@ -29,7 +29,7 @@ std::vector<Row> make_table() {
   constexpr Rules kDeviation{.by_default = wins_at_spread, .run = run_deviation};
   constexpr Rules kExtreme{kNumbersAndBool, wins_at_extreme};
   constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};
-  constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_position};
+  constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_extreme_and_position};
   constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
 
   return {

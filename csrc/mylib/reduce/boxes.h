@@ -21,6 +21,8 @@ class Boxes {
   // Unless there is an output, expanded dimensions are left out. Each box then stands for so many.
   int64_t repeats = 1;
 
+  bool is_staged() const { return !in_place_; }
+
   // Calls `body` for the pieces of one box until it returns true, and returns whether it did.
   bool visit(int64_t index, Body body) const;
 

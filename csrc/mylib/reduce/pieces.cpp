@@ -16,19 +16,19 @@ namespace mylib::reduce {
 
 bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
                Boxes::Body body) {
-  // A check is so little work that a second thread needs this many elements to repay its waking.
-  constexpr int64_t kGrain = 2 * kGrainSize;
-
   std::vector<Boxes> arrays;
   arrays.reserve(problems.size());
   int64_t total = 0;
+  // A check in place is so little work that a second thread needs this much to repay its waking.
+  int64_t grain = 2 * kGrainSize;
   for (const Problem& problem : problems) {
     const Boxes& boxes = arrays.emplace_back(problem, read_as(problem.inputs[0].type));
     total += boxes.count * boxes.elements;
+    if (boxes.is_staged()) grain = kGrainSize;
   }
   std::atomic<bool> done = false;
   // Shares count elements, since boxes differ in size. A box belongs to the share where it starts.
-  parallel_for(0, total, kGrain, [&](int64_t first, int64_t last) {
+  parallel_for(0, total, grain, [&](int64_t first, int64_t last) {
     for (const Boxes& boxes : arrays) {
       const auto box_at = [&](int64_t element) {
         return element <= 0 ? 0 : std::min(detail::ceil_div(element, boxes.elements), boxes.count);
