@@ -12,7 +12,7 @@ template <class Sum, class In, int N = kLanesOf<Vec<Sum>>>
 MYLIB_INLINE void add_row(char* sums, const char* row, int64_t width, Sum factor) {
   using V = Vec<Sum, N>;
   const auto add = [&]() MYLIB_LAMBDA {
-    V terms;
+    V terms{};
     if constexpr (N == kLanesOf<Vec<Sum>>) {
       terms = load_as<V, In>(row);
     } else {
