@@ -40,9 +40,9 @@ MYLIB_INLINE V extend(Vec<In, kLanesOf<V>> narrow) {
   if constexpr (kType == Type::kI32) return as<V>(MYLIB_X86(cvtepi32_epi64)(raw()));
 #elif defined(__aarch64__)
   if constexpr (std::is_same_v<In, float>) return vcvt_f64_f32(narrow);
-  if constexpr (std::is_same_v<In, uint16_t>) return vmovl_u16(narrow);
+  if constexpr (std::is_same_v<In, uint16_t>) return as<V>(vmovl_u16(narrow));
   if constexpr (std::is_same_v<In, uint8_t> && kLane == 2) return as<V>(vmovl_u8(narrow));
-  if constexpr (std::is_same_v<In, int8_t> && kLane == 2) return vmovl_s8(narrow);
+  if constexpr (std::is_same_v<In, int8_t> && kLane == 2) return as<V>(vmovl_s8(narrow));
 #endif
   return __builtin_convertvector(narrow, V);
 }
