@@ -47,6 +47,7 @@ TAKEN = [
     ("pixels(100, 100)", "x.count_nonzero()", "count_nonzero"),
     ("rand(5000, 3)", "x.nansum(1)", "nansum"),
     ("rand(30, 40)", "x.nanmean(0)", "nanmean"),
+    ("half(30, 40)", "x.logsumexp(1)", "logsumexp"),
     ("half(300, 400)", "x.logsumexp(1)", "logsumexp"),
     ("rand(30, 40)", "x.logsumexp(0)", "logsumexp"),
     ("rand(5000, 10)", "x.logsumexp(1)", "logsumexp"),

@@ -76,6 +76,7 @@ struct InnerLoop {
 
   int64_t bytes() const { return size * item_size; }
   bool fills_stocks_vectors() const { return step == 1 && bytes() >= kStockStep; }
+  bool is_short_row() const { return reduced && size < reduce::kMinDense; }
   // Our results then cost more than stock's do, which takes this many copies to make up for.
   static constexpr int64_t kManyCopies = 16;
   bool is_expanded() const { return expansion >= kManyCopies; }
@@ -207,13 +208,12 @@ bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
   if (elements(call) < kSmall) return false;
-  const InnerLoop inner(call);
   // We convert these too, and stock's copy costs no more than ours while it stays in the cache.
   const bool converted = type == at::kShort || type == at::kInt;
-  const bool short_rows = inner.reduced && inner.size < reduce::kMinDense;
-  if (converted && elements(call) < kCached && !short_rows) return false;
+  if (converted && elements(call) < kCached && !InnerLoop(call).is_short_row()) return false;
   if (call.dtype.value_or(at::isIntegralType(type, true) ? at::kLong : type) != type)
     return holds_together(request);
+  const InnerLoop inner(call);
   if (!is_half(call) || elements(call) < kLarge) return wins_at_plain_sum(request, inner);
   // Stock widens the half types as it reads, which is quick down fewer columns than this.
   constexpr int64_t kManyColumns = 4096;
@@ -340,8 +340,7 @@ bool wins_at_nansum(const Request& request) {
     return wins_at_sum(request);
   if (elements(call) < kSmall) return false;
   const InnerLoop inner(call);
-  if (inner.size >= reduce::kMinDense && !inner.is_expanded()) return false;
-  return wins_at_plain_sum(request, inner);
+  return (inner.is_short_row() || inner.is_expanded()) && wins_at_plain_sum(request, inner);
 }
 
 // Stock makes several passes, with temporaries.
