@@ -62,6 +62,9 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
 // Staging: a piece of an array goes to or from a buffer in cache, on the calling thread. Any type
 // converts to and from float32, float64 and int64, and bool converts to uint8.
 
+// Any layout to any other, with no conversion.
+void rearrange(const Problem& problem);
+
 // Elements in a row, rows in a plane, and planes. None is 0.
 using Extent = std::array<int64_t, 3>;
 

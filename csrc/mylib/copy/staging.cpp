@@ -50,6 +50,10 @@ void convert_rows(const View& to, const View& from, const Extent& extent) {
 
 }  // namespace
 
+void rearrange(const Problem& problem) {
+  CopyPlan::of_flip(problem, 0).run(problem.to, problem.from);
+}
+
 void to_buffer(const Buffer& to, const View& from, const Extent& extent) {
   if (goes_row_by_row(from, to.type, extent))
     return convert_rows(view_of(to, extent), from, extent);

@@ -22,6 +22,8 @@ class Scratch {
     return static_cast<T*>(take_bytes(count * static_cast<int64_t>(sizeof(T))));
   }
 
+  int64_t left() const { return kCapacity - buffer_.used; }
+
   struct Buffer {
     char* data = nullptr;
     int64_t used = 0;

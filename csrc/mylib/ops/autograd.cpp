@@ -42,11 +42,20 @@ Results differentiate(const Operator& op, c10::DispatchKeySet keys, const Call& 
   if (in_place) autograd::check_inplace(call.self, reverse_mode);
 
   c10::intrusive_ptr<autograd::Node> node;
-  if (reverse_mode) node = make_backward_node(op, call);
-  const Results tangents = forward_mode ? propagate_tangents(op, call) : Results();
+  Results tangents;
+  const auto prepare = [&](const Call& seen) {
+    if (reverse_mode) node = make_backward_node(op, seen);
+    if (forward_mode) tangents = propagate_tangents(op, seen);
+  };
+  if (!op.keeps_indices()) prepare(call);  // While an input that is written has its old values.
   Stack stack = op.signature().box(call);
   run_below_autograd(op, keys, stack);
   const Results results = in_place ? Results{call.self} : to_results(stack);
+  if (op.keeps_indices()) {
+    Call with_indices = call;
+    with_indices.per_sample = results.back();
+    prepare(with_indices);
+  }
 
   for (size_t i = 0; i < results.size(); ++i) {
     if (!autograd::isDifferentiableType(results[i].scalar_type())) continue;

@@ -26,7 +26,7 @@ struct Call {
   at::Tensor self{};
   at::Tensor other{};
   at::Tensor weight{};
-  at::Tensor per_sample{};  // `mask`, `lengths` or `index`.
+  at::Tensor per_sample{};  // `mask`, `lengths` or `index`, or the indices that were found.
   at::Tensor out{};
   std::vector<at::Tensor> tensors{};  // A list, which has no derivatives.
   at::DimVector dims{};               // `dim` or `dims`; empty for None.

@@ -46,6 +46,9 @@ class Operator {
   enum class Saves : uint8_t { kNothing, kSizes, kValues };
   virtual Saves saves(const Call& /*call*/, size_t /*input*/) const { return Saves::kValues; }
 
+  // Whether the last result is indices, which the derivatives get as the call's `per_sample`.
+  virtual bool keeps_indices() const { return false; }
+
   // The two modes of differentiation, each of which must be differentiable in turn. Reverse: the
   // gradients of the needed inputs, from those of the results, of which some may be undefined.
   virtual PerInput backward(const Call& call, const Results& gradients, Needed needed) const = 0;

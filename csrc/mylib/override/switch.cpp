@@ -34,7 +34,7 @@ bool selects(std::string_view name, const Takeover& takeover) {
          (name == "norm" && takeover.name == "vector_norm");
 }
 
-Selection select(const OverrideNames& names) {
+Selection selection_of(const OverrideNames& names) {
   Selection chosen;
   for (const std::string& name : names) {
     const bool by_rule = name == "default" || name == "kernels";
@@ -101,7 +101,7 @@ std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64
 }  // namespace
 
 void enable_override(const OverrideNames& only) {
-  const Selection chosen = select(only);
+  const Selection chosen = selection_of(only);
   scopes.edit(PoolUse::kOff, [&](auto& open) { open.rbegin()->second = chosen; });
 }
 
@@ -114,7 +114,7 @@ bool is_override_enabled() {
 }
 
 int64_t detail::open_override_scope(const OverrideNames& only) {
-  const Selection chosen = select(only);
+  const Selection chosen = selection_of(only);
   int64_t scope = 0;
   scopes.edit(PoolUse::kPaused,
               [&](auto& open) { open[scope = open.rbegin()->first + 1] = chosen; });

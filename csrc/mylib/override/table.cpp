@@ -8,6 +8,7 @@
 #include "mylib/override/composites.h"
 #include "mylib/override/counts.h"
 #include "mylib/override/rules.h"
+#include "mylib/override/selections.h"
 #include "mylib/override/stand_in.h"
 #include "mylib/override/underflow.h"
 
@@ -31,6 +32,8 @@ std::vector<Row> make_table() {
   constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};
   constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_extreme_and_position};
   constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
+  constexpr Rules kMedian{kNumbers, wins_at_rank, run_median};
+  constexpr Rules kQuantile{kFloating, always, run_quantile, false};
 
   return {
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),
@@ -90,6 +93,26 @@ std::vector<Row> make_table() {
           {kFloating, always, run_index_add}),
       row<Tensor&>("index_add", "index_add_", kCpu, cpu::index_add_, of_index_add<Tensor>,
                    {kFloating, always, run_index_add_in_place}),
+
+      row<Pair>("topk", "topk", kCpu, cpu::topk_symint, of_topk, {kNumbers, wins_at_topk}),
+      row<Pair>("kthvalue", "kthvalue", kBelowAutograd, below::kthvalue_symint, of_kthvalue,
+                {kNumbers, wins_at_rank, run_kthvalue}),
+      row("median", "median", kCpu, cpu::median, of_median<false>, kMedian),
+      row("nanmedian", "nanmedian", kCpu, cpu::nanmedian, of_median<true>, kMedian),
+      row<Pair>("median", "median.dim", kBelowAutograd, below::median, of_median_along<false>,
+                kMedian),
+      row<Pair>("nanmedian", "nanmedian.dim", kBelowAutograd, below::nanmedian,
+                of_median_along<true>, kMedian),
+      row("quantile", "quantile", kAboveAutograd, composite::quantile,
+          of_quantile<false, const Tensor&>, kQuantile),
+      row("quantile", "quantile.scalar", kAboveAutograd, composite::quantile,
+          of_quantile<false, double>, kQuantile),
+      row("nanquantile", "nanquantile", kAboveAutograd, composite::nanquantile,
+          of_quantile<true, const Tensor&>, kQuantile),
+      row("nanquantile", "nanquantile.scalar", kAboveAutograd, composite::nanquantile,
+          of_quantile<true, double>, kQuantile),
+      row("nonzero", "nonzero", kCpu, cpu::nonzero, of_nonzero,
+          {kNumbersAndBool, wins_at_nonzero, run_nonzero}),
 
       row("nansum", "nansum", kCpu, cpu::nansum, of_nansum, {kNumbersAndBool, wins_at_nansum}),
       row("nanmean", "nanmean", kAboveAutograd, composite::nanmean,

@@ -1,0 +1,34 @@
+// Selections: how ATen's arguments become requests, the default rules, and how the requests run.
+#pragma once
+
+#include "mylib/override/attempt.h"
+
+namespace mylib::override {
+
+// The results are sorted whether or not that is asked for.
+Request of_topk(const Tensor& self, c10::SymInt k, int64_t dim, bool largest, bool sorted);
+
+Request of_kthvalue(const Tensor& self, c10::SymInt k, int64_t dim, bool keepdim);
+Attempt run_kthvalue(Level level, const Request& request);
+
+// Median and nanmedian, of the whole tensor or along a dimension.
+template <bool IgnoreNan>
+Request of_median(const Tensor& self);
+template <bool IgnoreNan>
+Request of_median_along(const Tensor& self, int64_t dim, bool keepdim);
+Attempt run_median(Level level, const Request& request);
+
+// Q is a number, or a reference to a tensor.
+template <bool IgnoreNan, class Q>
+Request of_quantile(const Tensor& self, Q q, std::optional<int64_t> dim, bool keepdim,
+                    std::string_view interpolation);
+Attempt run_quantile(Level level, const Request& request);
+
+Request of_nonzero(const Tensor& self);
+Attempt run_nonzero(Level level, const Request& request);
+
+bool wins_at_topk(const Request& request);
+bool wins_at_rank(const Request& request);
+bool wins_at_nonzero(const Request& request);
+
+}  // namespace mylib::override

@@ -1,0 +1,276 @@
+// Floyd and Rivest's selection. A sample gives two keys that very likely enclose a rank. One pass
+// counts what lies outside such a bracket, and keeps what lies inside, which is a few percent.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "mylib/select/picks.h"
+
+namespace mylib::select {
+namespace {
+
+// Ranks in a sample. One that is outside the sample stands for no limit on that side.
+struct Window {
+  int64_t first;
+  int64_t last;
+};
+
+class Sampling {
+ public:
+  // Each attempt takes another sample, and wider windows. By the sixth they keep the whole row and
+  // cannot miss, so the time is linear on any input.
+  Sampling(int64_t length, int attempt)
+      : length_(length), attempt_(attempt), deviations_(3 * std::pow(3, attempt)) {
+    // A larger sample leaves fewer keys inside. The sum of the two costs is least about here.
+    constexpr double kMost = 32768;
+    const double root = std::cbrt(static_cast<double>(length));
+    size = static_cast<int64_t>(std::clamp(root * root / 2, 1.0, kMost));
+  }
+
+  int64_t size;
+
+  // One element from each of `size` equal stretches of the row, at a place that no period follows.
+  template <class T>
+  void take(T* sample, const Rows& rows, const char* row) const {
+    const int64_t stretch = length_ / size;
+    const int64_t longer = length_ % size;
+    uint64_t state = attempt_ + 1;
+    for (int64_t i = 0; i < size; ++i) {
+      state = (state * 6364136223846793005) + 1442695040888963407;  // Knuth's generator.
+      const auto jitter = static_cast<int64_t>((state >> 48) * stretch >> 16);
+      std::memcpy(sample + i, row + rows.offset_of((i * stretch) + std::min(i, longer) + jitter),
+                  sizeof(T));
+    }
+  }
+
+  // Around ascending ranks of the row. They do not overlap.
+  std::vector<Window> windows(std::span<const int64_t> ranks) const {
+    // Each costs a look at every key, and more than this many cost more than keeping them all.
+    constexpr size_t kMostWindows = 12;
+    std::vector<Window> windows;
+    for (const int64_t rank : ranks) {
+      const double share = (static_cast<double>(rank) + 0.5) / static_cast<double>(length_);
+      const double centre = share * static_cast<double>(size);
+      const double margin = deviations_ * (std::sqrt(centre * (1 - share)) + 1);
+      const Window own{static_cast<int64_t>(std::floor(centre - margin)),
+                       static_cast<int64_t>(centre + margin)};
+      if (windows.empty() || windows.back().last < own.first) windows.push_back(own);
+      windows.back() = {std::min(windows.back().first, own.first),
+                        std::max(windows.back().last, own.last)};
+    }
+    if (windows.size() > kMostWindows) return {{windows.front().first, windows.back().last}};
+    return windows;
+  }
+
+  // The keys of the row that a window is very unlikely to exceed.
+  int64_t capacity(const Window& window) const {
+    const auto width =
+        static_cast<double>(std::min(window.last, size) - std::max<int64_t>(window.first, -1));
+    const double share =
+        (width + (deviations_ * (std::sqrt(width) + 1))) / static_cast<double>(size);
+    return static_cast<int64_t>(std::min(share, 1.0) * static_cast<double>(length_));
+  }
+
+ private:
+  int64_t length_;
+  int attempt_;
+  double deviations_;  // Standard ones, from a rank to the edges of its window.
+};
+
+// One attempt on one band.
+template <class K>
+class BracketPass {
+ public:
+  BracketPass(const Rows& rows, const Band& band, const Job& job, int attempt)
+      : rows_(rows), band_(band), job_(job), parts_(rows.count_parts(band)), list_(room_, job) {
+    const Sampling sampling(rows.length, attempt);
+    K* keys = room_.take<K>(sampling.size + kPadding);
+    char* sample = room_.take(sampling.size * size_of(rows.type));
+    rows.for_each_row(band, [&](int64_t /*row*/, int64_t from, int64_t /*to*/) {
+      with_item_type(rows.type, [&]<class T>() {
+        sampling.take(reinterpret_cast<T*>(sample), rows, rows.data + from);
+      });
+      add_row(sampling, keys, key_kernels<K>().encode(keys, sample, sampling.size, job.coding));
+    });
+  }
+
+  // Enters the rows from `first_row` on, and returns those in which a bracket has missed.
+  std::vector<int64_t> run(Picks& picks, int64_t first_row) {
+    std::vector<Tallies> parts(parts_, {brackets_, std::vector<int64_t>(band_.rows())});
+    for (size_t b = 0; b < brackets_.size(); ++b) {
+      // Any part may get all the keys of a bracket, but only the pages that are written count.
+      const int64_t pitch = std::min(capacities_[b], (rows_.length / parts_) + 1) + kSlack;
+      K* inside = room_.take<K>(parts_ * pitch);
+      for (int64_t part = 0; part < parts_; ++part)
+        parts[part].brackets[b].inside = inside + (part * pitch);
+    }
+    rows_.for_each_part(parts_, [&](int64_t part, Range indices) { tally(parts[part], indices); });
+    for (int64_t part = 1; part < parts_; ++part) merge(parts[0], parts[part]);
+
+    std::vector<int64_t> missed;
+    for (int64_t row = 0; row < band_.rows(); ++row) {
+      const auto brackets =
+          std::span(parts[0].brackets).subspan(starts_[row], starts_[row + 1] - starts_[row]);
+      if (resolve(brackets, list_.start_row(rows_.length - parts[0].nans[row]))) {
+        list_.enter(picks, first_row + row);
+      } else {
+        missed.push_back(row);
+      }
+    }
+    return missed;
+  }
+
+ private:
+  static constexpr int64_t kKeysAtOnce = 1024;
+  static constexpr int64_t kSlack = kKeysAtOnce + kPadding;
+
+  struct Tallies {
+    std::vector<Bracket<K>> brackets;  // One that has run out of room has a null `inside`.
+    std::vector<int64_t> nans;
+  };
+
+  void add_row(const Sampling& sampling, K* sample, int64_t nans) {
+    const double numbers =
+        static_cast<double>(sampling.size - nans) / static_cast<double>(sampling.size);
+    const std::vector<Window> windows = sampling.windows(
+        list_.start_row(std::llround(numbers * static_cast<double>(rows_.length))));
+    std::vector<int64_t> ends;
+    for (const Window& window : windows) {
+      for (const int64_t end : {window.first, window.last})
+        ends.push_back(std::clamp<int64_t>(end, 0, sampling.size - 1));
+    }
+    std::ranges::sort(ends);
+    std::vector<Found> found(ends.size());
+    if (!ends.empty()) order_kernels<K>().find(found.data(), ends, sample, sampling.size);
+    for (size_t i = 0; i < windows.size(); ++i) {
+      using Limits = std::numeric_limits<K>;
+      const K low = windows[i].first < 0 ? Limits::min() : found[2 * i].key;
+      const K high = windows[i].last >= sampling.size ? Limits::max() : found[(2 * i) + 1].key;
+      brackets_.push_back({low, high});
+      capacities_.push_back(sampling.capacity(windows[i]));
+    }
+    starts_.push_back(brackets_.size());
+  }
+
+  void tally(Tallies& shared, Range indices) const {
+    Tallies own = shared;  // On cache lines of this thread's.
+    alignas(64) K keys[kSlack];
+    const KeyKernels<K>& kernels = key_kernels<K>();
+    rows_.scan(band_, indices, [&](int64_t row, const char* elements, Range piece) {
+      for (int64_t first = piece.start; first < piece.stop; first += kKeysAtOnce) {
+        const int64_t count = std::min(kKeysAtOnce, piece.stop - first);
+        const char* from = elements + ((first - piece.start) * size_of(rows_.type));
+        own.nans[row] += kernels.encode(keys, from, count, job_.coding);
+        for (size_t b = starts_[row]; b < starts_[row + 1]; ++b) {
+          Bracket<K>& bracket = own.brackets[b];
+          if (bracket.inside != nullptr) kernels.tally(bracket, keys, count);
+          if (bracket.kept > capacities_[b]) bracket.inside = nullptr;
+        }
+      }
+    });
+    shared = std::move(own);
+  }
+
+  static void merge(Tallies& total, const Tallies& part) {
+    for (size_t row = 0; row < total.nans.size(); ++row) total.nans[row] += part.nans[row];
+    for (size_t b = 0; b < total.brackets.size(); ++b) {
+      Bracket<K>& sum = total.brackets[b];
+      const Bracket<K>& own = part.brackets[b];
+      if (own.inside == nullptr) sum.inside = nullptr;
+      if (sum.inside == nullptr) continue;
+      std::memmove(sum.inside + sum.kept, own.inside, own.kept * sizeof(K));
+      sum.below += own.below;
+      sum.through_low += own.through_low;
+      sum.through_high += own.through_high;
+      sum.kept += own.kept;
+    }
+  }
+
+  // Finds the ranks in the brackets of one row. Returns whether those had them all.
+  bool resolve(std::span<const Bracket<K>> brackets, std::span<const int64_t> ranks) {
+    Found* found = list_.found();
+    size_t next = 0;
+    for (const Bracket<K>& bracket : brackets) {
+      if (bracket.inside == nullptr || (next < ranks.size() && ranks[next] < bracket.below))
+        return false;
+      const auto has = [&](int64_t limit) { return next < ranks.size() && ranks[next] < limit; };
+      while (has(bracket.through_low)) found[next++] = {bracket.low, bracket.below};
+      const int64_t below_high = bracket.through_low + bracket.kept;
+      std::vector<int64_t> inner;
+      while (has(below_high)) inner.push_back(ranks[next++] - bracket.through_low);
+      const std::span own(found + next - inner.size(), inner.size());
+      if (!own.empty()) order_kernels<K>().find(own.data(), inner, bracket.inside, bracket.kept);
+      for (Found& each : own) each.below += bracket.through_low;
+      while (has(bracket.through_high)) found[next++] = {bracket.high, below_high};
+    }
+    return next == ranks.size();
+  }
+
+  const Rows& rows_;
+  Band band_;
+  const Job& job_;
+  int64_t parts_;
+  memory::Room room_;
+  RankList list_;
+  std::vector<Bracket<K>> brackets_;
+  std::vector<int64_t> capacities_;
+  std::vector<size_t> starts_{0};  // Of each row's brackets.
+};
+
+void pick_by_brackets(const Rows& rows, const Band& band, const Job& job, Picks& picks,
+                      int64_t first_row, int attempt) {
+  std::vector<int64_t> missed;
+  with_key_type(rows.type, [&]<class K>() {
+    missed = BracketPass<K>(rows, band, job, attempt).run(picks, first_row);
+  });
+  for (const int64_t row : missed) {
+    // Wider windows would take more memory than such a row has.
+    if (size_of(rows.type) <= 2) {
+      pick_by_counting(rows, rows.row_of(band, row), job, picks, first_row + row);
+    } else {
+      pick_by_brackets(rows, rows.row_of(band, row), job, picks, first_row + row, attempt + 1);
+    }
+  }
+}
+
+}  // namespace
+
+void pick_in_long_rows(Rows& rows, const Job& job) {
+  constexpr int64_t kKeysInScratch = int64_t{1} << 17;
+  int64_t kept = 1;
+  size_t windows = 0;
+  {
+    memory::Room room;
+    const Sampling sampling(rows.length, 0);
+    for (const Window& window : sampling.windows(RankList(room, job).start_row(rows.length))) {
+      kept += sampling.capacity(window);
+      ++windows;
+    }
+  }
+  // Counting costs as much as a few brackets, and has its counters to clear and to read.
+  constexpr size_t kFewWindows = 3;
+  const int64_t item = size_of(rows.type);
+  const bool counts = item <= 2 && (windows > kFewWindows || kept > rows.length / 4) &&
+                      (item == 1 || rows.length >= kKeysInScratch / 2);
+  const int64_t most =
+      counts ? most_rows_to_count(rows.type) : std::max(rows.length, kKeysInScratch) / kept;
+  rows.group(std::min(rows.side_by_side(), most));
+  rows.share(true, [&](int64_t first, int64_t last) {
+    memory::Room room;
+    Picks picks(room, job.targets, rows.band_rows());
+    for (int64_t i = first; i < last; ++i) {
+      const Band band = rows.band(i);
+      if (counts) {
+        pick_by_counting(rows, band, job, picks, 0);
+      } else {
+        pick_by_brackets(rows, band, job, picks, 0, 0);
+      }
+      if (job.indexed()) find_places(rows, band, job, picks);
+      job.finish(band, picks);
+    }
+  });
+}
+
+}  // namespace mylib::select
