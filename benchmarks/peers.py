@@ -1,5 +1,6 @@
 """Our operators, and torch's under the override, beside other libraries, each on one thread."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -121,6 +122,49 @@ def numpy_scans() -> Iterator[Match]:
     yield "index_add_", lambda: torch.zeros(100, 4).index_add_(0, labels[:500_000], rows), add_at
 
 
+def selection_inputs(long: bool) -> Iterator[tuple[str, torch.Tensor, int]]:
+    """A tensor without ties, whose places NumPy would choose otherwise, and a dimension."""
+    rows = [((100_000,), 0), ((2_000_000,), 0), ((20_000_000,), 0)]
+    others = [((2000, 1000), 1), ((15_000, 130), 1), ((1000, 2000), 0), ((9, 200_000), 0)]
+    for shape, dim in rows if long else others:
+        for dtype in (torch.float32, torch.float64):
+            x = torch.randperm(math.prod(shape)).add(0x3E000000).int().view(torch.float32)
+            name = f"{str(dtype)[6:]} {'x'.join(map(str, shape))}" + f", dim {dim}" * (not long)
+            yield name, x.to(dtype).view(shape), dim
+
+
+def numpy_selections(long: bool) -> Iterator[Match]:
+    def middle(partition: Callable[..., Any], a: Any, dim: int) -> Any:
+        rank = (a.shape[dim] - 1) // 2
+        return partition(a, rank, dim).take(rank, dim)
+
+    def least(a: Any, k: int, dim: int) -> Any:
+        places = np.argpartition(a, k - 1, dim).take(range(k), dim)
+        return np.take_along_axis(places, np.take_along_axis(a, places, dim).argsort(dim), dim)
+
+    for name, x, dim in selection_inputs(long):
+        a = x.numpy()
+        yield (
+            f"partition {name}",
+            partial(ops.quantile, x, [0.5], [dim], interpolation="lower"),
+            partial(middle, np.partition, a, dim),
+        )
+        yield (
+            f"argpartition {name}",
+            partial(lambda x, dim: x.median(dim).indices, x, dim),
+            partial(middle, np.argpartition, a, dim),
+        )
+        for k in sorted({5, max(x.size(dim) // 10, 5)}):
+            ours = partial(lambda *arguments: ops.topk(*arguments, False)[1], x, k, dim)
+            yield f"least {k} {name}", ours, partial(least, a, k, dim)
+        q = [0.25, 0.5, 0.75]
+        yield (
+            f"quartiles {name}",
+            partial(ops.quantile, x, q, [dim]),
+            partial(np.quantile, a, q, dim),
+        )
+
+
 def numpy() -> Iterator[Match]:
     for name, x in list(images())[2::2]:
         yield f"mirror {name}", partial(ops.flip, x, [1]), np.flip(x.numpy(), 1).copy
@@ -183,6 +227,8 @@ def main() -> None:
         f"OpenCV {cv2.__version__}, calcHist": opencv_histograms,
         f"NumPy {np.__version__}": numpy,
         f"NumPy {np.__version__}, scans and counts": numpy_scans,
+        f"NumPy {np.__version__}, selection in long rows": partial(numpy_selections, True),
+        f"NumPy {np.__version__}, selection in others": partial(numpy_selections, False),
         f"bottleneck {bottleneck.__version__}": with_gaps,
         f"fast-histogram {fast_histogram.__version__}": histograms,
         f"NumKong {metadata.version('numkong')}": kong,

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "mylib/base/cache.h"
+#include "mylib/memory/pages.h"
 
 namespace mylib::memory {
 
@@ -15,6 +16,7 @@ void* Room::take_bytes(int64_t bytes) {
   if (bytes <= scratch_.left() - kLeft) return scratch_.take(bytes);
   std::unique_ptr<char, Free> block(
       static_cast<char*>(operator new(bytes, std::align_val_t{detail::kCacheLine})));
+  if (bytes >= 2 * kHugePage) prefer_huge_pages(huge_pages_in({block.get(), block.get() + bytes}));
   return blocks_.emplace_back(std::move(block)).get();
 }
 

@@ -1,7 +1,6 @@
 #include "mylib/select/keys.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -10,11 +9,6 @@ namespace {
 
 int64_t greatest_signed(Type type) {
   return std::numeric_limits<int64_t>::max() >> (64 - (8 * size_of(type)));
-}
-
-// What an unsigned integer as wide as its key loses to become that.
-int64_t offset_of(Type type) {
-  return type == Type::kU32 || type == Type::kU64 ? ~greatest_signed(type) : 0;
 }
 
 }  // namespace
@@ -36,26 +30,11 @@ Interval elements_between(Coding coding, int64_t low, int64_t high) {
   low = std::max(low, range.least);
   high = std::min(high, range.greatest);
   if (type == Type::kBool) return {1, false, low, -high};  // Any byte but 0 is true.
-  if (!is_floating(type))
-    return {size_of(type), false, low ^ offset_of(type), high ^ offset_of(type)};
+  const int64_t sign = is_shifted(type) ? range.least : 0;
+  if (!is_floating(type)) return {size_of(type), false, low ^ sign, high ^ sign};
   // In an interval, -0 has a place of its own, and the NaNs reach round to just below -infinity.
   if (high == range.greatest) high = range.least - 1;
   return {size_of(type), true, low <= 0 ? low - 1 : low, high < 0 ? high - 1 : high};
-}
-
-void decode(char* elements, Type type, const int64_t* keys, int64_t count) {
-  with_item_type(type, [&]<class T>() {
-    const bool floating = is_floating(type);
-    const auto offset = static_cast<T>(offset_of(type));
-    const auto infinity = static_cast<T>(floating ? infinity_bits(type) : 0);
-    const T size_bits = floating ? std::numeric_limits<T>::max() : 0;
-    const T quiet = infinity | (infinity >> 1);
-    for (int64_t i = 0; i < count; ++i) {
-      const auto key = static_cast<T>(keys[i]);
-      const T bits = floating && key > infinity ? quiet : key ^ (key < 0 ? size_bits : 0) ^ offset;
-      std::memcpy(elements + (i * sizeof(T)), &bits, sizeof(T));
-    }
-  });
 }
 
 }  // namespace mylib::select

@@ -36,7 +36,4 @@ Interval keys_between(int64_t low, int64_t high) {
   return {sizeof(K), false, low, high};
 }
 
-// The inverse of an ascending coding in which zeros do not tie. NaN comes out quiet and positive.
-void decode(char* elements, Type type, const int64_t* keys, int64_t count);
-
 }  // namespace mylib::select

@@ -7,77 +7,10 @@
 #include <vector>
 
 #include "mylib/select/picks.h"
+#include "mylib/select/sampling.h"
 
 namespace mylib::select {
 namespace {
-
-// Ranks in a sample. One that is outside the sample stands for no limit on that side.
-struct Window {
-  int64_t first;
-  int64_t last;
-};
-
-class Sampling {
- public:
-  // Each attempt takes another sample, and wider windows. By the sixth they keep the whole row and
-  // cannot miss, so the time is linear on any input.
-  Sampling(int64_t length, int attempt)
-      : length_(length), attempt_(attempt), deviations_(3 * std::pow(3, attempt)) {
-    // A larger sample leaves fewer keys inside. The sum of the two costs is least about here.
-    constexpr double kMost = 32768;
-    const double root = std::cbrt(static_cast<double>(length));
-    size = static_cast<int64_t>(std::clamp(root * root / 2, 1.0, kMost));
-  }
-
-  int64_t size;
-
-  // One element from each of `size` equal stretches of the row, at a place that no period follows.
-  template <class T>
-  void take(T* sample, const Rows& rows, const char* row) const {
-    const int64_t stretch = length_ / size;
-    const int64_t longer = length_ % size;
-    uint64_t state = attempt_ + 1;
-    for (int64_t i = 0; i < size; ++i) {
-      state = (state * 6364136223846793005) + 1442695040888963407;  // Knuth's generator.
-      const auto jitter = static_cast<int64_t>((state >> 48) * stretch >> 16);
-      std::memcpy(sample + i, row + rows.offset_of((i * stretch) + std::min(i, longer) + jitter),
-                  sizeof(T));
-    }
-  }
-
-  // Around ascending ranks of the row. They do not overlap.
-  std::vector<Window> windows(std::span<const int64_t> ranks) const {
-    // Each costs a look at every key, and more than this many cost more than keeping them all.
-    constexpr size_t kMostWindows = 12;
-    std::vector<Window> windows;
-    for (const int64_t rank : ranks) {
-      const double share = (static_cast<double>(rank) + 0.5) / static_cast<double>(length_);
-      const double centre = share * static_cast<double>(size);
-      const double margin = deviations_ * (std::sqrt(centre * (1 - share)) + 1);
-      const Window own{static_cast<int64_t>(std::floor(centre - margin)),
-                       static_cast<int64_t>(centre + margin)};
-      if (windows.empty() || windows.back().last < own.first) windows.push_back(own);
-      windows.back() = {std::min(windows.back().first, own.first),
-                        std::max(windows.back().last, own.last)};
-    }
-    if (windows.size() > kMostWindows) return {{windows.front().first, windows.back().last}};
-    return windows;
-  }
-
-  // The keys of the row that a window is very unlikely to exceed.
-  int64_t capacity(const Window& window) const {
-    const auto width =
-        static_cast<double>(std::min(window.last, size) - std::max<int64_t>(window.first, -1));
-    const double share =
-        (width + (deviations_ * (std::sqrt(width) + 1))) / static_cast<double>(size);
-    return static_cast<int64_t>(std::min(share, 1.0) * static_cast<double>(length_));
-  }
-
- private:
-  int64_t length_;
-  int attempt_;
-  double deviations_;  // Standard ones, from a rank to the edges of its window.
-};
 
 // One attempt on one band.
 template <class K>
@@ -86,13 +19,9 @@ class BracketPass {
   BracketPass(const Rows& rows, const Band& band, const Job& job, int attempt)
       : rows_(rows), band_(band), job_(job), parts_(rows.count_parts(band)), list_(room_, job) {
     const Sampling sampling(rows.length, attempt);
-    K* keys = room_.take<K>(sampling.size + kPadding);
-    char* sample = room_.take(sampling.size * size_of(rows.type));
+    K* keys = room_.take<K>(sampling.size() + kPadding);
     rows.for_each_row(band, [&](int64_t /*row*/, int64_t from, int64_t /*to*/) {
-      with_item_type(rows.type, [&]<class T>() {
-        sampling.take(reinterpret_cast<T*>(sample), rows, rows.data + from);
-      });
-      add_row(sampling, keys, key_kernels<K>().encode(keys, sample, sampling.size, job.coding));
+      add_row(sampling, keys, sampling.take(keys, rows, from, job.coding));
     });
   }
 
@@ -133,21 +62,21 @@ class BracketPass {
 
   void add_row(const Sampling& sampling, K* sample, int64_t nans) {
     const double numbers =
-        static_cast<double>(sampling.size - nans) / static_cast<double>(sampling.size);
+        static_cast<double>(sampling.size() - nans) / static_cast<double>(sampling.size());
     const std::vector<Window> windows = sampling.windows(
         list_.start_row(std::llround(numbers * static_cast<double>(rows_.length))));
     std::vector<int64_t> ends;
     for (const Window& window : windows) {
       for (const int64_t end : {window.first, window.last})
-        ends.push_back(std::clamp<int64_t>(end, 0, sampling.size - 1));
+        ends.push_back(std::clamp<int64_t>(end, 0, sampling.size() - 1));
     }
     std::ranges::sort(ends);
     std::vector<Found> found(ends.size());
-    if (!ends.empty()) order_kernels<K>().find(found.data(), ends, sample, sampling.size);
+    if (!ends.empty()) order_kernels<K>().find(found.data(), ends, sample, sampling.size());
     for (size_t i = 0; i < windows.size(); ++i) {
       using Limits = std::numeric_limits<K>;
       const K low = windows[i].first < 0 ? Limits::min() : found[2 * i].key;
-      const K high = windows[i].last >= sampling.size ? Limits::max() : found[(2 * i) + 1].key;
+      const K high = windows[i].last >= sampling.size() ? Limits::max() : found[(2 * i) + 1].key;
       brackets_.push_back({low, high});
       capacities_.push_back(sampling.capacity(windows[i]));
     }

@@ -23,7 +23,7 @@ class Positions {
   Positions(const Quantiles& wanted, const Rows& rows)
       : wanted_(wanted), length_(rows.length), narrow_(wanted.as_aten && rows.type == Type::kF32) {}
 
-  int64_t targets() const { return std::ssize(wanted_.q) * (wanted_.interpolates() ? 2 : 1); }
+  int64_t targets() const { return std::ssize(wanted_.q) * wanted_.ends(); }
 
   int64_t operator()(int64_t target, int64_t numbers) const {
     const bool two = wanted_.interpolates();
@@ -55,72 +55,52 @@ class Positions {
   bool narrow_;
 };
 
-// NumPy and ATen start from the nearer end, which makes both ends exact. `fused` rounds once less,
-// which only a float64 result shows.
-double interpolate(double a, double b, double weight, bool fused) {
-  const double start = weight < 0.5 ? a : b;
-  const double step = weight < 0.5 ? weight : weight - 1;
-  return fused ? std::fma(step, b - a, start) : start + (step * (b - a));
+// Decodes the picks of some quantiles at a time, interpolates in float64, and rounds.
+void write_quantiles(const Rows& rows, const Output& output, const Quantiles& wanted,
+                     const Band& band, const Picks& picks) {
+  constexpr int64_t kMostAtOnce = 2048;  // Results. Their buffers should stay in the cache.
+  const Positions positions(wanted, rows);
+  const int64_t count = band.rows();
+  const int64_t batch = std::clamp<int64_t>(kMostAtOnce / count, 1, std::ssize(wanted.q));
+  const int64_t item = size_of(rows.type);
+  memory::Room room;
+  char* elements = room.take(batch * count * item);
+  auto* lower = room.take<double>(3 * batch * count);
+  double* upper = lower + (batch * count);
+  double* weights = upper + (batch * count);
+  const auto wide = [&](double* values) {
+    return copy::Buffer{reinterpret_cast<char*>(values), Type::kF64, band.width};
+  };
+  const bool whole = std::ranges::count(std::span(picks.numbers, count), rows.length) == count;
+
+  for (int64_t first = 0; first < std::ssize(wanted.q); first += batch) {
+    const int64_t now = std::min(batch, std::ssize(wanted.q) - first);
+    const auto read_ends = [&](double* values, int64_t end) {
+      for (int64_t i = 0; i < now; ++i) {
+        const int64_t* keys = picks.keys + ((((first + i) * wanted.ends()) + end) * picks.pitch);
+        value_kernels().decode(elements + (i * count * item), rows.type, keys, count);
+      }
+      copy::to_buffer(wide(values), {elements, rows.type, {item}}, {now * count, 1, 1});
+    };
+    read_ends(lower, 0);
+    if (wanted.interpolates()) {
+      read_ends(upper, 1);
+      for (int64_t i = 0; i < now; ++i) {
+        std::fill_n(weights + (i * count), count, positions.weight(first + i, rows.length));
+        for (int64_t row = 0; !whole && row < count; ++row)
+          weights[(i * count) + row] = positions.weight(first + i, picks.numbers[row]);
+      }
+      value_kernels().blend(lower, upper, weights, now * count, wanted.as_aten,
+                            output.type == Type::kF64);
+    }
+    const int64_t size = size_of(output.type);
+    const auto [across, down] = rows.steps();
+    const copy::View results{output.values + ((band.to + (first * output.step)) * size),
+                             output.type,
+                             {across[1] * size, down[1] * size, output.step * size}};
+    copy::from_buffer(results, wide(lower), {band.width, band.height, now});
+  }
 }
-
-// Works on values in float64: `count` of each row for each target.
-class QuantileWriter {
- public:
-  QuantileWriter(const Problem& problem, const Quantiles& wanted, const Rows& rows)
-      : output_(problem.output), wanted_(wanted), rows_(rows), positions_(wanted, rows) {}
-
-  void operator()(const Band& band, const Picks& picks) const {
-    constexpr int64_t kMostAtOnce = 2048;  // Results, whose buffers must fit in scratch.
-    const int64_t count = std::ssize(wanted_.q);
-    const int64_t batch = std::clamp<int64_t>(kMostAtOnce / picks.pitch, 1, count);
-    const int64_t ends = wanted_.interpolates() ? 2 : 1;
-    memory::Room room;
-    char* elements = room.take(ends * batch * band.rows() * size_of(rows_.type));
-    auto* values = room.take<double>(ends * batch * band.rows());
-    const copy::Buffer wide{reinterpret_cast<char*>(values), Type::kF64, band.width};
-    for (int64_t first = 0; first < count; first += batch) {
-      const int64_t now = std::min(batch, count - first);
-      for (int64_t i = 0; i < ends * now; ++i) {
-        decode(elements + (i * band.rows() * size_of(rows_.type)), rows_.type,
-               picks.keys + (((ends * first) + i) * picks.pitch), band.rows());
-      }
-      copy::to_buffer(wide, {elements, rows_.type, {size_of(rows_.type)}},
-                      {ends * now * band.rows(), 1, 1});
-      for (int64_t i = 0; ends == 2 && i < now; ++i)
-        blend(values + (i * band.rows()), values + (2 * i * band.rows()), band.rows(), first + i,
-              picks.numbers);
-      const int64_t item = size_of(output_.type);
-      const auto [across, down] = rows_.result_strides();
-      const copy::View results{output_.values + ((band.to + (first * output_.step)) * item),
-                               output_.type,
-                               {across * item, down * item, output_.step * item}};
-      copy::from_buffer(results, wide, {band.width, band.height, now});
-    }
-  }
-
- private:
-  // `ends` has the lower values of `count` rows, and then the upper ones.
-  void blend(double* to, const double* ends, int64_t count, int64_t quantile,
-             const int64_t* numbers) const {
-    const double usual = positions_.weight(quantile, rows_.length);
-    for (int64_t row = 0; row < count; ++row) {
-      const double weight =
-          numbers[row] == rows_.length ? usual : positions_.weight(quantile, numbers[row]);
-      const double a = ends[row];
-      const double b = ends[count + row];
-      if (wanted_.as_aten || (a != b && std::isfinite(b - a))) {
-        to[row] = interpolate(a, b, weight, output_.type == Type::kF64);
-      } else {
-        to[row] = a == b ? a : ((1 - weight) * a) + (weight * b);
-      }
-    }
-  }
-
-  const Output& output_;
-  const Quantiles& wanted_;
-  const Rows& rows_;
-  Positions positions_;
-};
 
 }  // namespace
 
@@ -138,7 +118,10 @@ void quantile_elements(const Problem& problem, const Quantiles& wanted) {
 void quantiles(const Problem& problem, const Quantiles& wanted) {
   Rows rows(problem);
   const Positions positions(wanted, rows);
-  pick(rows, {{rows.type}, positions.targets(), positions, QuantileWriter(problem, wanted, rows)});
+  const auto finish = [&](const Band& band, const Picks& picks) {
+    write_quantiles(rows, problem.output, wanted, band, picks);
+  };
+  pick(rows, {{rows.type}, positions.targets(), positions, finish});
 }
 
 }  // namespace mylib::select

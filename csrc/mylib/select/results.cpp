@@ -5,40 +5,59 @@
 namespace mylib::select {
 namespace {
 
+// `count` results, with the offsets of the first and the steps to each next one.
+struct Run {
+  int64_t count;
+  loop::Offsets<2> start;  // Of the row in the input, and of the result.
+  loop::Offsets<2> step;
+};
+
 // A value is copied from its place, so that it keeps the sign of a zero and the payload of a NaN.
+// Everything comes by value, since a store of bytes might otherwise change it.
 template <class T>
-void write_place(const Rows& rows, const Output& output, int64_t from, int64_t to, int64_t place) {
-  output.indices[to] = place;
-  if (output.values != nullptr)
-    std::memcpy(output.values + (to * sizeof(T)), rows.data + from + rows.offset_of(place),
-                sizeof(T));
+void write_run(const char* data, int64_t stride, char* values, int64_t* indices, Run run,
+               const int64_t* places) {
+  auto [from, to] = run.start;
+  for (int64_t i = 0; i < run.count; ++i, from += run.step[0], to += run.step[1]) {
+    const int64_t place = places[i];
+    indices[to] = place;
+    if (values != nullptr)
+      std::memcpy(values + (to * sizeof(T)), data + from + (place * stride), sizeof(T));
+  }
+}
+
+void write_run(const Rows& rows, const Output& output, const Run& run, const int64_t* places) {
+  with_item_type(rows.type, [&]<class T>() {
+    write_run<T>(rows.data, rows.stride(), output.values, output.indices, run, places);
+  });
 }
 
 }  // namespace
 
 void write_elements(const Rows& rows, const Output& output, const Band& band, const Picks& picks,
                     int64_t targets) {
-  with_item_type(rows.type, [&]<class T>() {
-    for (int64_t target = 0; target < targets; ++target) {
-      const int64_t* places = picks.places + (target * picks.pitch);
-      const int64_t* keys = picks.keys + (target * picks.pitch);
-      const Band own{band.from, band.to + (target * output.step), band.width, band.height};
-      rows.for_each_row(own, [&](int64_t row, int64_t from, int64_t to) {
-        if (output.indices != nullptr) return write_place<T>(rows, output, from, to, places[row]);
-        decode(output.values + (to * sizeof(T)), rows.type, keys + row, 1);
-      });
+  if (output.indices == nullptr) {
+    return rows.for_each_row(band, [&](int64_t row, int64_t /*from*/, int64_t to) {
+      for (int64_t target = 0; target < targets; ++target, to += output.step) {
+        value_kernels().decode(output.values + (to * size_of(rows.type)), rows.type,
+                               picks.keys + (target * picks.pitch) + row, 1);
+      }
+    });
+  }
+  const auto [across, down] = rows.steps();
+  for (int64_t target = 0; target < targets; ++target) {
+    for (int64_t j = 0; j < band.height; ++j) {
+      const loop::Offsets<2> start{band.from + (j * down[0]),
+                                   band.to + (j * down[1]) + (target * output.step)};
+      write_run(rows, output, {band.width, start, across},
+                picks.places + (target * picks.pitch) + (j * band.width));
     }
-  });
+  }
 }
 
 void write_row(const Rows& rows, const Output& output, int64_t from, int64_t to,
                std::span<const int64_t> places) {
-  with_item_type(rows.type, [&]<class T>() {
-    for (const int64_t place : places) {
-      write_place<T>(rows, output, from, to, place);
-      to += output.step;
-    }
-  });
+  write_run(rows, output, {std::ssize(places), {from, to}, {0, output.step}}, places.data());
 }
 
 }  // namespace mylib::select

@@ -56,11 +56,13 @@ class Rows {
     }
   }
 
-  // Between the results of a band's rows, along its width and its height.
-  std::array<int64_t, 2> result_strides() const { return {kept_[0].stride[1], kept_[1].stride[1]}; }
+  // What those offsets gain along the width of a band, and along its height.
+  std::array<loop::Offsets<2>, 2> steps() const { return {kept_[0].stride, kept_[1].stride}; }
+  // Between the elements of a row of one dimension, in bytes.
+  int64_t stride() const { return along_[0].stride[0]; }
   // From the start of a row to one of its elements, in bytes.
   int64_t offset_of(int64_t index) const {
-    return along_[1].size == 1 ? index * along_[0].stride[0] : loop::locate(along_, 0, index)[0];
+    return along_[1].size == 1 ? index * stride() : loop::locate(along_, 0, index)[0];
   }
 
   // Calls body(first, last) for ranges of bands, in parallel. If the rows can be split, a few large

@@ -31,7 +31,7 @@ struct Output {
   int64_t step;
 };
 
-// A row is all the reduced dimensions, and its indices count through them in row-major order.
+// A row is all the reduced dimensions. With indices there may be only one.
 struct Problem {
   Input input;
   DimSet reduced;
@@ -56,6 +56,7 @@ struct Quantiles {
 
   // Whether each lies between two elements, which may be the same.
   bool interpolates() const { return interpolation <= Interpolation::kMidpoint; }
+  int64_t ends() const { return interpolates() ? 2 : 1; }
 };
 
 // The element that each quantile is, or the two that it lies between.

@@ -95,11 +95,13 @@ void sort_stacks(const Rows& rows, const Job& job, const Network& network, bool 
 
 }  // namespace
 
-// A network's work for each element grows with the square of the length's logarithm.
+// A network's work for each element grows with the square of the length's logarithm, and a tall one
+// needs many rows to repay its making.
 bool are_stacks(const Rows& rows) {
-  constexpr int64_t kTallest = 64;
-  constexpr int64_t kFewestRows = 32;
-  return rows.length <= kTallest && rows.count >= kFewestRows;
+  constexpr int64_t kTallestBytes = 384;  // Of the keys of a row.
+  constexpr int64_t kFewestRows = 16;
+  return rows.length * std::max<int64_t>(size_of(rows.type), sizeof(int32_t)) <= kTallestBytes &&
+         rows.count >= std::max(kFewestRows, rows.length);
 }
 
 void pick_in_stacks(Rows& rows, const Job& job, int64_t head) {

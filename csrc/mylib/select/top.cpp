@@ -1,12 +1,11 @@
 // The head of a stable sort. The coding descends for the greatest, so here they are always the
 // least.
-#include <cstring>
 #include <optional>
-#include <utility>
 #include <vector>
 
+#include "mylib/select/filter.h"
 #include "mylib/select/results.h"
-#include "mylib/select/shortlist.h"
+#include "mylib/select/sampling.h"
 
 namespace mylib::select {
 namespace {
@@ -37,100 +36,38 @@ void top_of_whole_rows(const Head& head, Range bands) {
   }
 }
 
-// The elements of a long row that may yet be among its first k, in the order of their places.
+// A key that very likely more than k of a row's are below. For a large k, a filter would take long
+// to find one.
 template <class K>
-struct Contenders {
-  K* keys;
-  int64_t* places;
-  int64_t count = 0;
-  // Once there are k, a later element has to be below this to matter.
-  std::optional<K> bound = std::nullopt;
-
-  Contenders(memory::Room& room, int64_t capacity)
-      : keys(room.take<K>(capacity + kPadding)), places(room.take<int64_t>(capacity + kPadding)) {}
-
-  void add(K key, int64_t place) {
-    keys[count] = key;
-    places[count++] = place;
-  }
-
-  void prune(Shortlist<K>& shortlist) {
-    const std::span<int64_t> kept = shortlist.of(keys, std::exchange(count, 0));
-    for (const int64_t i : kept) add(keys[i], places[i]);
-    bound = shortlist.bound();
-  }
-};
-
-// Compares elements with the k-th so far. In a random order, n of them hit about k log(n / k)
-// times.
-template <class K>
-class Filter {
- public:
-  // Of the contenders of one row.
-  static int64_t capacity(int64_t k) {
-    return pruned_at(k) + std::min(Shortlist<K>::most_for(k), Rows::kLongestPiece);
-  }
-
-  Filter(memory::Room& room, const Head& head)
-      : head_(head),
-        shortlist_(room, head.k, std::max(capacity(head.k), Rows::kLongestPiece)),
-        keys_(room.take<K>(Rows::kLongestPiece + kPadding)) {}
-
-  void add(Contenders<K>& best, const char* elements, Range piece) {
-    const int64_t count = piece.stop - piece.start;
-    const KeyRange range = key_range(head_.coding);
-    if (best.bound && *best.bound <= (head_.coding.descending ? ~range.greatest : range.least))
-      return;
-    uint64_t marks[words_for(Rows::kLongestPiece)];
-    const Interval better =
-        elements_between(head_.coding, std::numeric_limits<K>::min(),
-                         best.bound ? *best.bound - 1 : std::numeric_limits<K>::max());
-    const int64_t hits = mark_kernels().mark(marks, elements, count, better);
-    if (hits == 0) return;
-    if (hits <= Shortlist<K>::most_for(head_.k)) {
-      int64_t* places = best.places + best.count;
-      mark_kernels().list(places, marks, words_for(count), piece.start);
-      with_item_type(head_.coding.type, [&]<class T>() {
-        for (int64_t i = 0; i < hits; ++i) {
-          std::memcpy(reinterpret_cast<T*>(keys_) + i,
-                      elements + ((places[i] - piece.start) * sizeof(T)), sizeof(T));
-        }
-      });
-      encode(best.keys + best.count, reinterpret_cast<char*>(keys_), hits);
-      best.count += hits;
-    } else {  // At the start, or all along a sorted row.
-      encode(keys_, elements, count);
-      for (const int64_t i : shortlist_.of(keys_, count)) best.add(keys_[i], piece.start + i);
-      best.bound = std::min(shortlist_.bound(), best.bound.value_or(shortlist_.bound()));
-    }
-    if (best.count >= (best.bound ? pruned_at(head_.k) : head_.k)) best.prune(shortlist_);
-  }
-
- private:
-  static int64_t pruned_at(int64_t k) { return (2 * k) + 32; }
-
-  void encode(K* keys, const char* elements, int64_t count) const {
-    key_kernels<K>().encode(keys, elements, count, head_.coding);
-  }
-
-  const Head& head_;
-  Shortlist<K> shortlist_;
-  K* keys_;  // Of one piece.
-};
+std::optional<K> guess_bound(const Head& head, int64_t from) {
+  const Sampling sampling(head.rows.length);
+  const int64_t rank = sampling.window(head.k).last;
+  if (rank >= sampling.size()) return std::nullopt;
+  memory::Room room;
+  K* keys = room.take<K>(sampling.size() + kPadding);
+  sampling.take(keys, head.rows, from, head.coding);
+  Found found{};
+  order_kernels<K>().find(&found, std::array{rank}, keys, sampling.size());
+  if (found.key == std::numeric_limits<K>::max()) return std::nullopt;
+  return found.key + 1;
+}
 
 template <class K>
-void top_of_long_rows(const Head& head, const Band& band) {
+void top_of_long_rows(const Head& head, const Band& band, bool guesses) {
   const Rows& rows = head.rows;
-  // A part should be long enough to leave most of its elements out.
-  const int64_t parts = std::clamp<int64_t>(rows.length / (8 * head.k), 1, rows.count_parts(band));
+  // Each part may keep 2 k elements, which should not be all that it has.
+  const int64_t parts = std::clamp<int64_t>(rows.length / (4 * head.k), 1, rows.count_parts(band));
   const int64_t capacity = Filter<K>::capacity(head.k);
   memory::Room room;
   std::vector<Contenders<K>> all;  // By row and part. The first part has room for the others.
-  for (int64_t i = 0; i < band.rows() * parts; ++i)
-    all.emplace_back(room, i % parts == 0 ? parts * capacity : capacity);
+  rows.for_each_row(band, [&](int64_t /*row*/, int64_t from, int64_t /*to*/) {
+    const std::optional<K> bound = guesses ? guess_bound<K>(head, from) : std::nullopt;
+    for (int64_t part = 0; part < parts; ++part)
+      all.emplace_back(room, part == 0 ? parts * capacity : capacity).bound = bound;
+  });
   rows.for_each_part(parts, [&](int64_t part, Range indices) {
     memory::Room own_room;
-    Filter<K> filter(own_room, head);
+    Filter<K> filter(own_room, head.coding, head.k);
     rows.scan(band, indices, [&](int64_t row, const char* elements, Range piece) {
       filter.add(all[(row * parts) + part], elements, piece);
     });
@@ -142,6 +79,7 @@ void top_of_long_rows(const Head& head, const Band& band) {
     for (const Contenders<K>& later : std::span(&best + 1, parts - 1)) {
       for (int64_t i = 0; i < later.count; ++i) best.add(later.keys[i], later.places[i]);
     }
+    if (best.count < head.k) return top_of_long_rows<K>(head, {from, to}, false);
     const std::span<int64_t> order = shortlist.of(best.keys, best.count);
     order_kernels<K>().order(order.data(), std::ssize(order), best.keys);
     for (int64_t& i : order) i = best.places[i];
@@ -154,7 +92,7 @@ void top_of_long_rows(const Head& head, const Band& band) {
 void top(const Problem& problem, int64_t k, bool greatest) {
   // A filter pays where the keys of a row would not stay in L1, and most are left out.
   constexpr int64_t kLongRow = 4096;
-  constexpr int64_t kLongPerResult = 16;
+  constexpr int64_t kLongPerResult = 4;
   constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
 
   Rows rows(problem);
@@ -167,13 +105,15 @@ void top(const Problem& problem, int64_t k, bool greatest) {
     return pick_in_stacks(rows, {head.coding, k, rank, finish}, k);
   }
   const bool filters = rows.length > kLongRow && rows.length >= kLongPerResult * k;
+  // An element of a sample costs about an eighth of what a filter spends on each of k.
+  const bool guesses = filters && 8 * k >= Sampling(rows.length).size();
   const int64_t bytes_of_a_row = filters ? 64 * k : rows.length * size_of(rows.type);
   rows.group(std::max(std::min(rows.side_by_side(), kMostStagedBytes / bytes_of_a_row),
                       kLongRow / rows.length));
   with_key_type(rows.type, [&]<class K>() {
     rows.share(filters, [&](int64_t first, int64_t last) {
       if (!filters) return top_of_whole_rows<K>(head, {first, last});
-      for (int64_t i = first; i < last; ++i) top_of_long_rows<K>(head, rows.band(i));
+      for (int64_t i = first; i < last; ++i) top_of_long_rows<K>(head, rows.band(i), guesses);
     });
   });
 }

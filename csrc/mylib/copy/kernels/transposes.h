@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "mylib/copy/kernels/tile.h"
+#include "mylib/simd/prefetch.h"
 #include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
@@ -34,14 +35,29 @@ void transpose_squares(char* to, int64_t to_pitch, const char* from, int64_t fro
                        int64_t width, int64_t height) {
   constexpr int kSide = kNarrowestVector / sizeof(T);
   using V = Vec<T, kSide>;
-  for (int64_t next_j = 0; next_j < height; next_j += kSide) {
-    const int64_t j = std::min(next_j, height - kSide);
+  constexpr int kLine = kCacheLine / sizeof(T);
+  // No hardware follows columns that are this far apart.
+  constexpr int64_t kFar = 512;
+  constexpr int64_t kColumnsAhead = 32;
+  const int64_t ahead = from_pitch >= kFar ? kColumnsAhead * from_pitch : 0;
+  // A cache line of each column is used up at once: at some pitches, few of them fit in the cache.
+  for (int64_t line = 0; line < height; line += kLine) {
+    const int64_t end = std::min(line + kLine, height);
     for (int64_t next_i = 0; next_i < width; next_i += kSide) {
       const int64_t i = std::min(next_i, width - kSide);
-      const Square<V> square = split_rows<V>(from + (i * from_pitch) + (j * sizeof(T)), from_pitch);
-      unroll<kSide>([&](int k) MYLIB_LAMBDA {
-        store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
-      });
+      const char* columns = from + (i * from_pitch);
+      if (ahead != 0 && i + kColumnsAhead < width) {
+        unroll<kSide>([&](int64_t k) MYLIB_LAMBDA {
+          prefetch<1, kToL2>(columns, ((end - 1) * sizeof(T)) + (k * from_pitch) + ahead);
+        });
+      }
+      for (int64_t next_j = line; next_j < end; next_j += kSide) {
+        const int64_t j = std::min(next_j, height - kSide);
+        const Square<V> square = split_rows<V>(columns + (j * sizeof(T)), from_pitch);
+        unroll<kSide>([&](int k) MYLIB_LAMBDA {
+          store(to + ((j + k) * to_pitch) + (i * sizeof(T)), square[k]);
+        });
+      }
     }
   }
 }

@@ -121,7 +121,7 @@ class Taps {
   at::Tensor places_of(const at::Tensor& ranks, const at::Tensor& rows) const {
     // The kernels look through a row for each place, which for so many costs more than a sort.
     constexpr int64_t kMostPlaces = 1024;
-    const int64_t count = std::ssize(call_.q) * (call_.wanted().interpolates() ? 2 : 1);
+    const int64_t count = std::ssize(call_.q) * call_.wanted().ends();
     if (!is_plain(rows) || c10::impl::TorchDispatchModeTLS::any_modes_set() || ranks.numel() == 0 ||
         count > kMostPlaces)
       return rows.argsort(/*stable=*/true, -1, false).gather(-1, ranks.to(at::kLong));

@@ -30,6 +30,9 @@ constexpr int64_t infinity_bits(Type type) {
   return type == Type::kBF16 ? 0x7f80 : 0x7c00;
 }
 
+// Whether the type is unsigned and as wide as its key, which then has the sign bit inverted.
+constexpr bool is_shifted(Type type) { return type == Type::kU32 || type == Type::kU64; }
+
 // A set of elements. Their bits are read as a signed integer, which for a negative float has all
 // but its sign inverted. The set is from `low` up to `high`, round the ends of the range if need
 // be.
@@ -63,6 +66,16 @@ struct MarkKernels {
                  int64_t size);
 };
 MYLIB_DECLARE_CONSTANT_PER_ISA(MarkKernels, kMarkKernels, mark_kernels);
+
+struct ValueKernels {
+  // The inverse of an ascending coding in which zeros do not tie. NaN comes out quiet and positive.
+  void (*decode)(char* elements, Type type, const int64_t* keys, int64_t count);
+  // Moves each of `lower` towards `upper` by its weight. See Quantiles for `as_aten`. `fused` saves
+  // a rounding that only float64 would show.
+  void (*blend)(double* lower, const double* upper, const double* weights, int64_t count,
+                bool as_aten, bool fused);
+};
+MYLIB_DECLARE_CONSTANT_PER_ISA(ValueKernels, kValueKernels, value_kernels);
 
 // The key at some rank, and how many keys are less.
 struct Found {

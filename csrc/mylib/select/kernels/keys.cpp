@@ -15,8 +15,8 @@ int64_t encode_as(K* keys, const char* elements, int64_t count, Coding coding) {
   constexpr int64_t kLanes = kLanesOf<V>;
   constexpr int64_t kSize = sizeof(In);
   constexpr Type kType = type_of<In>();
-  constexpr bool kShifted = std::is_unsigned_v<In> && kSize == sizeof(K);
-  const V invert = splat<V>((kShifted ? std::numeric_limits<K>::min() : 0) ^ -K{coding.descending});
+  const V invert =
+      splat<V>((is_shifted(kType) ? std::numeric_limits<K>::min() : 0) ^ -K{coding.descending});
   const V minus_zero = splat<V>(coding.zeros_tie ? 0 : -1);
   V nans{};
   const auto encode_vector = [&](K* to, const char* from, V fresh) MYLIB_LAMBDA {

@@ -94,14 +94,25 @@ void order_as(Entry* entries, int64_t* places, int64_t count, const K* keys) {
   sort(Part<Entry>{entries, count});
 
   const auto place_mask = static_cast<Entry>(low_bits(place_bits));
-  int64_t first = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const bool ends = i + 1 == count || (entries[i] ^ entries[i + 1]) > place_mask || lost == 0;
-    places[i] = entries[i] & place_mask;
-    if (!ends) continue;
-    if (i > first) order(places + first, i + 1 - first, keys);
-    first = i + 1;
+  const auto alike = [&](int64_t i) { return (entries[i] ^ entries[i + 1]) <= place_mask; };
+  Entry unsettled = 0;
+  if (lost > 0) {
+    for (int64_t i = 0; i < count - 1; ++i) unsettled += alike(i) ? 1 : 0;
   }
+  int64_t done = 0;
+  const auto unpack_to = [&](int64_t end) {
+    for (int64_t i = done; i < end; ++i) places[i] = entries[i] & place_mask;
+    done = end;
+  };
+  for (int64_t first = 0; unsettled > 0; first = done) {
+    while (!alike(first)) ++first;
+    int64_t last = first + 1;
+    while (last + 1 < count && alike(last)) ++last;
+    unsettled -= last - first;
+    unpack_to(last + 1);
+    order(places + first, last + 1 - first, keys);
+  }
+  unpack_to(count);
 }
 
 template <class K>
