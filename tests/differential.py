@@ -82,11 +82,20 @@ def assert_no_less_accurate(ours, stock, exact, roundings, terms=0):
     assert close.all(), (ours[~close], stock[~close], exact[~close])
 
 
-def assert_same_program(function, args, kwargs, only, judge_values=True, power=0, terms=0):
+def forget_choice(outcome):
+    """Among equal values, any index will do, and so any place for its gradient."""
+    outcome.values = [y * 0 if i == 1 else y for i, y in enumerate(outcome.values)]
+    outcome.gradients = [g.flatten().sort().values for g in outcome.gradients]
+
+
+def assert_same_program(
+    function, args, kwargs, only, judge_values=True, power=0, terms=0, chooses=False
+):
     """Returns stock's outcome, and the calls that the override saw.
 
     Float64 is the judge of values, so `judge_values` must be false where it leaves its range. A
     backward formula magnifies roundings by its `power`, and may have `terms` of a size that cancel.
+    A function that `chooses` gives values, and then indices that torch leaves open.
     """
     observe(function, args, kwargs)  # Uses up the warnings that come only once.
     stock, before = observe(function, args, kwargs), tally()
@@ -103,6 +112,8 @@ def assert_same_program(function, args, kwargs, only, judge_values=True, power=0
         assert a.isfinite().all() or not b.isfinite().all()
     if judge_values and not stock.error:
         exact = observe(function, args, kwargs, widen=True)
+        for outcome in (ours, stock, exact) if chooses else ():
+            forget_choice(outcome)
         with torch.no_grad():
             for values in zip(ours.values, stock.values, exact.values, strict=True):
                 assert_no_less_accurate(*values, roundings=1)

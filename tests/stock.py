@@ -32,3 +32,20 @@ def reverse_sequence(x, time, batch):
 def cosine_similarity(a, b, dim):
     # Stock has no derivative over an empty dimension.
     return F.cosine_similarity(a, b, dim) if a.numel() else (a * b).sum(dim)
+
+
+def topk(x, k, dim=-1, largest=True):
+    return tuple(y.narrow(dim, 0, k) for y in x.sort(dim=dim, descending=largest, stable=True))
+
+
+def quantile(x, q, dims, nearest=False):
+    """Torch's takes one dimension, refuses an empty batch, and picks any of equal elements."""
+    rows = torch.atleast_1d(x).movedim(dims, [*range(-len(dims), 0)]).flatten(-len(dims))
+    ordered = rows.double().sort(stable=True).values
+    positions = torch.tensor(q, dtype=torch.float64) * (rows.size(-1) - 1)
+    positions = positions.round() if nearest else positions
+    lower, upper = (ordered.index_select(-1, p.long()) for p in (positions, positions.ceil()))
+    lowered = torch.is_autocast_enabled("cpu") and x.dtype != torch.float64
+    return (
+        lower.lerp(upper, positions.frac()).movedim(-1, 0).to(torch.float32 if lowered else x.dtype)
+    )

@@ -274,6 +274,33 @@ TABLE = {
             )
         ],
     ),
+    "topk": Row(
+        [
+            Sample((X, 2), lambda x: stock.topk(x, 2)),
+            Sample((X, 3, 1, False), lambda x: stock.topk(x, 3, 1, False)),
+        ],
+        [
+            Edge(
+                lambda x, d, k=k: x.topk(k, d),
+                lambda op, x, d, k=k: op(x, k, d),
+                arguments=single_dims,
+            )
+            for k in (0, 1, 3)
+        ],
+    ),
+    "quantile": Row(
+        [
+            Sample(
+                (X, [0.7, 0.0, 0.3], [1, 3]), lambda x: stock.quantile(x, [0.7, 0, 0.3], [1, 3])
+            ),
+            Sample(
+                (X, [0.4], [2], True),
+                lambda x: stock.quantile(x, [0.4], [2], nearest=True).unsqueeze(3),
+                {"interpolation": "nearest", "ignore_nan": True},
+            ),
+        ],
+        [Edge(lambda x, d: stock.quantile(x, [0.3, 1], d), lambda op, x, d: op(x, [0.3, 1], d))],
+    ),
     "dot": Row(
         [Sample((X, ROW), torch.linalg.vecdot)],
         [Edge(lambda a, b, d: (a * b).sum(d), inputs=2)],

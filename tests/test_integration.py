@@ -250,7 +250,7 @@ def test_autocast_follows_the_twin(sample, dtype):
 
 
 # Each decomposition calls one of these or its own namesake, and no kernel of ours does.
-ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm|isfinite"
+ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm|isfinite|sort"
 
 
 def on_the_kernel_of(device, sample, *tensors):

@@ -8,6 +8,7 @@ from support import ROOT
 SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
+OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
     "base": [],
@@ -26,12 +27,22 @@ MAY_INCLUDE = {
         "reduce/pieces.h",
         "reduce/reduce.h",
     ],
+    "select/kernels": VECTORS,
+    "select": [*SHARED, "copy/copy.h", "select/kernels/kernels.h"],
     "kernels": [*VECTORS, "reduce/kernels/"],
     # The public map_reduce.h names a struct of the boundary.
     "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
     "ops/copy": [*SHARED, "copy/copy.h", "ops/*"],
     "ops/reduce": [*SHARED, "reduce/reduce.h", "ops/*"],
-    "override": ["base/", "memory/pool.h", "simd/short_call.h", "ops/*", "ops/reduce/reduction.h"],
+    "ops/select": ["select/select.h", "ops/*", *OF_REDUCTIONS],
+    "override": [
+        "base/",
+        "memory/pool.h",
+        "simd/short_call.h",
+        "ops/*",
+        "ops/select/problem.h",
+        *OF_REDUCTIONS,
+    ],
 }
 KNOW_TENSORS = ("ops", "override")
 FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]
@@ -74,6 +85,8 @@ def test_every_file_keeps_the_rules_of_its_folder():
         ("reduce", '"../copy/plan.h"'),
         ("reduce", "<c10/util/SmallVector.h>"),
         ("reduce/definitions", "<mylib/reduce/plan.h>"),
+        ("select", '"mylib/reduce/reduce.h"'),
+        ("ops/select", '"mylib/select/rows.h"'),
         ("ops/reduce", '"mylib/reduce/passes.h"'),
         ("ops/reduce", '"mylib/ops/copy/batch.h"'),
         ("ops", '"mylib/override/attempt.h"'),

@@ -12,12 +12,15 @@ from torch_ext._override import TAKEN
 
 EXACT = ["max", "min", "any", "all", "count_nonzero", "nansum", "bincount", "equal"]
 EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
+CHOOSE = ["topk", "kthvalue", "nanmedian"]  # Among equal values. Stock's median is a stable sort's.
+EXACT += [*CHOOSE, "median", "nonzero"]
+QUANTILES = ["quantile", "nanquantile"]
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
-    **{name: {name} for name in (*EXACT, "nanmean", "logsumexp", "histc", "index_add")},
+    **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc", "index_add")},
     "linalg.vector_norm": {"vector_norm"},
     "linalg.vecdot": {"vecdot", "dot"},
     **{
@@ -39,7 +42,9 @@ each_info = pytest.mark.parametrize(
 def assert_agrees(info, sample):
     # The samples are near 1. Where the terms of a gradient cancel, their float64 roundings remain.
     args = (sample.input, *sample.args)
-    return assert_same_program(info.op, args, sample.kwargs, "all", terms=2**-24)
+    return assert_same_program(
+        info.op, args, sample.kwargs, "all", terms=2**-24, chooses=info.name in CHOOSE
+    )
 
 
 def is_promised(info, sample, stock):
@@ -57,7 +62,7 @@ def is_promised(info, sample, stock):
         return has_rows and dtype in FLOATS and sample.input.is_contiguous()
     if any(x.dtype != dtype for x in tensors) or sample.kwargs.get("weights") is not None:
         return False
-    if info.name in ("isclose", "isfinite", "nanmean") and tensors[0].requires_grad:
+    if info.name in ("isclose", "isfinite", "nanmean", *QUANTILES) and tensors[0].requires_grad:
         return False
     if info.name in ("any", "all", "logsumexp") and () in (*sample.args, sample.kwargs.get("dim")):
         return False

@@ -51,6 +51,14 @@ class Draw:
         for x in self.inputs:
             x.requires_grad_(x.is_floating_point() and rng.random() < 0.5)
 
+    def add_selection(self, rng):
+        wrong = rng.random() < 0.1
+        self.k = rng.choice([1, 1, 2, 3] + [0, -1, 400] * wrong)
+        fractions = [0, 1, 0.5, 0.7, rng.random()] + [-0.1, 2, nan] * wrong
+        self.q = rng.choice([rng.choice(fractions), rng.sample(fractions, rng.randint(0, 3))])
+        methods = ["linear", "lower", "higher", "midpoint", "nearest"]
+        self.interpolation = rng.choice(methods + ["cubic"] * wrong)
+
     def maker(self, rng):
         kind = rng.choice(["normal"] * 5 + ["ties", "zeros", "special"])
 
@@ -140,11 +148,31 @@ CALLS = {
         name: lambda c, x, y, name=name: getattr(x, name)(y, c.eps, c.correction, c.keepdim)
         for name in ("isclose", "allclose")
     },
+    "topk": lambda c, x, y: x.topk(c.k, c.dim, c.keepdim),
+    "kthvalue": lambda c, x, y: x.kthvalue(c.k, c.dim, c.keepdim),
+    # Stock reads past the end of an expanded row.
+    **{
+        name: lambda c, x, y, name=name: getattr(x + 0, name)(c.dim, c.keepdim)
+        for name in ("median", "nanmedian")
+    },
+    "median of all": lambda c, x, y: x.median(),
+    "nanmedian of all": lambda c, x, y: x.nanmedian(),
+    **{
+        name: lambda c, x, y, name=name: getattr(x, name)(
+            x.new_tensor(c.q) if isinstance(c.q, list) else c.q,
+            c.dim if c.dims else None,
+            c.keepdim,
+            interpolation=c.interpolation,
+        )
+        for name in ("quantile", "nanquantile")
+    },
+    "nonzero": lambda c, x, y: x.nonzero(as_tuple=c.keepdim),
     "equal": lambda c, x, y: x.equal(x.contiguous() if c.keepdim else x.clone()) & x.equal(y),
 }
 
 
-NEVER_RAISE = {"isnan", "isinf", "isfinite", "equal"}
+NEVER_RAISE = {"isnan", "isinf", "isfinite", "equal", "nonzero"}
+CHOOSE = {"topk", "kthvalue", "nanmedian"}
 WITHOUT_GRADIENT = NEVER_RAISE | {"argmin", "argmax", "any", "all", "count_nonzero"}
 WITHOUT_GRADIENT |= {"isclose", "allclose"}
 
@@ -155,7 +183,7 @@ def draw_shape(rng, name):
         return [rng.randrange(30_000, 50_000)]
     if name == "max of all":
         return [rng.randrange(66_000, 70_000)]
-    large = name in ("sum", "mean", "nansum", "isnan", "equal")
+    large = name in ("sum", "mean", "nansum", "isnan", "equal", "topk")
     least, most = (2048, 60_000) if large else (0, 4000)
     if "norm" in name:
         least = 256
@@ -173,14 +201,17 @@ def check(name, draw):
     judge = draw.float64_can_judge() and not draw.autocast
     p = {"cosine_similarity": 2, "vector_norm of normalize": draw.p}.get(name)
     terms = 0 if p is None else draw.terms_of_a_direction(p)
-    return assert_same_program(function, draw.inputs, {}, None, judge, draw.power, terms)
+    return assert_same_program(
+        function, draw.inputs, {}, None, judge, draw.power, terms, name in CHOOSE
+    )
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_random_calls(name):
     rng, takeover, seen = random.Random(name), name.split()[0], Counter()
-    for _ in range(ROUNDS):
+    for round in range(ROUNDS):
         draw = Draw(rng, draw_shape(rng, name))
+        draw.add_selection(random.Random(round))
         try:
             stock, calls = check(name, draw)
         except AssertionError as failure:

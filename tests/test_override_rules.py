@@ -61,6 +61,18 @@ TAKEN = [
     ("rand(50, 40)", "x.histc()", "histc"),
     ("pixels(50)", "x.bincount()", "bincount"),
     ("rand(50, 3)", "x.index_add(0, torch.arange(50) % 7, x)", "index_add"),
+    ("rand(8, 1000)", "x.topk(5).indices", "topk"),
+    ("rand(500, 8)", "x.topk(2).values", "topk"),
+    ("rand(500, 40)", "x.topk(20).values", "topk"),
+    ("rand(70_000).double()", "x.topk(50, sorted=False).values.sum()", "topk"),
+    ("rand(500)", "x.kthvalue(7).indices", "kthvalue"),
+    ("pixels(5, 20, 20)", "x.median(0).indices", "median"),
+    ("rand(200, 200).double()", "x.median()", "median"),
+    ("rand(20, 500).fill_diagonal_(torch.nan)", "x.nanmedian(1).values", "nanmedian"),
+    ("rand(30, 4)", "x.quantile(x[0], 0)", "quantile"),
+    ("rand(30, 4)", "x.nanquantile(0.3)", "nanquantile"),
+    ("rand(30, 4) > 0.5", "x.T.nonzero()", "nonzero"),
+    ("rand(30, 4) > 0.5", "torch.where(x)[1]", "nonzero"),
 ]
 DECLINED = [
     ("rand(300, 300)", "x.sum() + x.sum(0) + x.mean(1)"),
@@ -109,6 +121,15 @@ DECLINED = [
         "rand(20, 200)",
         "x.index_add(0, torch.arange(20), x), x[0].index_add(0, torch.arange(200), x[1])",
     ),
+    ("rand(10, 100)", "x.topk(5), x.median(1), x.kthvalue(3), x.double().median()"),
+    ("rand(8, 1000)", "x.topk(500), x.double().topk(5)"),
+    ("rand(80, 1000)", "x.topk(500, sorted=False)"),
+    ("rand(1000, 100).double()", "x.topk(1)"),
+    ("torch.arange(100_000).view(-1, 50)", "x.topk(5), x.median(1)"),
+    ("rand(50).expand(2000, -1)", "x.topk(5), x.kthvalue(5)"),
+    ("rand(20, 500).fill_diagonal_(torch.nan)", "x.median(1)"),
+    ("rand(1000)", "x.quantile(x), x.nanquantile(x[:100])"),
+    ("torch.zeros(2100, 2100, dtype=torch.bool).T", "x.nonzero()"),
 ]
 
 

@@ -31,6 +31,8 @@ class Operator:
     mixes: Callable[[Arguments], int | list[int]] | None = None
     # For a reduction: what merges its results over parts of a reduced dimension, if anything does.
     combine: Literal["sum", "min", "max"] | None = None
+    keeps_dim: bool = False  # Whether its results always have the reduced dimension.
+    leading_dims: int = 0  # How many they have in front of the input's.
 
     @property
     def ours(self) -> Callable[..., Any]:
@@ -95,6 +97,11 @@ def _position(name: str) -> Operator:
     return Operator(name, partial(call, getattr(torch, name)), call, rounds=False)
 
 
+def _ten_best(topk: Any, x: Tensor, dims: list[int]) -> Tensor:
+    """Only the values: among equal ones, stock's choice of indices is open."""
+    return topk(x, min(10, x.size(only(dims))), only(dims))[0]
+
+
 def _moment(name: str) -> Operator:
     stock = getattr(torch, name)
     return Operator(name, lambda x, dims: stock(real(x), dims or None))
@@ -155,6 +162,13 @@ _ROWS = [
         lambda op, x, _: op(torch.atleast_1d(x).unbind()),
         dims=(),
         rounds=False,
+    ),
+    Operator("topk", partial(_ten_best, torch.topk), _ten_best, rounds=False, keeps_dim=True),
+    Operator(
+        "quantile",
+        twins.quartiles,
+        lambda op, x, dims: op(x, twins.QUARTILES, dims),
+        leading_dims=1,
     ),
     Operator("dot", twins.dot, extend=_two, combine="sum"),
     Operator("squared_distance", twins.squared_distance, extend=_two, combine="sum"),

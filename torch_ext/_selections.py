@@ -24,7 +24,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True) -> TopK:
 
 def _numbers(q: float | Sequence[float] | Tensor) -> float | Sequence[float]:
     if not isinstance(q, Tensor):
-        return q
+        return q.tolist() if hasattr(q, "tolist") else q  # As NumPy's arrays have.
     if q.dim() > 1:
         raise RuntimeError(f"mylib::quantile: q must have 0 or 1 dimensions, got shape {q.shape}")
     if q.requires_grad and torch.is_grad_enabled():

@@ -76,6 +76,17 @@ def all_finite(x: Tensor, _: list[int]) -> Tensor:
     return torch.stack([part.isfinite().all() for part in torch.atleast_1d(x)]).all()
 
 
+QUARTILES = [0.25, 0.5, 0.75]
+
+
+def quartiles(x: Tensor, dims: list[int]) -> Tensor:
+    """Stock takes one dimension, and neither integers nor half types."""
+    last = list(range(-len(dims), 0))
+    rows = x.movedim(dims, last).flatten(-len(dims)) if dims else x.flatten()
+    rows = rows if x.dtype == torch.float64 else rows.float()
+    return rows.quantile(rows.new_tensor(QUARTILES), -1).to(real(x.new_empty(0)).dtype)
+
+
 def dot(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
     if len(dims) == 1 and a.is_floating_point():
         return torch.linalg.vecdot(a, b, dim=dims[0])

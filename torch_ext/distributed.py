@@ -50,7 +50,7 @@ def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
     return all(_every_shard_has_elements(n, mesh_shape[1:]) for n in (size, chunk, last))
 
 
-def _ways_to_reduce(arguments: Arguments, combine: str | None) -> Iterator[_Way]:
+def _ways_to_reduce(arguments: Arguments, row: Operator) -> Iterator[_Way]:
     tensors = _tensors(arguments)
     shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors.values()))
     reduced = _named_dims(arguments["dim"], len(shape)) or set(range(len(shape)))
@@ -60,12 +60,14 @@ def _ways_to_reduce(arguments: Arguments, combine: str | None) -> Iterator[_Way]
             own = dim - len(shape) + tensor.ndim
             inputs[name] = Shard(own) if own >= 0 and tensor.shape[own] == size else Replicate()
         if dim not in reduced:
-            dropped = 0 if arguments.get("keepdim") else sum(d < dim for d in reduced)
-            yield Shard(dim - dropped), inputs
-        elif combine == "sum" or (
-            combine and _every_shard_has_elements(size, tensors["self"].device_mesh.shape)
+            dropped = (
+                0 if arguments.get("keepdim", row.keeps_dim) else sum(d < dim for d in reduced)
+            )
+            yield Shard(row.leading_dims + dim - dropped), inputs
+        elif row.combine == "sum" or (
+            row.combine and _every_shard_has_elements(size, tensors["self"].device_mesh.shape)
         ):
-            yield Partial(combine), inputs
+            yield Partial(row.combine), inputs
 
 
 def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor:
@@ -80,7 +82,7 @@ def _choose(row: Operator, arguments: Arguments, mesh: DeviceMesh) -> list[_Way]
     """For each mesh dimension, a way that leaves the largest sharded tensor where it is."""
     tensors = _tensors(arguments)
     if row.mixes is None:
-        ways = list(_ways_to_reduce(arguments, row.combine))
+        ways = list(_ways_to_reduce(arguments, row))
     else:
         ways = list(_ways_that_keep_the_shape(arguments, row.mixes(arguments)))
     replicated: _Way = Replicate(), dict.fromkeys(tensors, Replicate())

@@ -1,10 +1,8 @@
 // Some kernels read past the end of a row. Here every array touches a page that may not be read.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <random>
 
+#include "fenced.h"
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/reduce/reduce.h"
 #include "support.h"
@@ -14,28 +12,6 @@ namespace {
 
 using Edges = OnEachIsa;
 INSTANTIATE_TEST_SUITE_P(, Edges, ::testing::ValuesIn(available_isas()), parameter_name);
-
-// Memory between two guard pages.
-class Fenced {
- public:
-  Fenced()
-      : all_(static_cast<char*>(
-            mmap(nullptr, kBytes + (2 * page_), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-    EXPECT_EQ(mprotect(all_ + page_, kBytes, PROT_READ | PROT_WRITE), 0);
-  }
-  Fenced(const Fenced&) = delete;
-  Fenced& operator=(const Fenced&) = delete;
-  ~Fenced() { munmap(all_, kBytes + (2 * page_)); }
-
-  char* place(int64_t bytes, bool at_end) const {
-    return all_ + page_ + (at_end ? kBytes - bytes : 0);
-  }
-
- private:
-  static constexpr int64_t kBytes = 1 << 17;
-  int64_t page_ = sysconf(_SC_PAGESIZE);
-  char* all_;
-};
 
 // Rows of whole numbers below `limit`, with `gap` greater ones between them.
 class Rows {

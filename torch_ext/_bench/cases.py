@@ -101,6 +101,8 @@ STANDARD = [
     Case("aminmax", (2000, 1000), (1,)),
     Case("logsumexp", (64, 32000), (1,)),
     Case("all_finite", (60, 200, 170), ()),
+    Case("topk", (64, 32000), (1,)),
+    Case("quantile", (500, 1000), (1,)),
     Case("dot", (5000, 384), (1,)),
     Case("dot", (5000, 768), (1,), "int8"),
     Case("distance", (5000, 384), (1,), "float16"),

@@ -9,9 +9,7 @@
 namespace mylib::override {
 namespace {
 
-constexpr ops::Reads<int64_t> kK{"k"};
 constexpr ops::Reads<double> kQ{"q"};
-constexpr ops::Reads<bool> kIgnoreNan{"ignore_nan"};
 constexpr ops::Reads<int64_t> kInterpolation{"interpolation"};
 
 // A call on the rows along `dim`, or on the whole tensor.
@@ -28,10 +26,6 @@ Request of_rows(const Tensor& self, std::optional<int64_t> dim, bool keepdim,
 ops::Shape shape_of_rows(const ops::Call& call) {
   return {at::SymDimVector(call.self.sym_sizes()),
           call.dims.empty() ? ~DimSet{0} : only(call.dims[0])};
-}
-
-int64_t row_length(const ops::Call& call) {
-  return call.dims.empty() ? call.self.numel() : call.self.size(call.dims[0]);
 }
 
 // Runs select(problem), for one element of each row and perhaps its index.
@@ -71,11 +65,13 @@ std::vector<double> quantiles_of(const ops::Call& call) {
 }  // namespace
 
 // NOLINTBEGIN(performance-unnecessary-value-param): the signatures are ATen's.
-Request of_topk(const Tensor& self, c10::SymInt k, int64_t dim, bool largest, bool /*sorted*/) {
-  return {ours<"mylib::topk">(),
-          {.self = self,
-           .dims = {dim},
-           .parameters = {{kK.name, k.maybe_as_int().value_or(-1)}, {"largest", largest}}}};
+Request of_topk(const Tensor& self, c10::SymInt k, int64_t dim, bool largest, bool sorted) {
+  Request request = of_rows(
+      self, dim, false,
+      {{kK.name, k.maybe_as_int().value_or(-1)}, {"largest", largest}, {kSorted.name, sorted}});
+  request.op = &ours<"mylib::topk">();
+  if (request.call.dims.empty()) request.call.dims = {0};
+  return request;
 }
 
 Request of_kthvalue(const Tensor& self, c10::SymInt k, int64_t dim, bool keepdim) {
@@ -169,9 +165,5 @@ Attempt run_nonzero(Level /*level*/, const Request& request) {
   });
   return ops::Results{result};
 }
-
-bool wins_at_topk(const Request& /*request*/) { return true; }
-bool wins_at_rank(const Request& /*request*/) { return true; }
-bool wins_at_nonzero(const Request& /*request*/) { return true; }
 
 }  // namespace mylib::override

@@ -5,6 +5,16 @@
 
 namespace mylib::override {
 
+inline constexpr ops::Reads<int64_t> kK{"k"};
+inline constexpr ops::Reads<bool> kSorted{"sorted"};
+inline constexpr ops::Reads<bool> kIgnoreNan{"ignore_nan"};
+
+// A request has one dim, which is in range and not negative, or none for the whole tensor.
+inline int64_t row_length(const ops::Call& call) {
+  return call.dims.empty() || call.self.dim() == 0 ? call.self.numel()
+                                                   : call.self.size(call.dims[0]);
+}
+
 // The results are sorted whether or not that is asked for.
 Request of_topk(const Tensor& self, c10::SymInt k, int64_t dim, bool largest, bool sorted);
 
@@ -29,6 +39,9 @@ Attempt run_nonzero(Level level, const Request& request);
 
 bool wins_at_topk(const Request& request);
 bool wins_at_rank(const Request& request);
+bool wins_at_median(const Request& request);
+bool wins_at_quantile(const Request& request);
+bool wins_at_nonzero(const Request& request);
 bool wins_at_nonzero(const Request& request);
 
 }  // namespace mylib::override

@@ -32,8 +32,8 @@ std::vector<Row> make_table() {
   constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};
   constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_extreme_and_position};
   constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
-  constexpr Rules kMedian{kNumbers, wins_at_rank, run_median};
-  constexpr Rules kQuantile{kFloating, always, run_quantile, false};
+  constexpr Rules kMedian{kNumbers, wins_at_median, run_median};
+  constexpr Rules kQuantile{kFloating, wins_at_quantile, run_quantile, false};
 
   return {
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),

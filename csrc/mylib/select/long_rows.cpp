@@ -1,6 +1,7 @@
 // Floyd and Rivest's selection. A sample gives two keys that very likely enclose a rank. One pass
 // counts what lies outside such a bracket, and keeps what lies inside, which is a few percent.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -27,7 +28,7 @@ class BracketPass {
 
   // Enters the rows from `first_row` on, and returns those in which a bracket has missed.
   std::vector<int64_t> run(Picks& picks, int64_t first_row) {
-    std::vector<Tallies> parts(parts_, {brackets_, std::vector<int64_t>(band_.rows())});
+    std::vector<Tallies> parts(parts_, {brackets_, known_nans_});
     for (size_t b = 0; b < brackets_.size(); ++b) {
       // Any part may get all the keys of a bracket, but only the pages that are written count.
       const int64_t pitch = std::min(capacities_[b], (rows_.length / parts_) + 1) + kSlack;
@@ -42,7 +43,8 @@ class BracketPass {
     for (int64_t row = 0; row < band_.rows(); ++row) {
       const auto brackets =
           std::span(parts[0].brackets).subspan(starts_[row], starts_[row + 1] - starts_[row]);
-      if (resolve(brackets, list_.start_row(rows_.length - parts[0].nans[row]))) {
+      if (resolve(brackets,
+                  list_.start_row(std::max<int64_t>(rows_.length - parts[0].nans[row], 0)))) {
         list_.enter(picks, first_row + row);
       } else {
         missed.push_back(row);
@@ -81,13 +83,14 @@ class BracketPass {
       capacities_.push_back(sampling.capacity(windows[i]));
     }
     starts_.push_back(brackets_.size());
+    known_nans_.push_back(job_.stops_at_nan ? nans : 0);
   }
 
-  void tally(Tallies& shared, Range indices) const {
+  void tally(Tallies& shared, Range indices) {
     Tallies own = shared;  // On cache lines of this thread's.
     alignas(64) K keys[kSlack];
     const KeyKernels<K>& kernels = key_kernels<K>();
-    rows_.scan(band_, indices, [&](int64_t row, const char* elements, Range piece) {
+    const auto add = [&](int64_t row, const char* elements, Range piece) {
       for (int64_t first = piece.start; first < piece.stop; first += kKeysAtOnce) {
         const int64_t count = std::min(kKeysAtOnce, piece.stop - first);
         const char* from = elements + ((first - piece.start) * size_of(rows_.type));
@@ -98,6 +101,10 @@ class BracketPass {
           if (bracket.kept > capacities_[b]) bracket.inside = nullptr;
         }
       }
+    };
+    rows_.scan(band_, indices, add, [&] {
+      if (job_.stops_at_nan && std::ranges::count(own.nans, 0) == 0) settled_ = true;
+      return !settled_;
     });
     shared = std::move(own);
   }
@@ -145,7 +152,9 @@ class BracketPass {
   RankList list_;
   std::vector<Bracket<K>> brackets_;
   std::vector<int64_t> capacities_;
-  std::vector<size_t> starts_{0};  // Of each row's brackets.
+  std::vector<int64_t> known_nans_;    // By row: those of the sample, if one is enough.
+  std::vector<size_t> starts_{0};      // Of each row's brackets.
+  std::atomic<bool> settled_ = false;  // Whether a NaN has decided every row.
 };
 
 void pick_by_brackets(const Rows& rows, const Band& band, const Job& job, Picks& picks,

@@ -33,6 +33,23 @@ void pick_in_whole_rows(const Rows& rows, const Job& job, int64_t first, int64_t
   }
 }
 
+template <class K>
+void pick_in_constant_rows(const Rows& rows, const Job& job, int64_t first, int64_t last) {
+  memory::Room room;
+  RankList list(room, job);
+  Picks picks(room, job.targets, rows.band_rows());
+  K keys[kPadding];
+  for (int64_t i = first; i < last; ++i) {
+    const Band band = rows.band(i);
+    rows.for_each_row(band, [&](int64_t row, int64_t from, int64_t /*to*/) {
+      const bool nan = key_kernels<K>().encode(keys, rows.data + from, 1, job.coding) > 0;
+      std::fill_n(list.found(), list.start_row(nan ? 0 : rows.length).size(), Found{keys[0], 0});
+      list.enter(picks, row);
+    });
+    job.finish(band, picks);
+  }
+}
+
 }  // namespace
 
 void pick(Rows& rows, const Job& job) {
@@ -41,14 +58,20 @@ void pick(Rows& rows, const Job& job) {
   constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
   // So many elements repay the planning of a copy.
   constexpr int64_t kBand = 4096;
+  // The picks of a stack have room for every target in each of 64 rows.
+  constexpr int64_t kMostStackedTargets = 1024;
 
-  if (are_stacks(rows)) return pick_in_stacks(rows, job, rows.length);
+  if (job.targets <= kMostStackedTargets && are_stacks(rows))
+    return pick_in_stacks(rows, job, rows.length);
   const int64_t staged = rows.side_by_side() * rows.length * size_of(rows.type);
-  if (rows.length > kLongRow || staged > kMostStagedBytes) return pick_in_long_rows(rows, job);
+  const bool constant = rows.are_constant();
+  if (!constant && (rows.length > kLongRow || staged > kMostStagedBytes))
+    return pick_in_long_rows(rows, job);
   rows.group(std::max(rows.side_by_side(), kBand / std::max(rows.length, job.targets)));
   with_key_type(rows.type, [&]<class K>() {
-    rows.share(false,
-               [&](int64_t first, int64_t last) { pick_in_whole_rows<K>(rows, job, first, last); });
+    rows.share(false, [&](int64_t first, int64_t last) {
+      (constant ? pick_in_constant_rows<K> : pick_in_whole_rows<K>)(rows, job, first, last);
+    });
   });
 }
 

@@ -30,6 +30,10 @@ struct Job {
   // Called once for each band, on any thread.
   detail::FunctionRef<void(const Band&, const Picks&)> finish;
 
+  // Whether every target is the first NaN, if there is one. The rest of that row may go unread, and
+  // its `numbers` is then only known to be less than its length.
+  bool stops_at_nan = false;
+
   bool indexed() const { return coding.zeros_tie; }
 };
 

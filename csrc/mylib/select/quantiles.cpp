@@ -10,11 +10,12 @@ namespace {
 
 using Rank = detail::FunctionRef<int64_t(int64_t, int64_t)>;
 
-void pick_elements(const Problem& problem, Rows& rows, int64_t targets, Rank rank) {
+void pick_elements(const Problem& problem, Rows& rows, int64_t targets, Rank rank,
+                   bool stops_at_nan) {
   const auto finish = [&](const Band& band, const Picks& picks) {
     write_elements(rows, problem.output, band, picks, targets);
   };
-  pick(rows, {{rows.type, problem.output.indices != nullptr}, targets, rank, finish});
+  pick(rows, {{rows.type, problem.output.indices != nullptr}, targets, rank, finish, stops_at_nan});
 }
 
 // Where quantiles lie in sorted rows. One that interpolates has two targets.
@@ -106,13 +107,14 @@ void write_quantiles(const Rows& rows, const Output& output, const Quantiles& wa
 
 void element_at(const Problem& problem, int64_t rank) {
   Rows rows(problem);
-  pick_elements(problem, rows, 1, [rank](int64_t /*target*/, int64_t /*numbers*/) { return rank; });
+  pick_elements(
+      problem, rows, 1, [rank](int64_t /*target*/, int64_t /*numbers*/) { return rank; }, false);
 }
 
 void quantile_elements(const Problem& problem, const Quantiles& wanted) {
   Rows rows(problem);
   const Positions positions(wanted, rows);
-  pick_elements(problem, rows, positions.targets(), positions);
+  pick_elements(problem, rows, positions.targets(), positions, !wanted.ignore_nan);
 }
 
 void quantiles(const Problem& problem, const Quantiles& wanted) {
@@ -121,7 +123,7 @@ void quantiles(const Problem& problem, const Quantiles& wanted) {
   const auto finish = [&](const Band& band, const Picks& picks) {
     write_quantiles(rows, problem.output, wanted, band, picks);
   };
-  pick(rows, {{rows.type}, positions.targets(), positions, finish});
+  pick(rows, {{rows.type}, positions.targets(), positions, finish, !wanted.ignore_nan});
 }
 
 }  // namespace mylib::select

@@ -2,7 +2,6 @@
 
 #include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
-#include "mylib/loop/tiles.h"
 #include "mylib/memory/room.h"
 #include "mylib/parallel/parallel.h"
 
@@ -124,18 +123,40 @@ void Rows::for_each_part(int64_t parts, detail::FunctionRef<void(int64_t, Range)
   });
 }
 
+// Covers the indices with the largest boxes that start at each, and copies those.
 void Rows::stage(const Band& band, Range indices, char* to, int64_t element_step,
                  int64_t row_step) const {
   const int64_t item = size_of(type);
-  const std::array from_strides{kept_[1].stride[0] / item, kept_[0].stride[0] / item,
-                                along_[1].stride[0] / item, along_[0].stride[0] / item};
-  const auto copy_tile = [&](const loop::Offsets<1>& at, int64_t width, int64_t height) {
-    const std::array sizes{band.height, band.width, height, width};
-    const std::array strides{band.width * row_step, row_step, width * element_step, element_step};
-    copy::rearrange({sizes, item, to, strides, data + band.from + at[0], from_strides});
-    to += width * height * element_step * item;
-  };
-  loop::for_each_tile(along_, indices.start, indices.stop, copy_tile);
+  using PerDim = std::array<int64_t, kMaxDims + 2>;
+  PerDim sizes;
+  PerDim from_strides;
+  PerDim to_strides;
+  for (int64_t first = indices.start; first < indices.stop;) {
+    size_t rank = 0;
+    const auto add = [&](int64_t size, int64_t from_bytes, int64_t to_stride) {
+      sizes[rank] = size;
+      from_strides[rank] = from_bytes / item;
+      to_strides[rank++] = to_stride;
+    };
+    int64_t elements = 1;
+    for (const loop::Dim<1>& dim : along_) {
+      const int64_t size =
+          std::min(dim.size - (first / elements % dim.size), (indices.stop - first) / elements);
+      if (size > 1) add(size, dim.stride[0], elements * element_step);
+      elements *= size;
+      if (size < dim.size) break;
+    }
+    add(band.width, kept_[0].stride[0], row_step);
+    add(band.height, kept_[1].stride[0], band.width * row_step);
+    copy::rearrange({{sizes.data(), rank},
+                     item,
+                     to,
+                     {to_strides.data(), rank},
+                     data + band.from + offset_of(first),
+                     {from_strides.data(), rank}});
+    to += elements * element_step * item;
+    first += elements;
+  }
 }
 
 int64_t Rows::buffer_size(int64_t rows, int64_t elements) const {

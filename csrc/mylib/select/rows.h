@@ -34,6 +34,8 @@ class Rows {
 
   // Whether each row can be read where it lies.
   bool are_dense() const;
+  // Whether each is one element, expanded.
+  bool are_constant() const { return along_[1].size == 1 && stride() == 0; }
   // How many rows are worth reading together, because they share cache lines. 1 unless the rows are
   // columns.
   int64_t side_by_side() const;

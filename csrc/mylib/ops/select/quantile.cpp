@@ -1,5 +1,4 @@
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
@@ -43,7 +42,9 @@ struct Quantiles {
   }
 
   // A tensor of the input's shape with each row in its last dimension, and the way back.
-  at::Tensor to_rows(const at::Tensor& full) const {
+  at::Tensor to_rows(at::Tensor full) const {
+    // A DTensor cannot merge dimensions that it shards unevenly, and gathers one that is split.
+    for (const int64_t d : shape.dims()) full = full.chunk(1, d)[0];
     at::SymDimVector sizes = shape.result_sizes(false);
     sizes.push_back(shape.count());
     return full.permute(order()).reshape_symint(sizes);
@@ -101,8 +102,8 @@ class Taps {
 
   at::Tensor gradient(const at::Tensor& of_results, at::ScalarType dtype) const {
     const at::Tensor by_q = of_results.reshape_symint(call_.result_sizes(false)).movedim(0, -1);
-    const at::Tensor shares = (by_q.unsqueeze(-1) * weights_).flatten(-2).to(dtype);
-    at::SymDimVector sizes(shares.sym_sizes());
+    at::SymDimVector sizes(places_.sym_sizes());
+    const at::Tensor shares = (by_q.unsqueeze(-1) * weights_).reshape_symint(sizes).to(dtype);
     sizes.back() = call_.shape.count();
     return call_.from_rows(shares.new_zeros_symint(sizes).scatter_add(-1, places_, shares));
   }
@@ -110,8 +111,8 @@ class Taps {
  private:
   at::Tensor position_in(const at::Tensor& rows) const {
     const auto real = rows.options().dtype(rows.is_mps() ? at::kFloat : at::kDouble);
-    std::vector<at::Tensor> each{at::scalar_tensor(0, real)};  // There must be one to stack.
-    for (const double q : call_.q) each.push_back(at::scalar_tensor(q, real));
+    std::vector<at::Tensor> each{rows.new_zeros({}, real)};  // There must be one to stack.
+    for (const double q : call_.q) each.push_back(rows.new_full({}, q, real));
     const at::Tensor nans = rows.isnan().sum(-1, true);
     const at::Tensor numbers = (c10::Scalar(call_.shape.count()) - nans).to(real);
     const at::Tensor position = at::stack(each).slice(0, 1) * (numbers - 1).clamp_min(0);
