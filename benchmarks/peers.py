@@ -222,7 +222,7 @@ def as_numbers(result: Any) -> torch.Tensor:
 def main() -> None:
     torch.set_num_threads(1)  # NumPy's and NumKong's loops have no more.
     cv2.setNumThreads(1)
-    peers = {
+    peers: dict[str, Callable[[], Iterator[Match]]] = {
         f"OpenCV {cv2.__version__}": opencv,
         f"OpenCV {cv2.__version__}, calcHist": opencv_histograms,
         f"NumPy {np.__version__}": numpy,

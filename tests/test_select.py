@@ -129,7 +129,7 @@ def test_the_median_of_a_whole_tensor_is_the_lower_one(isa, dtype):
 
 
 def numpy_quantile(x, q, dims, method, ignore_nan):
-    """NumPy makes NaN beside an infinity. So that is first replaced by a number too large to miss."""
+    """NumPy makes NaN beside an infinity. So a huge finite number stands in for that."""
     huge = np.ldexp(np.longdouble(1), 4000)
     values = np.clip(as_numpy(x).astype(np.longdouble), -huge, huge)
     values = np.moveaxis(values, dims, range(-len(dims), 0)).reshape(

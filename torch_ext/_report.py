@@ -33,6 +33,8 @@ HINTS = [
     Hint(("cosine_similarity",), _TRAINING, "in training, call torch_ext.cosine_similarity"),
     Hint(("l1_loss",), _TRAINING, "in training, call torch_ext.mae"),
     Hint(("pairwise_distance",), _TRAINING, "in training, call torch_ext.distance"),
+    Hint(("quantile",), _TRAINING, "in training, call torch_ext.quantile"),
+    Hint(("nanquantile",), _TRAINING, "in training, call torch_ext.quantile with ignore_nan"),
 ]
 
 

@@ -23,16 +23,24 @@ void top_of_whole_rows(const Head& head, Range bands) {
   memory::Room room;
   K* keys = room.take<K>(rows.length + kPadding);
   Shortlist<K> shortlist(room, head.k, rows.length);
-  char* buffer = room.take(rows.buffer_size(rows.band_rows(), rows.length));
+  // A row that is alone in its band may be long, and is staged a piece at a time.
+  const bool alone = rows.band_rows() == 1;
+  char* buffer = alone ? nullptr : room.take(rows.buffer_size(rows.band_rows(), rows.length));
   for (int64_t i = bands.start; i < bands.stop; ++i) {
     const Band band = rows.band(i);
-    rows.read(band, {0, rows.length}, buffer, [&](int64_t row, const char* elements, Range) {
-      key_kernels<K>().encode(keys, elements, rows.length, head.coding);
+    const auto add = [&](int64_t row, const char* elements, Range piece) {
+      key_kernels<K>().encode(keys + piece.start, elements, piece.stop - piece.start, head.coding);
+      if (piece.stop < rows.length) return;
       const std::span<int64_t> places = shortlist.of(keys, rows.length);
       order_kernels<K>().order(places.data(), std::ssize(places), keys);
       const Band own = rows.row_of(band, row);
       write_row(rows, head.output, own.from, own.to, places.first(head.k));
-    });
+    };
+    if (alone) {
+      rows.scan(band, {0, rows.length}, add);
+    } else {
+      rows.read(band, {0, rows.length}, buffer, add);
+    }
   }
 }
 
