@@ -28,26 +28,26 @@ void interleave(char* __restrict to, const char* __restrict from, int64_t pitch,
   }
 }
 
-// From dense columns to dense rows, in squares whose side is the narrowest vector. Needs both sizes
-// to be at least one side: the last squares overlap those before them.
-template <class T>
-void transpose_squares(char* to, int64_t to_pitch, const char* from, int64_t from_pitch,
-                       int64_t width, int64_t height) {
+// From dense columns to dense rows, in blocks as wide as V and as high as the narrowest vector.
+// Needs room for one such block: the last ones overlap those before them.
+template <class T, class V>
+void transpose_blocks(char* to, int64_t to_pitch, const char* from, int64_t from_pitch,
+                      int64_t width, int64_t height) {
   constexpr int kSide = kNarrowestVector / sizeof(T);
-  using V = Vec<T, kSide>;
+  constexpr int kLanes = kLanesOf<V>;
   constexpr int kLine = kCacheLine / sizeof(T);
-  // No hardware follows columns that are this far apart.
-  constexpr int64_t kFar = 512;
-  constexpr int64_t kColumnsAhead = 32;
+  // The hardware is slow to follow columns that are this far apart.
+  constexpr int64_t kFar = 2 * kCacheLine;
+  constexpr int64_t kColumnsAhead = 64;
   const int64_t ahead = from_pitch >= kFar ? kColumnsAhead * from_pitch : 0;
   // A cache line of each column is used up at once: at some pitches, few of them fit in the cache.
   for (int64_t line = 0; line < height; line += kLine) {
     const int64_t end = std::min(line + kLine, height);
-    for (int64_t next_i = 0; next_i < width; next_i += kSide) {
-      const int64_t i = std::min(next_i, width - kSide);
+    for (int64_t next_i = 0; next_i < width; next_i += kLanes) {
+      const int64_t i = std::min(next_i, width - kLanes);
       const char* columns = from + (i * from_pitch);
       if (ahead != 0 && i + kColumnsAhead < width) {
-        unroll<kSide>([&](int64_t k) MYLIB_LAMBDA {
+        unroll<kLanes>([&](int64_t k) MYLIB_LAMBDA {
           prefetch<1, kToL2>(columns, ((end - 1) * sizeof(T)) + (k * from_pitch) + ahead);
         });
       }
@@ -84,7 +84,13 @@ void transpose(const TileCopy& tile, char* to, const char* from, int64_t width, 
   }
   if (std::min(width, height) * kSize < kNarrowestVector)
     return tile.row_by_row(tile, to, from, width, height);
-  transpose_squares<T>(to, to_pitch, from, from_pitch, width, height);
+  // With smaller elements, a whole vector would read more columns at once than a cache set holds.
+  if constexpr (kSize >= 4) {
+    if (width >= kLanesOf<Vec<T>>)
+      return transpose_blocks<T, Vec<T>>(to, to_pitch, from, from_pitch, width, height);
+  }
+  transpose_blocks<T, Vec<T, kNarrowestVector / kSize>>(to, to_pitch, from, from_pitch, width,
+                                                        height);
 }
 
 }  // namespace MYLIB_ISA
