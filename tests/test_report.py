@@ -119,8 +119,9 @@ def test_workers_side_by_side_share_the_whole():
 @pytest.mark.parametrize("hint", HINTS, ids=lambda hint: hint.operators[0])
 def test_a_hint_is_given_in_training_and_names_a_function(hint):
     x, y = torch.rand(50, 60, requires_grad=True), torch.rand(50, 60)
-    call = getattr(F, hint.operators[0])
-    assert callable(getattr(torch_ext, hint.text.rpartition("torch_ext.")[2]))
+    name = hint.operators[0]
+    call = getattr(F, name, lambda x, _: getattr(x, name)(0.5))
+    assert callable(getattr(torch_ext, re.search(r"torch_ext\.(\w+)", hint.text)[1]))
     profile = profile_of(lambda: call(x, y))
     assert hint.text in report(profile, 0, False)
     assert "Hint" not in report(profile + made_up({("aten::mm", ""): 10**6}), 0, False)

@@ -124,8 +124,11 @@ class Taps {
     constexpr int64_t kMostPlaces = 1024;
     const int64_t count = std::ssize(call_.q) * call_.wanted().ends();
     if (!is_plain(rows) || c10::impl::TorchDispatchModeTLS::any_modes_set() || ranks.numel() == 0 ||
-        count > kMostPlaces)
-      return rows.argsort(/*stable=*/true, -1, false).gather(-1, ranks.to(at::kLong));
+        count > kMostPlaces) {
+      // A rank in float32 may have been rounded up.
+      const at::Tensor whole = ranks.to(at::kLong).clamp_max(call_.shape.count() - 1);
+      return rows.argsort(/*stable=*/true, -1, false).gather(-1, whole);
+    }
     const at::Tensor places = new_result(rows, ranks.sym_sizes(), at::kLong, true);
     select::quantile_elements(
         SelectProblem(rows, only(rows.dim() - 1), {}, places, count, rows.dim()), call_.wanted());
