@@ -61,7 +61,7 @@ void pick(Rows& rows, const Job& job) {
   // The picks of a stack have room for every target in each of 64 rows.
   constexpr int64_t kMostStackedTargets = 1024;
 
-  if (job.targets <= kMostStackedTargets && are_stacks(rows))
+  if (job.targets <= kMostStackedTargets && are_stacks(rows, job.indexed()))
     return pick_in_stacks(rows, job, rows.length);
   const int64_t staged = rows.side_by_side() * rows.length * size_of(rows.type);
   const bool constant = rows.are_constant();

@@ -42,7 +42,7 @@ void pick(Rows& rows, const Job& job);
 
 // Short rows, sorted side by side in the lanes of vectors. If only the first `head` ranks are
 // wanted, whatever the NaNs, the coding may descend.
-bool are_stacks(const Rows& rows);
+bool are_stacks(const Rows& rows, bool indexed);
 void pick_in_stacks(Rows& rows, const Job& job, int64_t head);
 
 // Rows too long for the cache, in a pass that keeps only the keys near the ranks.

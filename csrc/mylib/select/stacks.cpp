@@ -97,10 +97,11 @@ void sort_stacks(const Rows& rows, const Job& job, const Network& network, bool 
 
 // A network's work for each element grows with the square of the length's logarithm, and a tall one
 // needs many rows to repay its making.
-bool are_stacks(const Rows& rows) {
-  constexpr int64_t kTallestBytes = 384;  // Of the keys of a row.
+bool are_stacks(const Rows& rows, bool indexed) {
+  constexpr int64_t kTallestBytes = 768;  // Of the keys and the places of a row.
   constexpr int64_t kFewestRows = 16;
-  return rows.length * std::max<int64_t>(size_of(rows.type), sizeof(int32_t)) <= kTallestBytes &&
+  const int64_t key = std::max<int64_t>(size_of(rows.type), sizeof(int32_t));
+  return rows.length * key * (indexed ? 2 : 1) <= kTallestBytes &&
          rows.count >= std::max(kFewestRows, rows.length);
 }
 

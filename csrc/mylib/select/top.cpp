@@ -105,7 +105,7 @@ void top(const Problem& problem, int64_t k, bool greatest) {
 
   Rows rows(problem);
   const Head head{rows, problem.output, {rows.type, true, greatest}, k};
-  if (are_stacks(rows)) {
+  if (are_stacks(rows, true)) {
     const auto rank = [](int64_t target, int64_t /*numbers*/) { return target; };
     const auto finish = [&](const Band& band, const Picks& picks) {
       write_elements(rows, problem.output, band, picks, k);
