@@ -74,7 +74,7 @@ template <class K>
 void sort_stacks(const Rows& rows, const Job& job, const Network& network, bool sorts_all,
                  Range bands) {
   memory::Room room;
-  const int64_t pitch = (detail::ceil_div(rows.band_rows(), kPadding) | 1) * kPadding;
+  const int64_t pitch = (detail::ceil_div(rows.band_rows(), kStrip<K>) | 1) * kStrip<K>;
   Stack<K> stack{room.take<K>(rows.length * pitch),
                  job.indexed() ? room.take<K>(rows.length * pitch) : nullptr, pitch, 0};
   char* buffer = room.take(rows.length * rows.band_rows() * size_of(rows.type));
@@ -111,7 +111,7 @@ void pick_in_stacks(Rows& rows, const Job& job, int64_t head) {
   const bool sorts_all = head == rows.length && !job.coding.descending;
   with_key_type(rows.type, [&]<class K>() {
     const int64_t fit = kKeyBytes / int64_t{sizeof(K)} / std::max(rows.length, job.targets);
-    rows.group(std::max(fit / kPadding, int64_t{1}) * kPadding);
+    rows.group(std::max(fit / kStrip<K>, int64_t{1}) * kStrip<K>);
     rows.share(false, [&](int64_t first, int64_t last) {
       sort_stacks<K>(rows, job, network, sorts_all, {first, last});
     });

@@ -101,7 +101,11 @@ struct Exchange {
   uint8_t second;
 };
 
-// Columns of keys in rows `pitch` apart, which is a multiple of kPadding.
+// A network runs on this many columns at a time.
+template <class K>
+inline constexpr int64_t kStrip = 256 / sizeof(K);
+
+// Columns of keys in rows `pitch` apart, which is a multiple of kStrip.
 template <class K>
 struct Stack {
   K* keys;

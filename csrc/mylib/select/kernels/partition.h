@@ -130,6 +130,12 @@ struct Part {
  private:
   // One key from each sixteenth, at uneven distances so as not to fall in step with a period.
   MYLIB_INLINE K sampled(int64_t rank) const {
+    // For so few, gathering would be a third of the work. The middle ones serve noise and trends.
+    constexpr int64_t kFew = 512;
+    if (count <= kFew && setbacks == 0) {
+      const K* middle = keys + ((count - kSample) / 2);
+      return middle[Standings<K, kSample>(middle, kSample).place_of(rank)];
+    }
     K sample[kSample];
     unroll<kSample>([&](int i) MYLIB_LAMBDA {
       sample[i] = keys[count * ((i * 256) + (i * i * 157 % 256)) >> 12];
