@@ -28,7 +28,7 @@ MAY_INCLUDE = {
         "reduce/reduce.h",
     ],
     "select/kernels": VECTORS,
-    "select": [*SHARED, "copy/copy.h", "select/kernels/kernels.h"],
+    "select": [*SHARED, "copy/copy.h", "select/kernels/kernels.h", "select/kernels/network.h"],
     "kernels": [*VECTORS, "reduce/kernels/"],
     # The public map_reduce.h names a struct of the boundary.
     "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],

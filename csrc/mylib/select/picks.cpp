@@ -62,7 +62,7 @@ void pick(Rows& rows, const Job& job) {
   constexpr int64_t kMostStackedTargets = 1024;
 
   if (job.targets <= kMostStackedTargets && are_stacks(rows, job.indexed()))
-    return pick_in_stacks(rows, job, rows.length);
+    return pick_in_stacks(rows, job, /*is_head=*/false);
   const int64_t staged = rows.side_by_side() * rows.length * size_of(rows.type);
   const bool constant = rows.are_constant();
   if (!constant && (rows.length > kLongRow || staged > kMostStagedBytes))

@@ -40,10 +40,10 @@ struct Job {
 // Chooses the way. Needs an ascending coding.
 void pick(Rows& rows, const Job& job);
 
-// Short rows, sorted side by side in the lanes of vectors. If only the first `head` ranks are
-// wanted, whatever the NaNs, the coding may descend.
+// Short rows, sorted side by side in the lanes of vectors. With `is_head` the targets are ranks 0,
+// 1, and so on whatever the NaNs, and the coding may descend.
 bool are_stacks(const Rows& rows, bool indexed);
-void pick_in_stacks(Rows& rows, const Job& job, int64_t head);
+void pick_in_stacks(Rows& rows, const Job& job, bool is_head);
 
 // Rows too long for the cache, in a pass that keeps only the keys near the ranks.
 void pick_in_long_rows(Rows& rows, const Job& job);

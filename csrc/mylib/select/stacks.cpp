@@ -1,53 +1,63 @@
 // Many short rows, such as the pixels of a stack of frames. Each takes a lane, and one sorting
 // network sorts them all.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <vector>
 
 #include "mylib/base/divide.h"
+#include "mylib/select/kernels/network.h"
 #include "mylib/select/picks.h"
 
 namespace mylib::select {
 namespace {
 
-using Network = std::vector<Exchange>;
+// What is left to do once the kernel has sorted its blocks.
+struct Networks {
+  std::vector<Exchange> whole;
+  std::vector<Exchange> pruned;  // Only what the targets of a row without NaN depend on.
 
-void add_exchange(Network& network, int64_t first, int64_t second) {
-  network.push_back({static_cast<uint8_t>(first), static_cast<uint8_t>(second)});
-}
+  Networks(int64_t length, const Job& job) {
+    const int64_t in_blocks = length - (length % kRowsInRegisters);
+    whole.reserve(length * std::bit_width(static_cast<uint64_t>(length)) * 2);
+    for_each_exchange(length, [&](Exchange rows, int run) {
+      if (run >= kRowsInRegisters || rows.first >= in_blocks) whole.push_back(rows);
+    });
+    std::array<bool, 256> matters{};
+    for (int64_t target = 0; target < job.targets; ++target)
+      matters[job.rank(target, length)] = true;
+    pruned.reserve(whole.size());
+    for (auto rows = whole.rbegin(); rows != whole.rend(); ++rows) {
+      if (!matters[rows->first] && !matters[rows->second]) continue;
+      matters[rows->first] = matters[rows->second] = true;
+      pruned.push_back(*rows);
+    }
+    std::ranges::reverse(pruned);
+  }
+};
 
-// Batcher's odd-even merge sort, for the next power of two. Rows that do not exist would hold the
-// greatest keys and never move, so their exchanges are left out.
-Network merging_network(int64_t length) {
-  Network network;
-  network.reserve(length * std::bit_width(static_cast<uint64_t>(length)) * 2);
-  for (int64_t run = 1; run < length; run *= 2) {
-    for (int64_t gap = run; gap > 0; gap /= 2) {
-      for (int64_t i = 0; i + gap < length; ++i) {
-        const bool in_one_merge = (i ^ (i + gap)) < 2 * run;
-        if (in_one_merge && ((i & gap) == 0) == (gap == run)) add_exchange(network, i, i + gap);
-      }
+// For the first few ranks: a knock-out round for each, among the rows that sorting the blocks has
+// not ruled out. Empty unless that takes fewer than `limit` exchanges.
+std::vector<Exchange> knock_out(int64_t length, int64_t head, size_t limit) {
+  std::vector<uint8_t> rows;
+  for (int64_t row = 0; row < length; ++row) {
+    if (row % kRowsInRegisters < head || row >= length - (length % kRowsInRegisters))
+      rows.push_back(row);
+  }
+  std::vector<Exchange> exchanges;
+  for (int64_t first = 0; first < head && head * rows.size() < limit; ++first) {
+    for (size_t gap = 1; first + gap < rows.size(); gap *= 2) {
+      for (size_t i = first; i + gap < rows.size(); i += 2 * gap)
+        exchanges.push_back({rows[i], rows[i + gap]});
     }
   }
-  return network;
-}
-
-// Puts the least `head` in order. For very few, knock-out rounds take fewer exchanges than a sort.
-Network network_for(int64_t length, int64_t head) {
-  Network network = merging_network(length);
-  if (head * (length - 1) - (head * (head - 1) / 2) >= std::ssize(network)) return network;
-  network.clear();
-  for (int64_t first = 0; first < head; ++first) {
-    for (int64_t gap = 1; first + gap < length; gap *= 2) {
-      for (int64_t i = first; i + gap < length; i += 2 * gap) add_exchange(network, i, i + gap);
-    }
-  }
-  return network;
+  return exchanges;
 }
 
 // `any_nan` is false if the rows are known to have no NaN, or the ranks do not depend on them.
 template <class K>
-void read_off(const Stack<K>& stack, int64_t length, const Job& job, bool any_nan, Picks& picks) {
+void read_off(const Stack<K>& stack, const Job& job, bool any_nan, Picks& picks) {
+  const int64_t length = stack.rows;
   std::fill_n(picks.numbers, stack.columns, length);
   for (int64_t target = 0; target < job.targets; ++target) {
     const int64_t from = job.rank(target, length) * stack.pitch;
@@ -71,24 +81,27 @@ void read_off(const Stack<K>& stack, int64_t length, const Job& job, bool any_na
 }
 
 template <class K>
-void sort_stacks(const Rows& rows, const Job& job, const Network& network, bool sorts_all,
+void sort_stacks(const Rows& rows, const Job& job, const Networks& networks, bool is_head,
                  Range bands) {
   memory::Room room;
   const int64_t pitch = (detail::ceil_div(rows.band_rows(), kStrip<K>) | 1) * kStrip<K>;
   Stack<K> stack{room.take<K>(rows.length * pitch),
-                 job.indexed() ? room.take<K>(rows.length * pitch) : nullptr, pitch, 0};
+                 job.indexed() ? room.take<K>(rows.length * pitch) : nullptr, pitch, rows.length,
+                 0};
   char* buffer = room.take(rows.length * rows.band_rows() * size_of(rows.type));
   Picks picks(room, job.targets, rows.band_rows());
-  const KeyKernels<K>& kernels = key_kernels<K>();
+  const auto encode = key_kernels<K>().encode;
+  const auto run = std::get<NetworkKernels<K>>(all_network_kernels()).run;
   for (int64_t i = bands.start; i < bands.stop; ++i) {
     const Band band = rows.band(i);
     stack.columns = band.rows();
     int64_t nans = 0;
     rows.read_across(band, buffer, [&](int64_t index, const char* elements) {
-      nans += kernels.encode(stack.keys + (index * pitch), elements, stack.columns, job.coding);
+      nans += encode(stack.keys + (index * pitch), elements, stack.columns, job.coding);
     });
-    kernels.exchange(stack, rows.length, network);
-    read_off(stack, rows.length, job, nans > 0 && sorts_all, picks);
+    const bool any_nan = nans > 0 && !is_head;
+    run(stack, any_nan ? networks.whole : networks.pruned);
+    read_off(stack, job, any_nan, picks);
     job.finish(band, picks);
   }
 }
@@ -105,15 +118,18 @@ bool are_stacks(const Rows& rows, bool indexed) {
          rows.count >= std::max(kFewestRows, rows.length);
 }
 
-void pick_in_stacks(Rows& rows, const Job& job, int64_t head) {
+void pick_in_stacks(Rows& rows, const Job& job, bool is_head) {
   constexpr int64_t kKeyBytes = 12288;  // A band's keys and places stay in L1.
-  const Network network = network_for(rows.length, head);
-  const bool sorts_all = head == rows.length && !job.coding.descending;
+  Networks networks(rows.length, job);
+  if (is_head) {
+    std::vector<Exchange> rounds = knock_out(rows.length, job.targets, networks.pruned.size());
+    if (!rounds.empty()) networks.pruned = std::move(rounds);
+  }
   with_key_type(rows.type, [&]<class K>() {
     const int64_t fit = kKeyBytes / int64_t{sizeof(K)} / std::max(rows.length, job.targets);
     rows.group(std::max(fit / kStrip<K>, int64_t{1}) * kStrip<K>);
     rows.share(false, [&](int64_t first, int64_t last) {
-      sort_stacks<K>(rows, job, network, sorts_all, {first, last});
+      sort_stacks<K>(rows, job, networks, is_head, {first, last});
     });
   });
 }

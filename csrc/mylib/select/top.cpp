@@ -110,7 +110,7 @@ void top(const Problem& problem, int64_t k, bool greatest) {
     const auto finish = [&](const Band& band, const Picks& picks) {
       write_elements(rows, problem.output, band, picks, k);
     };
-    return pick_in_stacks(rows, {head.coding, k, rank, finish}, k);
+    return pick_in_stacks(rows, {head.coding, k, rank, finish}, /*is_head=*/true);
   }
   const bool filters = rows.length > kLongRow && rows.length >= kLongPerResult * k;
   // An element of a sample costs about an eighth of what a filter spends on each of k.

@@ -95,33 +95,12 @@ struct Bracket {
   int64_t kept = 0;          // How many those are.
 };
 
-// Two rows of a sorting network. The lesser keys go to the first.
-struct Exchange {
-  uint8_t first;
-  uint8_t second;
-};
-
-// A network runs on this many columns at a time.
-template <class K>
-inline constexpr int64_t kStrip = 256 / sizeof(K);
-
-// Columns of keys in rows `pitch` apart, which is a multiple of kStrip.
-template <class K>
-struct Stack {
-  K* keys;
-  K* places;  // Move with the keys, and decide between equal ones. May be null.
-  int64_t pitch;
-  int64_t columns;
-};
-
 template <class K>
 struct KeyKernels {
   // Returns the number of NaNs.
   int64_t (*encode)(K* keys, const char* elements, int64_t count, Coding coding);
   // Adds keys to a bracket, which needs room for them all.
   void (*tally)(Bracket<K>& bracket, const K* keys, int64_t count);
-  // Numbers the places of a stack of so many rows, and runs the network on it.
-  void (*exchange)(const Stack<K>& stack, int64_t rows, std::span<const Exchange> network);
   // Lane i of `least` gets the least of keys i, i + groups, ... Needs `groups` to be a multiple of
   // 16, and no more than `count`. The last few keys may be left out.
   void (*fold)(K* least, int64_t groups, const K* keys, int64_t count);

@@ -88,42 +88,6 @@ void tally(Bracket<K>& bracket, const K* keys, int64_t count) {
   bracket.kept = end - bracket.inside;
 }
 
-template <class K, bool Placed>
-void exchange_as(const Stack<K> stack, int64_t height, std::span<const Exchange> network) {
-  using V = Vec<K>;
-  // Four vectors share the reading of an exchange, and hide the wait for the one before.
-  constexpr int kVectors = 4;
-  for (int64_t column = 0; column < stack.columns; column += kVectors * kLanesOf<V>) {
-    for (int64_t row = 0; Placed && row < height; ++row) {
-      unroll<kVectors>([&](int64_t k) MYLIB_LAMBDA {
-        store(stack.places + (row * stack.pitch) + column + (k * kLanesOf<V>), splat<V>(row));
-      });
-    }
-    for (const Exchange rows : network) {
-      unroll<kVectors>([&](int64_t k) MYLIB_LAMBDA {
-        const int64_t first = (rows.first * stack.pitch) + column + (k * kLanesOf<V>);
-        const int64_t second = (rows.second * stack.pitch) + column + (k * kLanesOf<V>);
-        const V a = load<V>(stack.keys + first);
-        const V b = load<V>(stack.keys + second);
-        if constexpr (Placed) {
-          const V p = load<V>(stack.places + first);
-          const V q = load<V>(stack.places + second);
-          const V change = (p ^ q) & ((b < a) | ((b == a) & (q < p)));
-          store(stack.places + first, p ^ change);
-          store(stack.places + second, q ^ change);
-        }
-        store(stack.keys + first, b < a ? b : a);
-        store(stack.keys + second, b < a ? a : b);
-      });
-    }
-  }
-}
-
-template <class K>
-void exchange(const Stack<K>& stack, int64_t rows, std::span<const Exchange> network) {
-  (stack.places != nullptr ? exchange_as<K, true> : exchange_as<K, false>)(stack, rows, network);
-}
-
 template <class K>
 void fold(K* least, int64_t groups, const K* keys, int64_t count) {
   using V = Vec<K>;
@@ -136,7 +100,7 @@ void fold(K* least, int64_t groups, const K* keys, int64_t count) {
 }
 
 template <class K>
-constexpr KeyKernels<K> kOwn{encode<K>, tally<K>, exchange<K>, fold<K>};
+constexpr KeyKernels<K> kOwn{encode<K>, tally<K>, fold<K>};
 
 }  // namespace
 
