@@ -39,4 +39,22 @@ void for_each_tile(const Dims<N>& dims, int64_t begin, int64_t end, const Loop2d
   part_of_plane(last_index * plane, end);
 }
 
+// The offsets of box `index`, where dimension d < R is cut into cuts[d] boxes of extent[d], and
+// later ones into single steps. Shrinks the extent of a box that is the last of its dimension.
+template <size_t N, size_t R>
+Offsets<N> locate_box(const Dims<N>& dims, const std::array<int64_t, R>& cuts,
+                      std::array<int64_t, R>& extent, int64_t index) {
+  Offsets<N> offsets{};
+  for (size_t d = 0; d < R && index > 0; ++d) {
+    const int64_t rest = index < cuts[d] ? 0 : index / cuts[d];
+    const int64_t first = (index - (rest * cuts[d])) * extent[d];
+    advance(offsets, dims[d], first);
+    extent[d] = std::min(extent[d], dims[d].size - first);
+    index = rest;
+  }
+  const Offsets<N> outer = locate(dims, R, index);
+  for (size_t k = 0; k < N; ++k) offsets[k] += outer[k];
+  return offsets;
+}
+
 }  // namespace mylib::loop

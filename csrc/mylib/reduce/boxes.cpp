@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mylib/base/divide.h"
+#include "mylib/loop/tiles.h"
 #include "mylib/memory/scratch.h"
 
 namespace mylib::reduce {
@@ -74,21 +75,13 @@ bool Boxes::is_dense(size_t k, size_t rank) const {
 }
 
 bool Boxes::visit(int64_t index, Body body) const {
-  Offsets offsets{};
   copy::Extent extent = extent_;
-  for (size_t d = 0; d < extent.size() && index > 0; ++d) {
-    const int64_t rest = index < cuts_[d] ? 0 : index / cuts_[d];
-    const int64_t first = (index - (rest * cuts_[d])) * extent[d];
-    loop::advance(offsets, dims_[d], first);
-    extent[d] = std::min(extent[d], dims_[d].size - first);
-    index = rest;
-  }
-  const Offsets outer = loop::locate(dims_, extent.size(), index);
+  const Offsets offsets = loop::locate_box(dims_, cuts_, extent, index);
   PerArray<copy::View> views{};
   for (size_t k = 0; k < views.size(); ++k) {
     const size_t operand = kOperandOf[k];
     if (!arrays_[k]->present) continue;
-    views[k] = {arrays_[k]->data + offsets[operand] + outer[operand],
+    views[k] = {arrays_[k]->data + offsets[operand],
                 arrays_[k]->type,
                 {dims_[0].stride[operand], dims_[1].stride[operand], dims_[2].stride[operand]}};
   }

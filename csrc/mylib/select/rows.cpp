@@ -2,6 +2,7 @@
 
 #include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
+#include "mylib/loop/tiles.h"
 #include "mylib/memory/room.h"
 #include "mylib/parallel/parallel.h"
 
@@ -80,17 +81,9 @@ void Rows::group(int64_t most) {
 }
 
 Band Rows::band(int64_t index) const {
-  loop::Offsets<2> offsets{};
   std::array<int64_t, 2> extent = extent_;
-  for (size_t d = 0; d < extent.size() && index > 0; ++d) {
-    const int64_t rest = index < cuts_[d] ? 0 : index / cuts_[d];
-    const int64_t first = (index - (rest * cuts_[d])) * extent[d];
-    loop::advance(offsets, kept_[d], first);
-    extent[d] = std::min(extent[d], kept_[d].size - first);
-    index = rest;
-  }
-  const loop::Offsets<2> outer = loop::locate(kept_, extent.size(), index);
-  return {offsets[0] + outer[0], offsets[1] + outer[1], extent[0], extent[1]};
+  const auto [from, to] = loop::locate_box(kept_, cuts_, extent, index);
+  return {from, to, extent[0], extent[1]};
 }
 
 Band Rows::row_of(const Band& band, int64_t row) const {
