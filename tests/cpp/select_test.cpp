@@ -1,7 +1,8 @@
-// Selection against std::stable_sort. Inputs touch a guard page, and results have their exact size.
+// Selection against a sort. Inputs touch a guard page, and results have their exact size.
 #include "mylib/select/select.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -39,8 +40,8 @@ class Matrix {
   Places order(bool descending = false) const {
     Places places(row_.size());
     std::iota(places.begin(), places.end(), 0);
-    std::ranges::stable_sort(places, {},
-                             [&](int64_t i) { return descending ? -row_[i] : row_[i]; });
+    std::ranges::sort(places, {},
+                      [&](int64_t i) { return std::pair(descending ? -row_[i] : row_[i], i); });
     return places;
   }
 
@@ -73,6 +74,17 @@ class Matrix {
     places.reserve(q.size());
     for (const double each : q) places.push_back(all[static_cast<size_t>(each * (sizes_[1] - 1))]);
     expect(places, [&](const auto& problem) { select::quantile_elements(problem, {q}); });
+
+    // Without indices, and half way to the next element.
+    const std::array strides{std::ssize(q), int64_t{0}};
+    std::vector<double> got(sizes_[0] * q.size());
+    select::quantiles(
+        {input, only(1), {reinterpret_cast<char*>(got.data()), Type::kF64, nullptr, strides, 1}},
+        {q, select::Interpolation::kMidpoint});
+    for (size_t i = 0; i < got.size(); ++i) {
+      const auto upper = static_cast<size_t>(std::ceil(q[i % q.size()] * (sizes_[1] - 1)));
+      ASSERT_EQ(got[i], (row_[places[i % q.size()]] + row_[all[upper]]) / 2);
+    }
   }
 
   select::Input input{};
@@ -94,8 +106,8 @@ Values noise(int64_t length, int limit) {
 TEST_P(Select, ShortRowsOfEveryLength) {
   const Fenced memory;
   for (const Type type : {Type::kF32, Type::kF64, Type::kBF16, Type::kU8}) {
-    for (int64_t length = 1; length <= 131; length += length < 70 ? 1 : 5) {
-      for (const int64_t count : {2, 99}) {
+    for (int64_t length = 1; length <= 200; length += length < 70 ? 1 : 9) {
+      for (const int64_t count : {2, 203}) {
         const Matrix matrix(memory, noise(length, 100), type, count, length % 3 == 0);
         matrix.expect_top(1 + (length / 20), length % 2 == 0);
         matrix.expect_top(length, false);

@@ -37,11 +37,11 @@ Attempt run_quantile(Level level, const Request& request);
 Request of_nonzero(const Tensor& self);
 Attempt run_nonzero(Level level, const Request& request);
 
+// In selection_rules.cpp.
 bool wins_at_topk(const Request& request);
 bool wins_at_rank(const Request& request);
 bool wins_at_median(const Request& request);
 bool wins_at_quantile(const Request& request);
-bool wins_at_nonzero(const Request& request);
 bool wins_at_nonzero(const Request& request);
 
 }  // namespace mylib::override
