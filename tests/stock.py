@@ -41,6 +41,8 @@ def topk(x, k, dim=-1, largest=True):
 def quantile(x, q, dims, nearest=False):
     """Torch's takes one dimension, refuses an empty batch, and picks any of equal elements."""
     rows = torch.atleast_1d(x).movedim(dims, [*range(-len(dims), 0)]).flatten(-len(dims))
+    if rows.size(-1) == 0:
+        return rows.quantile(0.5, -1)  # For its error.
     ordered = rows.double().sort(stable=True).values
     positions = torch.tensor(q, dtype=torch.float64) * (rows.size(-1) - 1)
     positions = positions.round() if nearest else positions

@@ -122,9 +122,10 @@ def test_closeness_is_decided_as_stock_does_on_the_edge(isa, dtype):
         assert_as_stock(
             lambda a=a, b=b, o=options: (a.isclose(b, *o), a.isclose(b[-1], *o)), "isclose"
         )
+        close_a, close_b, apart = a[close], b[close], (~close).nonzero()[-20:, 0]
         with torch_ext.override("all"), takes("allclose"):
-            assert a[close].allclose(b[close], *options)
-            for i in (~close).nonzero()[-20:, 0]:
+            assert close_a.allclose(close_b, *options)
+            for i in apart:
                 assert not a[i].allclose(b[i], *options)
 
 
