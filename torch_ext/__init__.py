@@ -3,9 +3,10 @@
 Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
-from . import _flips, _reductions, _selections, nn
+from . import _flips, _layouts, _reductions, _selections, nn
 from ._compare import compare
 from ._flips import *  # noqa: F403
+from ._layouts import *  # noqa: F403
 from ._library import cmake_prefix_path, include_paths, library_path
 from ._override import disable, empty_cache, enable, is_enabled, override
 from ._reductions import *  # noqa: F403
@@ -40,5 +41,6 @@ __all__ = [
     "set_isa",
 ]
 __all__ += _flips.__all__
+__all__ += _layouts.__all__
 __all__ += _reductions.__all__
 __all__ += _selections.__all__

@@ -32,7 +32,16 @@ struct PerSample {
 
 // Whole arrays, in parallel.
 
+// From any layout to any other, reversing the dimensions in `flipped`.
 void flip(const Problem& problem, DimSet flipped);
+
+// From any layout to any other, and from any type to any other. `problem.item_size` is the
+// source's. A true bool counts as 1, whatever its byte.
+void copy_as(const Problem& problem, Type to_type, Type from_type);
+
+// Moves element i of dimension d to i + shifts[d], and those that pass its end to its start. Needs
+// each shift to be from 0 to below its size.
+void roll(const Problem& problem, std::span<const int64_t> shifts);
 
 // Needs `to` and `from` to be the same array.
 void flip_in_place(const Problem& problem, DimSet flipped);
@@ -59,8 +68,7 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
                       std::span<const double> mean, std::span<const double> std,
                       const PerSample& mask);
 
-// Staging: a piece of an array goes to or from a buffer in cache, on the calling thread. Any type
-// converts to and from float32, float64 and int64, and bool converts to uint8.
+// Staging: a piece of an array goes to or from a buffer in cache, on the calling thread.
 
 // Any layout to any other, with no conversion.
 void rearrange(const Problem& problem);

@@ -1,22 +1,20 @@
-// Each chunk of the result takes up to four steps through buffers in cache, and skips those
-// it does not need: gather in the result's order, widen, standardize, round.
+// Each run of the result takes up to three steps through buffers in cache, and skips those it does
+// not need: widen, standardize, round.
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/copy/kernels/standardize.h"
-#include "mylib/copy/plan.h"
+#include "mylib/copy/runs.h"
 #include "mylib/copy/sample_reader.h"
-#include "mylib/loop/tiles.h"
 #include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
 
 namespace mylib::copy {
 namespace {
 
-// Of the source. With its widened copies, a chunk stays in L1 or L2.
-constexpr int64_t kChunkBytes = 8192;
+// In elements. The buffers of a chunk stay in L1.
+constexpr int64_t kChunk = 1024;
 
 // For interleaved channels, one pattern with them all. For planes, one constant pattern for each.
 std::vector<char> patterns(std::span<const double> values, int64_t channels, bool interleaved,
@@ -28,19 +26,6 @@ std::vector<char> patterns(std::span<const double> values, int64_t channels, boo
   convert(bytes.data(), type, reinterpret_cast<const char*>(all.data()), Type::kF64,
           std::ssize(all));
   return bytes;
-}
-
-// Elements [begin, end) of a sample, in the result's order. Both must lie between pixels.
-const char* in_order(const CopyPlan& plan, const char* sample, int64_t item, int64_t begin,
-                     int64_t end, char* buffer) {
-  if (plan.reads_straight()) return sample + (begin * item);
-  const int64_t pixel = plan.tile.pixel.size;
-  loop::for_each_tile(plan.dims, begin * item / pixel, end * item / pixel,
-                      [&](const loop::Offsets<2>& at, int64_t width, int64_t height) {
-                        plan.tile(buffer + (at[0] - (begin * item)),
-                                  sample + (plan.from_offset + at[1]), width, height);
-                      });
-  return buffer;
 }
 
 }  // namespace
@@ -70,36 +55,38 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
     }
   };
 
-  const std::array plans{CopyPlan::of_flip(problem, 0, only(0)),
-                         CopyPlan::of_flip(problem, only(3), only(0))};
-  const int64_t pixel = std::lcm(plans[0].tile.pixel.size, plans[1].tile.pixel.size) / item;
-  const int64_t row = problem.sizes[3] * (interleaved ? channels : 1);
-  // Whole rows if they fit, since a part of a row costs a kernel call.
-  const int64_t unit = std::lcm(pixel, row) * item <= kChunkBytes ? std::lcm(pixel, row) : pixel;
-  const int64_t chunk = std::max<int64_t>(kChunkBytes / item / unit, 1) * unit;
-  const int64_t chunks = detail::ceil_div(sample_size, chunk);
-  const int64_t grain = std::max<int64_t>(kGrainSize / std::min(chunk, sample_size), 1);
+  const std::array runs{Runs(CopyPlan::of_flip(problem, 0, only(0)), item),
+                        Runs(CopyPlan::of_flip(problem, only(3), only(0)), item)};
+  const int64_t parts = detail::ceil_div(sample_size, kGrainSize);
+  const int64_t grain = std::max<int64_t>(kGrainSize / sample_size, 1);
+  const bool in_chunks = from_type != read_as || to_type != lanes;
 
-  parallel_for(0, problem.sizes[0] * chunks, grain, [&](int64_t first, int64_t last) {
+  const auto normalize = [&](int /*worker*/, Range samples, Range some) {
     SampleReader mirrored(mask);
     memory::Scratch scratch;
-    char* ordered = scratch.take(chunk * item);
-    char* widened = scratch.take(chunk * size_of(lanes));
-    char* unrounded = scratch.take(chunk * size_of(lanes));
-    for (int64_t i = first; i < last; ++i) {
-      const int64_t n = i / chunks;
-      const int64_t begin = i % chunks * chunk;
-      const int64_t end = std::min(begin + chunk, sample_size);
-      const char* from =
-          in_order(plans[mirrored[n] != 0 ? 1 : 0],
-                   problem.from + (n * problem.from_strides[0] * item), item, begin, end, ordered);
-      if (from_type != read_as)
-        convert(widened, read_as, std::exchange(from, widened), from_type, end - begin);
-      char* to = problem.to + (((n * sample_size) + begin) * size_of(to_type));
-      standardize_range(to_type == lanes ? to : unrounded, from, begin, end);
-      if (to_type != lanes) convert(to, to_type, unrounded, lanes, end - begin);
+    char* widened = scratch.take(kChunk * size_of(lanes));
+    char* unrounded = scratch.take(kChunk * size_of(lanes));
+    for (int64_t n = samples.start; n < samples.stop; ++n) {
+      const auto take = [&](int64_t first, const char* run, int64_t count) {
+        const int64_t chunk = in_chunks ? kChunk : count;
+        for (int64_t at = first; at < first + count; at += chunk) {
+          const int64_t end = std::min(at + chunk, first + count);
+          const char* from = run + ((at - first) * item);
+          if (from_type != read_as)
+            convert(widened, read_as, std::exchange(from, widened), from_type, end - at);
+          char* to = problem.to + (((n * sample_size) + at) * size_of(to_type));
+          standardize_range(to_type == lanes ? to : unrounded, from, at, end);
+          if (to_type != lanes) convert(to, to_type, unrounded, lanes, end - at);
+        }
+      };
+      const Runs& chosen = runs[mirrored[n] != 0 ? 1 : 0];
+      const Range pixels{0, chosen.plan().pixels()};
+      chosen.for_each(problem.from + (n * problem.from_strides[0] * item),
+                      pixels.part(some.start, parts).start, pixels.part(some.stop - 1, parts).stop,
+                      take);
     }
-  });
+  };
+  parallel_for(Range{0, problem.sizes[0]}, Range{0, parts}, grain, normalize);
 }
 
 }  // namespace mylib::copy

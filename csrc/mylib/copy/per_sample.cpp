@@ -31,12 +31,6 @@ void for_each_part(const PerSample& values, const CopyPlan& of_sample, MakeWorke
                });
 }
 
-void run_part(const CopyPlan& plan, char* to, const char* from, int64_t part, int64_t parts) {
-  if (parts == 1) return plan.run(to, from);
-  const Range range = Range{0, plan.pixels()}.part(part, parts);
-  plan.run(to, from, range.start, range.stop);
-}
-
 // Batch first: each sequence is one flip, and one copy of its padding.
 void reverse_one_by_one(const Problem& problem, size_t seq_dim, size_t batch_dim,
                         const PerSample& lengths) {
@@ -54,11 +48,11 @@ void reverse_one_by_one(const Problem& problem, size_t seq_dim, size_t batch_dim
       if (length > 0) {
         head.resize_pinned(length);
         head.from_offset = flip_all.from_offset - ((steps - length) * in_time[1]);
-        run_part(head, to, from, part, parts);
+        head.run_part(to, from, part, parts);
       }
       if (length < steps) {
         padding.resize_pinned(steps - length);
-        run_part(padding, to + (length * in_time[0]), from + (length * in_time[1]), part, parts);
+        padding.run_part(to + (length * in_time[0]), from + (length * in_time[1]), part, parts);
       }
     };
   });
@@ -72,8 +66,8 @@ void masked_flip(const Problem& problem, DimSet flipped, const PerSample& mask) 
   const loop::Offsets<2> stride = byte_strides(problem, 0);
   for_each_part(mask, of_copy, [&] {
     return [&](int64_t i, int64_t chosen, int64_t part, int64_t parts) {
-      run_part(chosen != 0 ? of_flip : of_copy, problem.to + (i * stride[0]),
-               problem.from + (i * stride[1]), part, parts);
+      const CopyPlan& plan = chosen != 0 ? of_flip : of_copy;
+      plan.run_part(problem.to + (i * stride[0]), problem.from + (i * stride[1]), part, parts);
     };
   });
 }

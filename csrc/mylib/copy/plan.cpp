@@ -6,12 +6,11 @@
 #include "mylib/base/cache.h"
 #include "mylib/base/divide.h"
 #include "mylib/loop/tiles.h"
+#include "mylib/parallel/range.h"
 
 namespace mylib::copy {
 namespace {
 
-// A smaller copy is over before a second thread has paid for its waking.
-constexpr int64_t kGrainBytes = int64_t{128} << 10;
 // A call that moves no more than this finds its source in L2, where a prefetch is only a cost.
 constexpr int64_t kFitsCache = int64_t{256} << 10;
 
@@ -85,6 +84,7 @@ CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_r
   tile.from_stride = {dims[0].stride[1], dims[1].stride[1]};
   if (bytes > kFitsCache) choose_lookahead(dims, tile);
   choose_kernel(tile);
+  if (Blocks::suit(dims, tile.pixel)) blocks.emplace(dims, tile, Blocks::Target::kResult);
 }
 
 CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skipped, DimSet pinned) {
@@ -105,7 +105,8 @@ CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skippe
   return {std::move(dims), problem.item_size, first_to_read, bytes};
 }
 
-int64_t CopyPlan::grain() const { return std::max<int64_t>(kGrainBytes / tile.pixel.size, 1); }
+// A block takes longer than as many bytes of rows.
+int64_t CopyPlan::grain() const { return kGrainBytes / (blocks ? 2 : 1) / tile.pixel.size; }
 
 bool CopyPlan::reads_straight() const {
   const bool one_dense_row = pixels() == dims[0].size && dims[0].stride[1] == tile.pixel.size;
@@ -113,10 +114,21 @@ bool CopyPlan::reads_straight() const {
 }
 
 void CopyPlan::run(char* to, const char* from, int64_t begin, int64_t end) const {
+  if (blocks) {
+    return blocks->for_each(begin, end, pixels(), [&](loop::Offsets<2> at, const Extent& extent) {
+      blocks->copy()(to + at[0], from + (from_offset + at[1]), extent);
+    });
+  }
   loop::for_each_tile(dims, begin, end,
                       [&](const loop::Offsets<2>& at, int64_t width, int64_t height) {
                         tile(to + at[0], from + (from_offset + at[1]), width, height);
                       });
+}
+
+void CopyPlan::run_part(char* to, const char* from, int64_t part, int64_t parts) const {
+  if (parts == 1) return run(to, from);
+  const Range range = Range{0, pixels()}.part(part, parts);
+  run(to, from, range.start, range.stop);
 }
 
 }  // namespace mylib::copy

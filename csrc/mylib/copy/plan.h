@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "mylib/copy/blocks.h"
 #include "mylib/copy/copy.h"
 #include "mylib/copy/kernels/tile.h"
 #include "mylib/loop/plan.h"
@@ -11,9 +13,13 @@ namespace mylib::copy {
 // How to copy between two strided arrays: a loop over tiles of pixels, and the kernel for a tile.
 // It depends on sizes and strides alone. Operand 0 is the destination, and operand 1 the source.
 struct CopyPlan {
+  // A smaller copy is over before a second thread has paid for its waking.
+  static constexpr int64_t kGrainBytes = int64_t{128} << 10;
+
   loop::Dims<2> dims;       // Of pixels; at least two, and a tile spans the first two.
   int64_t from_offset = 0;  // From the source's address to the first pixel to read.
   TileCopy tile;
+  std::optional<Blocks> blocks;  // Where those are quicker than the tiles.
 
   // `elements` has byte strides. `bytes` is what the whole call moves, of which this may be a part.
   CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_read, int64_t bytes);
@@ -28,12 +34,14 @@ struct CopyPlan {
   // Whether it reads one dense run of bytes, in order.
   bool reads_straight() const;
 
-  // Moves pixels [begin, end), or all of them.
+  // Moves pixels [begin, end), all of them, or one of several even parts. With blocks the pixels
+  // have no order, but ranges that cover them still move each once.
   void run(char* to, const char* from, int64_t begin, int64_t end) const;
   void run(char* to, const char* from) const {
-    if (dims.size() > 2) return run(to, from, 0, pixels());
+    if (dims.size() > 2 || blocks) return run(to, from, 0, pixels());
     tile(to, from + from_offset, dims[0].size, dims[1].size);
   }
+  void run_part(char* to, const char* from, int64_t part, int64_t parts) const;
 
   void resize_pinned(int64_t size) {
     for (loop::Dim<2>& dim : dims) dim.size = dim.pinned ? size : dim.size;

@@ -4,6 +4,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/empty_strided.h>
 #include <c10/core/GradMode.h>
 
 #include "mylib/memory/pages.h"
@@ -29,6 +30,13 @@ void check_storage(const at::Tensor& tensor) {
               " bytes, but its storage holds ", held);
 }
 
+Type known_type(at::ScalarType dtype) {
+  const std::optional<Type> type = engine_type(dtype);
+  if (!type)
+    C10_THROW_ERROR(NotImplementedError, c10::str("mylib: dtype ", dtype, " is not supported"));
+  return *type;
+}
+
 }  // namespace
 
 at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool compute,
@@ -44,6 +52,14 @@ at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::
                       bool compute) {
   if (!compute) return at::empty_symint(sizes, sibling.options().dtype(dtype));
   return with_huge_pages(at::detail::empty_cpu(c10::asIntArrayRefUnchecked(sizes), dtype));
+}
+
+at::Tensor new_result_like(const at::Tensor& sibling, c10::SymIntArrayRef sizes,
+                           c10::SymIntArrayRef strides, bool compute) {
+  if (!compute) return at::empty_strided_symint(sizes, strides, sibling.options());
+  return with_huge_pages(at::detail::empty_strided_cpu(c10::asIntArrayRefUnchecked(sizes),
+                                                       c10::asIntArrayRefUnchecked(strides),
+                                                       sibling.scalar_type()));
 }
 
 at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {
@@ -82,29 +98,32 @@ std::optional<Type> engine_type(at::ScalarType dtype) {
   return static_cast<Type>(found - kInOrder.begin());
 }
 
-Type type_of(const at::Tensor& tensor) {
-  const std::optional<Type> type = engine_type(tensor.scalar_type());
-  if (!type)
-    C10_THROW_ERROR(NotImplementedError,
-                    c10::str("mylib: dtype ", tensor.scalar_type(), " is not supported"));
-  return *type;
-}
+Type type_of(const at::Tensor& tensor) { return known_type(tensor.scalar_type()); }
 
 copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from) {
-  return {from.sizes(), from.element_size(), writable(to),
-          to.strides(), readable(from),      from.strides()};
+  return copy_problem(to, from.sizes(), to.strides(), from, from.strides());
+}
+
+copy::Problem copy_problem(const at::Tensor& to, at::IntArrayRef sizes, at::IntArrayRef to_strides,
+                           const at::Tensor& from, at::IntArrayRef from_strides) {
+  return {sizes, from.element_size(), writable(to), to_strides, readable(from), from_strides};
+}
+
+bool can_copy(at::ScalarType to, at::ScalarType from) {
+  return to == from || (engine_type(to) && engine_type(from) &&
+                        (at::isFloatingType(to) || !at::isFloatingType(from)));
+}
+
+void copy_elements(const copy::Problem& problem, at::ScalarType to, at::ScalarType from) {
+  if (to == from && to != at::kBool) return copy::flip(problem, 0);
+  copy::copy_as(problem, known_type(to == at::kBool && from == to ? at::kByte : to),
+                known_type(from));
 }
 
 loop::Footprint footprint(const at::Tensor& tensor) {
   return {reinterpret_cast<int64_t>(tensor.storage().data()) +
               (tensor.storage_offset() * tensor.element_size()),
           tensor.element_size(), tensor.sizes(), tensor.strides()};
-}
-
-bool is_plain(const at::Tensor& tensor) {
-  using enum c10::DispatchKey;
-  constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
-  return tensor.is_cpu() && (tensor.key_set() | kUsual) == kUsual;
 }
 
 bool has_tangent(const at::Tensor& tensor) {

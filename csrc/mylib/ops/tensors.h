@@ -15,6 +15,9 @@ at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool comput
                        std::optional<at::MemoryFormat> format = std::nullopt);
 at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
                       bool compute);
+// As at::empty_strided, with the sibling's dtype.
+at::Tensor new_result_like(const at::Tensor& sibling, c10::SymIntArrayRef sizes,
+                           c10::SymIntArrayRef strides, bool compute);
 
 // A bool result for an elementwise operator on CPU tensors, with the sizes and strides that ATen
 // would give it. The second input may be undefined.
@@ -35,11 +38,24 @@ Type type_of(const at::Tensor& tensor);
 
 // For a destination and a source of the same sizes.
 copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from);
+// The same for views of them, which must lie within each. The lists are borrowed.
+copy::Problem copy_problem(const at::Tensor& to, at::IntArrayRef sizes, at::IntArrayRef to_strides,
+                           const at::Tensor& from, at::IntArrayRef from_strides);
+
+// Whether copy_elements has torch's values for these dtypes. From floating to integer it has not,
+// where a value is out of range.
+bool can_copy(at::ScalarType to, at::ScalarType from);
+// As torch's copy_, which also makes the byte of a true bool 1.
+void copy_elements(const copy::Problem& problem, at::ScalarType to, at::ScalarType from);
 
 loop::Footprint footprint(const at::Tensor& tensor);
 
 // Whether this is a dense CPU tensor and nothing more: no subclass, wrapper or lazy sign.
-bool is_plain(const at::Tensor& tensor);
+inline bool is_plain(const at::Tensor& tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
+  return tensor.is_cpu() && (tensor.key_set() | kUsual) == kUsual;
+}
 
 // Whether it has a tangent, for forward-mode differentiation.
 bool has_tangent(const at::Tensor& tensor);

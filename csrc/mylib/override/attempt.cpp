@@ -14,7 +14,10 @@ bool is_among(at::ScalarType dtype, Dtypes dtypes) {
   if (dtype == Byte || dtype == Char || dtype == Short || dtype == Int || dtype == Long)
     return dtypes >= Dtypes::kNumbers;
   if (dtype == Bool) return dtypes >= Dtypes::kNumbersAndBool;
-  return (dtype == ComplexFloat || dtype == ComplexDouble) && dtypes == Dtypes::kAnyStandard;
+  if (dtype == ComplexFloat || dtype == ComplexDouble) return dtypes >= Dtypes::kAnyStandard;
+  const bool is_rare = dtype == UInt16 || dtype == UInt32 || dtype == UInt64 ||
+                       dtype == ComplexHalf || c10::isFloat8Type(dtype);
+  return is_rare && dtypes == Dtypes::kAny;
 }
 
 // Whether casting the input first, as torch does, loses nothing and gains nothing.

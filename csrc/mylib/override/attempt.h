@@ -35,7 +35,7 @@ struct Attempt {
 Attempt run_ours(Level level, const Request& request);
 
 // The dtypes for which stock works, and gives what we give.
-enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAnyStandard };
+enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAnyStandard, kAny };
 
 // Whether the default set takes a call, because we are faster at it. It is asked only about
 // plain tensors that have elements and one of the row's dtypes.

@@ -48,7 +48,9 @@ Result unpack(auto&& results, auto& self, auto&... /*others*/) {
 
 // Registers a kernel for good at `key`, which must be the key of ATen's own, `stock`. That way a
 // library that comes later displaces ours as it would have displaced that.
-template <class Result, class... Args>
+//
+// A call that `Concerns(level, args...)` denies is handed on at once, uncounted.
+template <auto Concerns, class Result, class... Args>
 void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::DispatchKey key,
               Result (*stock)(Args...), Request (*request_of)(Args...), Rules rules) {
   const auto hand_on = [stock, foreign = ForeignKernel::find(name, key)](c10::DispatchKeySet keys,
@@ -61,7 +63,7 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
   };
   auto kernel = [=, &takeover](c10::DispatchKeySet keys, Args... args) -> Result {
     const Level level = takeover.level;
-    if (ops::StockScope::is_open()) return hand_on(keys, args...);
+    if (!Concerns(level, args...) || ops::StockScope::is_open()) return hand_on(keys, args...);
     if (level == Level::kOff) {
       note_verdict("switched off");
       return hand_on(keys, args...);
@@ -84,12 +86,14 @@ struct Row {
   std::function<void(torch::Library& aten, Takeover&)> install;
 };
 
-template <class Result = Tensor, class... Args>
+inline constexpr auto kEveryCall = [](const auto&... /*arguments*/) { return true; };
+
+template <class Result = Tensor, auto Concerns = kEveryCall, class... Args>
 Row row(std::string_view name, const char* overload, c10::DispatchKey key,
         std::type_identity_t<Result (*)(Args...)> stock, Request (*request_of)(Args...),
         Rules rules = {}) {
   return {name, [=](torch::Library& aten, Takeover& takeover) {
-            stand_in(aten, takeover, overload, key, stock, request_of, rules);
+            stand_in<Concerns>(aten, takeover, overload, key, stock, request_of, rules);
           }};
 }
 

@@ -6,6 +6,7 @@
 #include "mylib/override/arguments.h"
 #include "mylib/override/checks.h"
 #include "mylib/override/composites.h"
+#include "mylib/override/copies.h"
 #include "mylib/override/counts.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/selections.h"
@@ -25,6 +26,7 @@ std::vector<Row> make_table() {
   constexpr auto kCpu = c10::DispatchKey::CPU;
   constexpr auto kBelowAutograd = c10::DispatchKey::CompositeExplicitAutograd;
 
+  constexpr Rules kPixelShuffle{kAnyStandard, wins_at_pixel_shuffle, run_pixel_shuffle};
   constexpr Rules kNorm{.by_default = wins_at_norm, .run = run_norm};
   constexpr Rules kVariance{.by_default = wins_at_spread};
   constexpr Rules kDeviation{.by_default = wins_at_spread, .run = run_deviation};
@@ -37,6 +39,13 @@ std::vector<Row> make_table() {
 
   return {
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),
+      row<Tensor&, concerns_copy>("copy_", "copy_", kBelowAutograd, below::copy_, of_copy,
+                                  {kAny, wins_at_copy, run_copy}),
+      row("roll", "roll", kCpu, cpu::roll_symint, of_roll, {kAny, wins_at_roll, run_roll}),
+      row("pixel_shuffle", "pixel_shuffle", kCpu, cpu::pixel_shuffle, of_pixel_shuffle<true>,
+          kPixelShuffle),
+      row("pixel_unshuffle", "pixel_unshuffle", kCpu, cpu::pixel_unshuffle, of_pixel_shuffle<false>,
+          kPixelShuffle),
 
       row("vector_norm", "linalg_vector_norm", kCpu, cpu::linalg_vector_norm, of_vector_norm,
           kNorm),

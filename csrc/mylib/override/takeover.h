@@ -22,6 +22,7 @@ enum class Outcome : uint8_t {
   kNoFreedom,
   kBadArgument,
   kLayout,
+  kOverlap,
   kTooLarge,
   kLeftToDot,
   kStockIsAsFast,
@@ -33,8 +34,8 @@ inline constexpr auto kOutcomeNames = std::to_array<std::string_view>(
     {"taken", "not a plain CPU tensor", "under a dispatch mode", "unsupported dtype",
      "mixed dtypes", "dtype= converts the input", "empty input", "reduction='none'",
      "shapes differ", "no degrees of freedom", "bad argument", "unsupported dim or strides",
-     "too many bins or sums", "passed on to dot", "stock is as fast", "gradient is recorded",
-     "stock's gradient would underflow"});
+     "memory overlaps", "too many bins or sums", "passed on to dot", "stock is as fast",
+     "gradient is recorded", "stock's gradient would underflow"});
 
 // Whether the override may still take the operators that the declined one is composed of.
 inline bool leaves_parts_open(Outcome outcome) {

@@ -17,9 +17,10 @@ using detail::kNarrowestVector;
 template <class V>
 using Square = std::array<V, kNarrowestVector / sizeof(LaneOf<V>)>;
 
-// Within each piece, lane i of vector k changes places with lane k of vector i.
-template <class V>
-MYLIB_INLINE void transpose_pieces(Square<V>& square) {
+// Within each piece, deals the lanes of N vectors out in turn: the first of each, then the second
+// of each. In a Square, lane i of vector k so changes places with lane k of vector i.
+template <class V, size_t N>
+MYLIB_INLINE void transpose_pieces(std::array<V, N>& vectors) {
   constexpr int kSide = std::tuple_size_v<Square<V>>;
   const auto zip = []<int Half>(V a, V b) MYLIB_LAMBDA {
     return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
@@ -28,11 +29,11 @@ MYLIB_INLINE void transpose_pieces(Square<V>& square) {
           ((I / kSide * kSide) + ((I % kSide + Half * kSide) / 2) + (I % 2 * kLanesOf<V>))...);
     }(std::make_integer_sequence<int, kLanesOf<V>>());
   };
-  unroll<__builtin_ctz(kSide)>([&](int) MYLIB_LAMBDA {
-    const Square<V> old = square;
-    unroll<kSide / 2>([&](int k) MYLIB_LAMBDA {
-      square[2 * k] = zip.template operator()<0>(old[k], old[k + (kSide / 2)]);
-      square[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (kSide / 2)]);
+  unroll<__builtin_ctz(N)>([&](int) MYLIB_LAMBDA {
+    const std::array<V, N> old = vectors;
+    unroll<N / 2>([&](int k) MYLIB_LAMBDA {
+      vectors[2 * k] = zip.template operator()<0>(old[k], old[k + (N / 2)]);
+      vectors[(2 * k) + 1] = zip.template operator()<1>(old[k], old[k + (N / 2)]);
     });
   });
 }
@@ -59,6 +60,15 @@ MYLIB_INLINE void load_piece(V& v, [[maybe_unused]] int piece, const char* from)
                          : _mm256_inserti128_si256(as<__m256i>(v), bytes, 1));
 #endif
   }
+}
+
+// The same piece all over.
+template <class V>
+MYLIB_INLINE V repeat_piece(const void* from) {
+  V v{};
+  unroll<kPiecesOf<V>>([&](int piece)
+                           MYLIB_LAMBDA { load_piece(v, piece, static_cast<const char*>(from)); });
+  return v;
 }
 
 template <class V>

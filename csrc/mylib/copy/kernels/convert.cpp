@@ -31,7 +31,7 @@ void convert_as(char* __restrict to, const char* __restrict from, int64_t count)
     for (int64_t i = 0; i < count; ++i) {
       store(to + (i * kTo), static_cast<To>(load_element<From>(from + (i * kFrom))));
     }
-  } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
+  } else {
     const int64_t whole = count - (count % kLanes);
     for (int64_t i = 0; i < whole; i += kLanes) {
       store_as<To>(to + (i * kTo), load_as<Floats, From>(from + (i * kFrom)));
@@ -41,13 +41,6 @@ void convert_as(char* __restrict to, const char* __restrict from, int64_t count)
     std::memcpy(rest, from + (whole * kFrom), (count - whole) * kFrom);
     store_as<To>(rest, load_as<Floats, From>(rest));
     std::memcpy(to + (whole * kTo), rest, (count - whole) * kTo);
-  } else {  // Through float32, whose rounding is far inside the error allowed to a half type.
-    constexpr int64_t kChunk = 256;  // Small enough for the stack and for L1.
-    char floats[kChunk * sizeof(float)];
-    for (int64_t i = 0; i < count; i += kChunk) {
-      convert_as<float, From>(floats, from + (i * kFrom), std::min(kChunk, count - i));
-      convert_as<To, float>(to + (i * kTo), floats, std::min(kChunk, count - i));
-    }
   }
 }
 
@@ -57,9 +50,10 @@ template <size_t Pair>
 constexpr Convert converter() {
   using To = std::tuple_element_t<Pair / kTypes, Elements>;
   using From = std::tuple_element_t<Pair % kTypes, Elements>;
-  // Only the pairs with one of these types are compiled.
+  // Only the pairs with one of these types are compiled, and for a half type only with float32.
   constexpr auto kIsHub = [](Type t) {
-    return t == Type::kF64 || t == Type::kF32 || t == Type::kI64;
+    return t == Type::kF32 ||
+           (!kIsHalf<To> && !kIsHalf<From> && (t == Type::kF64 || t == Type::kI64));
   };
   constexpr bool kBoolToByte = std::is_same_v<From, bool> && std::is_same_v<To, uint8_t>;
   if constexpr (kIsHub(type_of<To>()) || kIsHub(type_of<From>()) || std::is_same_v<To, From> ||
@@ -73,7 +67,16 @@ void convert_by_table(char* to, Type to_type, const char* from, Type from_type, 
   static constexpr auto kTable = []<size_t... Pair>(std::index_sequence<Pair...>) {
     return std::array{converter<Pair>()...};
   }(std::make_index_sequence<kTypes * kTypes>());
-  kTable[(index_of(to_type) * kTypes) + index_of(from_type)](to, from, count);
+  const auto between = [](Type a, Type b) { return kTable[(index_of(a) * kTypes) + index_of(b)]; };
+  if (const Convert direct = between(to_type, from_type)) return direct(to, from, count);
+  const Type hub = is_half(to_type) || is_half(from_type) ? Type::kF32 : Type::kI64;
+  constexpr int64_t kChunk = 512;  // Small enough for the stack and for L1.
+  alignas(kVectorBytes) char wide[kChunk * sizeof(int64_t)];
+  for (int64_t i = 0; i < count; i += kChunk) {
+    const int64_t some = std::min(kChunk, count - i);
+    between(hub, from_type)(wide, from + (i * size_of(from_type)), some);
+    between(to_type, hub)(to + (i * size_of(to_type)), wide, some);
+  }
 }
 
 }  // namespace

@@ -51,6 +51,15 @@ MYLIB_INLINE void with_widest(int64_t bytes, F f) {
   f.template operator()<N>();
 }
 
+// Calls f<N>() with the size of a vector if that fits `bytes`, and else with the narrowest.
+template <class F>
+MYLIB_INLINE void with_vector_or_piece(int64_t bytes, F f) {
+  if constexpr (kVectorBytes > kNarrowestVector) {
+    if (bytes >= kVectorBytes) return f.template operator()<kVectorBytes>();
+  }
+  f.template operator()<kNarrowestVector>();
+}
+
 // Covers [0, bytes) with calls of piece(offset), each for N bytes. Needs bytes >= N: the last piece
 // overlaps the one before it instead of a scalar tail. `grain` divides N, `bytes` and every offset.
 template <int N, class Piece>

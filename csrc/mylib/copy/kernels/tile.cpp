@@ -1,9 +1,8 @@
-// The one place where a copy gets its kernel, from its pixel and its strides.
+// The one place where a tile gets its kernel, from its pixel and its strides.
 #include "mylib/copy/kernels/tile.h"
 
 #include "mylib/copy/kernels/rows.h"
 #include "mylib/copy/kernels/shuffles.h"
-#include "mylib/copy/kernels/transposes.h"
 
 namespace mylib::copy {
 namespace {
@@ -49,16 +48,12 @@ TileCopy::Kernel choose_strided(TileCopy& tile) {
 void choose(TileCopy& tile) {
   const int64_t size = tile.pixel.size;
   TileCopy::Kernel of_rows = nullptr;
-  TileCopy::Kernel of_columns = nullptr;
   if (tile.to_stride[0] == size && std::abs(tile.from_stride[0]) == size) {
     of_rows = choose_dense(tile, /*reversed=*/tile.from_stride[0] < 0);
   } else if (tile.to_stride[0] == size) {
     of_rows = choose_strided(tile);
-    if (tile.from_stride[1] == size)
-      of_columns = by_pixel_type(tile.pixel, []<class T>() { return transpose<T>; });
   }
-  tile.row_by_row = of_rows != nullptr ? of_rows : one_by_one;
-  tile.kernel = of_columns != nullptr ? of_columns : tile.row_by_row;
+  tile.kernel = of_rows != nullptr ? of_rows : one_by_one;
 }
 
 }  // namespace

@@ -35,9 +35,7 @@ struct TileCopy {
   int64_t result_ahead = 0;    // In bytes, where there is a lookahead.
 
   // The rest is set by choose_kernel.
-  Kernel kernel = nullptr;
-  // Holds for any stride between rows. It is `kernel` too, unless that transposes.
-  Kernel row_by_row = nullptr;
+  Kernel kernel = nullptr;  // Holds for any stride between rows.
   // Moves both ways at once, for rows of kNarrowestVector bytes or more. May be null.
   void (*exchange)(const TileCopy&, char* to, char* from, int64_t width, int64_t height) = nullptr;
   std::array<std::array<uint8_t, kNarrowestVector>, 4> masks{};  // For byte shuffles.

@@ -4,7 +4,8 @@
 
 namespace mylib::ops {
 
-// An operator that only moves the elements of `self`, and undoes itself when applied twice.
+// An operator that moves the elements of `self`. Its `backward` is that of one which undoes itself
+// when applied twice.
 class Permutation : public Operator {
  public:
   using Operator::Operator;
