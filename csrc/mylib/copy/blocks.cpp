@@ -48,6 +48,16 @@ bool has_tiny_tiles(const loop::Dims<2>& dims, const Pixel& pixel) {
          !pixel.shuffled && dims[0].stride[0] == pixel.size && loop::count(dims) > 4 * kMostListed;
 }
 
+// Pixels in a row and in a column of a block that transposes a large matrix. A line of each column
+// stays in L1, and even for bytes those must leave room for the rest.
+std::array<int64_t, 2> usual_size(int64_t pixel) {
+  constexpr uint64_t kLeast = 8;
+  constexpr uint64_t kMostColumns = 128;
+  const uint64_t in_side = std::max<uint64_t>(kSideBytes / pixel, kLeast);
+  return {static_cast<int64_t>(std::min(std::bit_floor(in_side), kMostColumns)),
+          static_cast<int64_t>(std::bit_ceil(in_side))};
+}
+
 // Whether more than `ways` of the lines at offset(0) to offset(count - 1) share a set of L1.
 template <class Offset>
 bool crowd(int64_t count, int64_t ways, Offset offset) {
@@ -63,14 +73,13 @@ bool crowd(int64_t count, int64_t ways, Offset offset) {
 
 // The lines of the columns must last for the four strips that use them, and those of a strip's rows
 // until they are full.
-bool is_crowded(const BlockCopy& block, int64_t width) {
+bool is_crowded(const BlockCopy& copy, const BlockSize& block) {
   constexpr int64_t kWays = 8;
-  const int64_t size = block.tile.pixel.size;
-  const auto column = [&](int64_t i) {
-    return block.columns.empty() ? i * block.tile.from_stride[0] : block.columns[i][1];
-  };
-  const auto row = [&](int64_t j) { return block.row(j)[0]; };
-  return crowd(std::min(width, kSideBytes / size), kWays, column) ||
+  const int64_t size = copy.tile.pixel.size;
+  if (std::min(block[0], block[1]) * size < kCacheLine / 2) return false;
+  const auto column = [&](int64_t i) { return copy.columns[i][1]; };
+  const auto row = [&](int64_t j) { return copy.rows[j][0]; };
+  return crowd(std::min(block[0], usual_size(size)[0]), kWays, column) ||
          (size <= 2 && crowd(kNarrowestVector / size, kWays / 2, row));
 }
 
@@ -82,46 +91,34 @@ bool Blocks::suit(const loop::Dims<2>& dims, const Pixel& pixel) {
 }
 
 Blocks::Blocks(loop::Dims<2> dims, const TileCopy& tile, Target target)
-    : dims_(std::move(dims)), column_stride_(dims_[0].stride[0]) {
-  copy_.tile = tile;
+    : dims_(std::move(dims)), pixels_(loop::count(dims_)) {
   const int64_t size = tile.pixel.size;
   const bool turns = transposes(dims_, size);
-  const size_t inner = turns ? innermost_in_source(dims_, 0) : 1;
-  copy_.has_dense_columns = turns && std::abs(dims_[inner].stride[1]) == size;
-  const bool lists = turns ? dims_[0].size < kFewPixels : has_tiny_tiles(dims_, tile.pixel);
-  const loop::Dims<2> in_order = lists ? dims_ : loop::Dims<2>();
-  std::rotate(&dims_[1], &dims_[inner], &dims_[inner] + 1);
-  const int64_t row_stride = dims_[1].stride[1];
-  if (!span_for_vectors() && lists && column_stride_ == size) {
-    dims_ = in_order;
-    span_for_lists();
-  }
-  loop::pad(dims_, 3);
-  cut_all(turns, target);
+  const bool has_short_rows = turns ? dims_[0].size < kFewPixels : has_tiny_tiles(dims_, tile.pixel);
+  loop::Dim<2>* inner = &dims_[turns ? innermost_in_source(dims_, 0) : 1];
+  copy_.tile = tile;
+  if (turns) copy_.tile.lookahead = 0;
+  copy_.has_dense_columns = turns && std::abs(inner->stride[1]) == size;
+  std::rotate(&dims_[1], inner, inner + 1);
+  if (!span_for_vectors() && has_short_rows && dims_[0].stride[0] == size) span_for_lists();
+  cut_sides(turns);
 
-  TileCopy& plane = copy_.tile;
-  if (turns) plane.lookahead = 0;
-  plane.to_stride = {column_stride_, dims_[1].stride[0]};
-  plane.from_stride = {dims_[0].stride[1],
-                       copy_.has_dense_columns ? row_stride : dims_[1].stride[1]};
-  copy_.plane_stride = dims_[2].stride;
-  copy_.columns = list(0);
-  copy_.rows = list(1);
-  if (target == Target::kBuffer) {
-    rows_ = copy_.rows;
-    plane.to_stride = {size, sides_[0].most() * size};
-    copy_.plane_stride[0] = plane.to_stride[1] * sides_[1].most();
-    for (int64_t j = 0; j < std::ssize(rows_); ++j) copy_.rows[j][0] = j * plane.to_stride[1];
+  copy_.columns = sides_[0].starts;
+  copy_.rows = sides_[1].starts;
+  copy_.tiles = sides_[2].starts;
+  if (target == Target::kBuffer) aim_at_buffer();
+  const BlockSize least{sides_[0].least(), sides_[1].least(), sides_[2].least()};
+  if (copy_.has_dense_columns) {
+    copy_.is_crowded = is_crowded(copy_, least);
+    if (tile.lookahead != 0) choose_lookahead(target);
   }
-  const bool fills_strips = std::min(sides_[0].least(), sides_[1].least()) * size >= kCacheLine / 2;
-  copy_.is_crowded = copy_.has_dense_columns && fills_strips && is_crowded(copy_, sides_[0].most());
-  choose_block_kernel(copy_, {sides_[0].least(), sides_[1].least(), 1});
+  choose_block_kernel(copy_, least);
 }
 
 // Returns false, and changes nothing, if no vectors could move the blocks.
 bool Blocks::span_for_vectors() {
   const int64_t size = copy_.tile.pixel.size;
-  if (!copy_.has_dense_columns || column_stride_ != size) return false;
+  if (!copy_.has_dense_columns || dims_[0].stride[0] != size) return false;
   const auto fill = [&](size_t side) { return length(side) * size >= kNarrowestVector; };
   if (!is_lane(size)) return fill(0) && fill(1);
   if (are_channels(length(0), size) && dims_[1].stride[0] == length(0) * size && fill(1))
@@ -152,16 +149,26 @@ bool Blocks::span_for_vectors() {
 }
 
 // For pixels that move one at a time: a row is the result's first dimensions, and a column those of
-// the others that lie closest in the source. Needs dims_ in the result's order.
+// the others that lie closest in the source.
 void Blocks::span_for_lists() {
   const int64_t size = copy_.tile.pixel.size;
   copy_.has_dense_columns = false;
-  dims_.insert(dims_.begin() + 1, {});
+  loop::order(dims_);
+  dims_.insert(dims_.begin() + 1, loop::Dim<2>());
   while (dims_.size() > 2 && length(0) < 4 * kFewPixels && dims_[2].stride[0] == length(0) * size &&
          length(0) * dims_[2].size <= kMostListed) {
     span(0, 2);
   }
   const bool lists_columns = !sides_[0].inner.empty();
+  // One long dimension needs no list. It may pass a short one, which then comes from the cache.
+  if (dims_.size() > 3) {
+    const size_t first = innermost_in_source(dims_, 2);
+    if (dims_[first].size < kFewPixels) {
+      std::rotate(&dims_[2], &dims_[first], &dims_[first] + 1);
+      const size_t second = innermost_in_source(dims_, 3);
+      if (dims_[second].size >= 2 * kFewPixels) return span(1, second);
+    }
+  }
   while (dims_.size() > 2 && (length(1) == 1 || (lists_columns && length(1) < kFewPixels)))
     span(1, innermost_in_source(dims_, 2));
 }
@@ -195,46 +202,131 @@ void Blocks::cut(size_t side, int64_t pixels) {
   if (cut.cuts == 1) cut.steps = size;
 }
 
-void Blocks::cut_all(bool transposes, Target /*target*/) {
+void Blocks::cut_sides(bool transposes) {
   const int64_t size = copy_.tile.pixel.size;
-  const int64_t in_block = kBlockBytes / size;
-  const auto in_side = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(kSideBytes, size)));
-  const int64_t least = transposes ? std::max<int64_t>(in_side, 8) : 1;
-  cut(0, std::max(least, in_block / std::min(least, length(1))));
-  cut(1, std::max(least, in_block / sides_[0].most()));
-  cut(2, std::max<int64_t>(in_block / sides_[0].most() / sides_[1].most(), 1));
+  // Channels need no room in the cache, but many pixels to repay their masks.
+  const bool has_channels = copy_.has_dense_columns && are_channels(std::min(length(0), length(1)), size);
+  const int64_t in_block = kBlockBytes * (has_channels ? 2 : 1) / size;
+  const std::array usual = transposes ? usual_size(size) : std::array<int64_t, 2>{1, 1};
+  cut(0, std::max(usual[0], in_block / std::min(usual[1], length(1))));
+  cut(1, std::max(usual[1], in_block / sides_[0].most()));
+  const int64_t tiles = std::max<int64_t>(in_block / sides_[0].most() / sides_[1].most(), 1);
+  loop::pad(dims_, 3);
+  while (dims_.size() > 3 && 2 * length(2) <= std::min(tiles, kMostListed)) span(2, 3);
+  cut(2, tiles);
   for (size_t d = 0; d < dims_.size(); ++d) count_ *= d < 3 ? sides_[d].cuts : dims_[d].size;
+  for (size_t d = 0; d < 3; ++d) find_starts(d);
 }
 
-// Empty for a side of one dimension.
-std::vector<loop::Offsets<2>> Blocks::list(size_t side) const {
-  if (sides_[side].inner.empty()) return {};
-  std::vector<loop::Offsets<2>> offsets(sides_[side].most());
+void Blocks::find_starts(size_t side) {
+  Side& along = sides_[side];
+  along.starts.stride = (along.inner.empty() ? dims_[side] : along.inner[0]).stride;
+  if (along.inner.empty()) return;
+  along.list = std::make_shared<Offsets[]>(along.most());
+  Offsets* list = along.list.get();
   int64_t done = 1;
   const auto repeat = [&](const loop::Dim<2>& dim, int64_t steps) {
-    for (int64_t i = done; i < done * steps; ++i) {
-      offsets[i] = offsets[i - done];
-      loop::advance(offsets[i], dim, 1);
-    }
+    for (int64_t i = done; i < done * steps; ++i)
+      list[i] = {list[i - done][0] + dim.stride[0], list[i - done][1] + dim.stride[1]};
     done *= steps;
   };
-  for (const loop::Dim<2>& dim : sides_[side].inner) repeat(dim, dim.size);
-  repeat(dims_[side], std::ssize(offsets) / done);
-  return offsets;
+  for (const loop::Dim<2>& dim : along.inner) repeat(dim, dim.size);
+  repeat(dims_[side], along.most() / done);
+  along.starts.list = list;
 }
 
-loop::Offsets<2> Blocks::locate(int64_t index, Extent& extent) const {
-  loop::Offsets<2> offsets{};
-  for (size_t d = 0; d < sides_.size(); ++d) {
+// The hardware follows neither many columns nor many rows at once. So a kernel fetches further down
+// its columns, or later columns if these are short, and later rows of the result.
+void Blocks::choose_lookahead(Target target) {
+  constexpr int64_t kDown = 2 * kCacheLine;
+  constexpr int64_t kRows = 8;
+  const int64_t size = copy_.tile.pixel.size;
+  const int64_t direction = copy_.rows.stride[1] < 0 ? -1 : 1;
+  if (length(1) * size > 2 * kSideBytes) {
+    copy_.ahead[1] = direction * kDown;
+  } else if (sides_[0].cuts > 1) {
+    copy_.ahead[1] = std::min(sides_[0].steps, usual_size(size)[0]) * dims_[0].stride[1];
+  } else {
+    copy_.ahead[1] = dims_[2].stride[1];
+  }
+  if (target == Target::kResult) {
+    const int64_t steps = ceil_div(std::max(kRows, kNarrowestVector / size), sides_[1].pixels);
+    copy_.ahead[0] = direction * steps * dims_[1].stride[0];
+  }
+}
+
+void Blocks::aim_at_buffer() {
+  const std::array all{&copy_.columns, &copy_.rows, &copy_.tiles};
+  int64_t stride = copy_.tile.pixel.size;
+  for (size_t d = 0; d < all.size(); stride *= sides_[d++].most()) {
+    Starts& starts = *all[d];
+    starts.stride[0] = stride;
+    if (starts.list == nullptr) continue;
+    buffer_lists_[d] = std::make_shared<Offsets[]>(sides_[d].most());
+    for (int64_t i = 0; i < sides_[d].most(); ++i) buffer_lists_[d][i] = {i * stride, starts[i][1]};
+    starts.list = buffer_lists_[d].get();
+  }
+}
+
+// Blocks follow each other down the columns, where both prefetches lead.
+Offsets Blocks::locate(int64_t index, BlockSize& size) const {
+  Offsets offsets{};
+  for (const size_t d : {1, 0, 2}) {
     const Side& side = sides_[d];
     const int64_t rest = index < side.cuts ? 0 : index / side.cuts;
     const int64_t cut = index - (rest * side.cuts);
     loop::advance(offsets, dims_[d], cut * side.steps);
-    extent[d] = side.pixels * (cut + 1 == side.cuts ? side.last_steps : side.steps);
+    size[d] = side.pixels * (cut + 1 == side.cuts ? side.last_steps : side.steps);
     index = rest;
   }
-  const loop::Offsets<2> outer = loop::locate(dims_, sides_.size(), index);
+  const Offsets outer = loop::locate(dims_, sides_.size(), index);
   return {offsets[0] + outer[0], offsets[1] + outer[1]};
+}
+
+void Blocks::for_each(int64_t begin, int64_t end, Visit visit) const {
+  const auto index_of_pixel = [&](int64_t pixel) {
+    return static_cast<int64_t>(__int128_t{pixel} * count_ / pixels_);
+  };
+  const int64_t last = index_of_pixel(end);
+  for (int64_t index = index_of_pixel(begin); index < last; ++index) {
+    BlockSize size{};
+    const Offsets at = locate(index, size);
+    visit(at, size);
+  }
+}
+
+void Blocks::for_each_run(const BlockSize& size, Run run) const {
+  // The run so far, which the next piece may continue.
+  int64_t in_result = 0;
+  int64_t in_buffer = 0;
+  int64_t bytes = 0;
+  const auto add = [&](int64_t result_offset, int64_t buffer_offset, int64_t more) {
+    if (result_offset != in_result + bytes || buffer_offset != in_buffer + bytes) {
+      run(in_result, in_buffer, std::exchange(bytes, 0));
+      in_result = result_offset;
+      in_buffer = buffer_offset;
+    }
+    bytes += more;
+  };
+  // A piece is a pixel, a row or a tile.
+  const Starts& columns = sides_[0].starts;
+  const Starts& rows = sides_[1].starts;
+  BlockSize pieces = size;
+  int64_t piece = copy_.tile.pixel.size;
+  if (columns.stride[0] == piece) piece *= std::exchange(pieces[0], 1);
+  if (pieces[0] == 1 && rows.list == nullptr && rows.stride[0] == piece &&
+      copy_.rows.stride[0] == piece) {
+    piece *= std::exchange(pieces[1], 1);
+  }
+  for (int64_t k = 0; k < pieces[2]; ++k) {
+    for (int64_t j = 0; j < pieces[1]; ++j) {
+      for (int64_t i = 0; i < pieces[0]; ++i) {
+        add(sides_[2].starts[k][0] + rows[j][0] + (i * columns.stride[0]),
+            (k * copy_.tiles.stride[0]) + (j * copy_.rows.stride[0]) + (i * piece), piece);
+      }
+    }
+  }
+  run(in_result, in_buffer, bytes);
 }
 
 }  // namespace mylib::copy

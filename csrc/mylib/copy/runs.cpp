@@ -33,9 +33,9 @@ void Runs::for_each(const char* from, int64_t begin, int64_t end, Take take) con
   }
   memory::Scratch scratch;
   char* buffer = scratch.take(staged_->buffer_size());
-  staged_->for_each(begin, end, plan_.pixels(), [&](loop::Offsets<2> at, const Extent& extent) {
-    staged_->copy()(buffer, from + at[1], extent);
-    staged_->for_each_run(extent, [&](int64_t in_result, int64_t in_buffer, int64_t bytes) {
+  staged_->for_each(begin, end, [&](Offsets at, const BlockSize& size) {
+    staged_->copy()({buffer, from + at[1], size});
+    staged_->for_each_run(size, [&](int64_t in_result, int64_t in_buffer, int64_t bytes) {
       give(at[0] + in_result, buffer + in_buffer, bytes);
     });
   });

@@ -1,6 +1,8 @@
 // The one place where a block gets its kernel.
 #include "mylib/copy/kernels/block.h"
 
+#include <span>
+
 #include "mylib/copy/kernels/channels.h"
 #include "mylib/copy/kernels/pixels.h"
 #include "mylib/copy/kernels/transposes.h"
@@ -8,41 +10,52 @@
 namespace mylib::copy {
 namespace {
 
-void tile_by_tile(const BlockCopy& block, char* to, const char* from, const BlockSize& extent) {
-  for (int64_t plane = 0; plane < extent[2]; ++plane) {
-    block.tile(to + (plane * block.plane_stride[0]), from + (plane * block.plane_stride[1]),
-               extent[0], extent[1]);
-  }
-}
-
-// One pixel at a time, for listed columns.
-void copy_listed(const BlockCopy& block, char* to, const char* from, const BlockSize& extent) {
-  const int64_t size = block.tile.pixel.size;
-  const int64_t width = extent[0];
-  const Offsets* columns = block.columns.data();
-  with_pixel_copy(size, [&]<int N>(auto copy) MYLIB_LAMBDA {
-    for (int64_t plane = 0; plane < extent[2]; ++plane) {
-      for (int64_t j = 0; j < extent[1]; ++j) {
-        const Offsets row = block.row(j);
-        char* out = to + (plane * block.plane_stride[0]) + row[0];
-        const char* in = from + (plane * block.plane_stride[1]) + row[1];
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < width; ++i) copy(out + (i * size), in + columns[i][1]);
-      }
-    }
+void tile_by_tile(const BlockCopy& copy, Block block) {
+  for_each_tile(copy, block, [&](char* to, const char* from) {
+    copy.tile(to, from, block.size[0], block.size[1]);
   });
 }
 
-void choose(BlockCopy& block, const BlockSize& least) {
-  const TileCopy& tile = block.tile;
-  block.kernel = nullptr;
-  if (block.has_dense_columns && tile.to_stride[0] == tile.pixel.size && !tile.pixel.shuffled) {
-    block.kernel = choose_channels(block, least);
-    if (block.kernel == nullptr) block.kernel = choose_transposition(block, least);
+// One pixel at a time, for listed columns.
+void copy_listed(const BlockCopy& copy, Block block) {
+  with_pixel_copy(copy.tile.pixel.size, [&]<int N>(auto copy_pixel) MYLIB_LAMBDA {
+    const int64_t size = copy.tile.pixel.size;
+    const std::span columns(copy.columns.list, block.size[0]);
+    const Starts rows = copy.rows;
+    const int64_t height = block.size[1];
+    for_each_tile(copy, block, [=](char* to, const char* from) MYLIB_LAMBDA {
+      if (rows.list == nullptr && height > std::ssize(columns)) {
+        for (const Offsets column : columns) {
+          char* out = std::exchange(to, to + size);
+          const char* in = from + column[1];
+#pragma GCC unroll 4
+          for (int64_t j = 0; j < height; ++j)
+            copy_pixel(out + (j * rows.stride[0]), in + (j * rows.stride[1]));
+        }
+        return;
+      }
+      for (int64_t j = 0; j < height; ++j) {
+        char* out = to + rows[j][0];
+        const char* in = from + rows[j][1];
+#pragma GCC unroll 4
+        for (const Offsets& column : columns) copy_pixel(std::exchange(out, out + size), in + column[1]);
+      }
+    });
+  });
+}
+
+void choose(BlockCopy& copy, const BlockSize& least) {
+  TileCopy& tile = copy.tile;
+  copy.kernel = nullptr;
+  if (copy.has_dense_columns && copy.columns.stride[0] == tile.pixel.size && !tile.pixel.shuffled) {
+    copy.kernel = choose_channels(copy, least);
+    if (copy.kernel == nullptr) copy.kernel = choose_transposition(copy, least);
   }
-  if (block.kernel != nullptr) return;
-  block.kernel = block.columns.empty() ? tile_by_tile : copy_listed;
-  choose_kernel(block.tile);
+  if (copy.kernel != nullptr) return;
+  copy.kernel = copy.columns.list == nullptr ? tile_by_tile : copy_listed;
+  tile.to_stride = {copy.columns.stride[0], copy.rows.stride[0]};
+  tile.from_stride = {copy.columns.stride[1], copy.rows.stride[1]};
+  choose_kernel(tile);
 }
 
 }  // namespace

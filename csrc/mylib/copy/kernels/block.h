@@ -2,8 +2,6 @@
 // which is small enough for the cache.
 #pragma once
 
-#include <vector>
-
 #include "mylib/copy/kernels/tile.h"
 
 namespace mylib::copy {
@@ -11,30 +9,41 @@ namespace mylib::copy {
 using Offsets = std::array<int64_t, 2>;    // In bytes: in the result, and in the source.
 using BlockSize = std::array<int64_t, 3>;  // Pixels in a row, rows in a tile, and tiles.
 
-// A block is a stack of tiles. This is all that is the same for each block of a call.
+// Where each column, row or tile of a block starts. If they span several dimensions there is no one
+// stride, but a list.
+struct Starts {
+  Offsets stride{};  // Of the innermost of those dimensions.
+  const Offsets* list = nullptr;
+
+  Offsets operator[](int64_t i) const {
+    return list != nullptr ? list[i] : Offsets{i * stride[0], i * stride[1]};
+  }
+};
+
+// A stack of tiles.
+struct Block {
+  char* to;
+  const char* from;
+  BlockSize size;
+};
+
+// All that is the same for each block of a call.
 struct BlockCopy {
-  using Kernel = void (*)(const BlockCopy&, char* to, const char* from, const BlockSize& extent);
+  using Kernel = void (*)(const BlockCopy&, Block block);
 
   TileCopy tile;
-  Offsets plane_stride{};  // From tile to tile.
-  // A side that spans several dimensions has no one stride, so it lists where each of its columns
-  // or rows starts. Listed columns follow each other in the result.
-  std::vector<Offsets> columns;
-  std::vector<Offsets> rows;
+  Starts columns;  // Listed ones follow each other in the result.
+  Starts rows;
+  Starts tiles;
   // Whether the pixels of each column follow each other in the source, in either direction.
   bool has_dense_columns = false;
   // Whether the lines that a kernel works on at once would push each other out of the cache.
   bool is_crowded = false;
+  Offsets ahead{};  // From a pixel to the one to prefetch; 0 for none.
   Kernel kernel = nullptr;
 
   // Touches no byte outside the block. The two sides must not overlap.
-  void operator()(char* to, const char* from, const BlockSize& extent) const {
-    kernel(*this, to, from, extent);
-  }
-
-  Offsets row(int64_t j) const {
-    return rows.empty() ? Offsets{j * tile.to_stride[1], j * tile.from_stride[1]} : rows[j];
-  }
+  void operator()(const Block& block) const { kernel(*this, block); }
 };
 
 // Whether pixels of this size are lanes of the narrowest vector.
@@ -45,7 +54,8 @@ constexpr bool are_channels(int64_t count, int64_t size) {
   return is_lane(size) && count > 1 && (count <= 4 || count * size < kNarrowestVector);
 }
 
-// Sets the kernels of the block and of its tile, for blocks of at least `least` pixels.
-MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& block, const BlockSize& least));
+// For blocks of at least this size. Rows may be listed only if the columns are, or if both are
+// dense, fill the narrowest vector, and have pixels that are its lanes.
+MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& copy, const BlockSize& least));
 
 }  // namespace mylib::copy

@@ -5,42 +5,42 @@
 
 #include <algorithm>
 
-#include "mylib/copy/kernels/block.h"
 #include "mylib/copy/kernels/loops.h"
 #include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
 
-// Split goes from interleaved to planes. An N of 0 stands for any number of channels.
+// Split goes from interleaved to planes. An N of 0 stands for any number of channels above 4.
 template <bool Split, int N>
 class ChannelShuffle {
  public:
-  static void run(const BlockCopy& block, char* to, const char* from, const BlockSize& extent) {
-    const ChannelShuffle shuffle(block.tile, extent);
-    with_vector_or_piece(shuffle.bytes_, [&]<int Width>() {
-      shuffle.template move_planes<Width>(block, to, from, extent[2]);
-    });
+  static void run(const BlockCopy& copy, Block block) {
+    const ChannelShuffle shuffle(copy, block.size);
+    with_vector_or_piece(shuffle.bytes_,
+                         [&]<int Width>() { shuffle.template move<Width>(copy, block); });
   }
 
  private:
   static constexpr int kPiece = kNarrowestVector;
   static constexpr int kMost = N > 0 ? N : kPiece - 1;
+  static constexpr int kAtOnce = N > 0 ? N : 4;  // Vectors of the result.
 
-  ChannelShuffle(const TileCopy& tile, const BlockSize& extent)
-      : channels_(static_cast<int>(extent[Split ? 1 : 0])),
-        size_(tile.pixel.size),
-        bytes_(extent[Split ? 0 : 1] * size_),
-        pitch_(Split ? tile.to_stride[1] : tile.from_stride[0]),
-        mirrored_(tile.from_stride[Split ? 0 : 1] < 0),
-        swapped_(Split && tile.from_stride[1] < 0) {
+  ChannelShuffle(const BlockCopy& copy, const BlockSize& size)
+      : channels_(static_cast<int>(size[Split ? 1 : 0])),
+        size_(copy.tile.pixel.size),
+        bytes_(size[Split ? 0 : 1] * size_),
+        pitch_(Split ? copy.rows.stride[0] : copy.columns.stride[1]),
+        mirrored_((Split ? copy.columns : copy.rows).stride[1] < 0),
+        swapped_(Split && copy.rows.stride[1] < 0) {
     const int n = channels();
     const int within = static_cast<int>(size_) - 1;
-    std::memset(masks_.data(), kNoByte, n * n * sizeof masks_[0]);
+    std::memset(masks_.data(), kNoByte, sizeof masks_[0] * n * n);
     for (int c = 0; c < n; ++c) {
       for (int byte = 0; byte < kPiece; ++byte) {
         const int pixel = (mirrored_ ? kPiece - 1 - byte : byte) & ~within;
-        const int at = (pixel * n) + ((swapped_ ? n - 1 - c : c) * (within + 1)) + (byte & within);
+        const unsigned at =
+            (pixel * n) + ((swapped_ ? n - 1 - c : c) * (within + 1)) + (byte & within);
         if (Split) masks_[(c * n) + (at / kPiece)][byte] = at % kPiece;
         if (!Split) masks_[(at / kPiece * n) + c][at % kPiece] = byte;
       }
@@ -59,7 +59,7 @@ class ChannelShuffle {
   }
 
   template <int Width>
-  void move_planes(const BlockCopy& block, char* to, const char* from, int64_t planes) const {
+  void move(const BlockCopy& copy, Block block) const {
     using V = Bytes<Width>;
     const int n = channels();
     const int64_t pitch = pitch_;
@@ -67,47 +67,43 @@ class ChannelShuffle {
     const int64_t group = int64_t{n} * kPiece;
     std::array<V, size_t{kMost} * kMost> masks;
     for (int i = 0; i < n * n; ++i) masks[i] = repeat_piece<V>(masks_[i].data());
-    // The source is read in its own direction. A split finds its groups of pieces in reverse order,
-    // and a merge stores them so.
+    // The source is read in its own direction. So if it is mirrored, a split finds its groups of
+    // pieces in reverse order, and a merge stores them so.
     const int64_t direction = mirrored_ ? -1 : 1;
-    const int64_t first_group = mirrored_ && !Split ? (kPiecesOf<V> - 1) * group : 0;
-    if (mirrored_) from -= Split ? group - (n * size_) : Width - size_;
-    if (swapped_) from -= (n - 1) * size_;
-    const Offsets plane_stride = block.plane_stride;
+    if (mirrored_) block.from -= Split ? group - (n * size_) : Width - size_;
+    if (mirrored_ && !Split) block.to += (kPiecesOf<V> - 1) * group;
+    if (swapped_) block.from -= (n - 1) * size_;
 
-    for (int64_t plane = 0; plane < planes; ++plane) {
-      char* out = to + (plane * plane_stride[0]);
-      const char* in = from + (plane * plane_stride[1]);
+    const auto read = [=](const char* from, int64_t at, int k) MYLIB_LAMBDA {
+      if constexpr (!Split) return load<V>(from + (k * pitch) + (direction * at));
+      V v{};
+      unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
+        load_piece(v, p, from + (direction * ((at * n) + (p * group))) + (int64_t{k} * kPiece));
+      });
+      return v;
+    };
+    const auto write = [=](char* to, int64_t at, int c, V v) MYLIB_LAMBDA {
+      if constexpr (Split) return store(to + (c * pitch) + at, v);
+      unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
+        store_piece(to + (at * n) + (direction * p * group) + (int64_t{c} * kPiece), p, v);
+      });
+    };
+    for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
       for (int64_t next = 0; next < last + Width; next += Width) {
         const int64_t at = std::min(next, last);
-        std::array<V, kMost> sources;
-        for_each_channel(n, [&](int k) MYLIB_LAMBDA {
-          V v{};
-          if constexpr (Split) {
-            unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
-              load_piece(v, p, in + (direction * ((at * n) + (p * group))) + (k * kPiece));
-            });
-          } else {
-            v = load<V>(in + (k * pitch) + (direction * at));
-          }
-          sources[k] = v;
-        });
-        for_each_channel(n, [&](int c) MYLIB_LAMBDA {
-          V v{};
+        for (int done = 0; done < n; done += kAtOnce) {
+          const int first = std::min(done, n - kAtOnce);
+          std::array<V, kAtOnce> results{};
           for_each_channel(n, [&](int k) MYLIB_LAMBDA {
-            v |= shuffle_bytes<Width>(sources[k], masks[(c * n) + k]);
-          });
-          if constexpr (Split) {
-            store(out + (c * pitch) + at, v);
-          } else {
-            unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
-              store_piece(out + (at * n) + first_group + (direction * p * group) + (c * kPiece), p,
-                          v);
+            const V source = read(from, at, k);
+            unroll<kAtOnce>([&](int c) MYLIB_LAMBDA {
+              results[c] |= shuffle_bytes<Width>(source, masks[((first + c) * n) + k]);
             });
-          }
-        });
+          });
+          unroll<kAtOnce>([&](int c) MYLIB_LAMBDA { write(to, at, first + c, results[c]); });
+        }
       }
-    }
+    });
   }
 
   int channels_;
@@ -128,17 +124,16 @@ BlockCopy::Kernel shuffle_of(int64_t channels) {
 }
 
 // For dense rows and dense columns. Null unless one side is a pixel's channels.
-inline BlockCopy::Kernel choose_channels(const BlockCopy& block, const BlockSize& least) {
+inline BlockCopy::Kernel choose_channels(const BlockCopy& copy, const BlockSize& least) {
   if constexpr (kFastByteShuffle) {
-    const TileCopy& tile = block.tile;
-    const int64_t size = tile.pixel.size;
+    const int64_t size = copy.tile.pixel.size;
     const auto serves = [&](int64_t channels, int64_t stride, int64_t length) {
       return are_channels(channels, size) && std::abs(stride) == channels * size &&
              length * size >= kNarrowestVector;
     };
-    if (!block.columns.empty() || !block.rows.empty()) return nullptr;
-    if (serves(least[0], tile.to_stride[1], least[1])) return shuffle_of<false>(least[0]);
-    if (serves(least[1], tile.from_stride[0], least[0])) return shuffle_of<true>(least[1]);
+    if (copy.columns.list != nullptr || copy.rows.list != nullptr) return nullptr;
+    if (serves(least[0], copy.rows.stride[0], least[1])) return shuffle_of<false>(least[0]);
+    if (serves(least[1], copy.columns.stride[1], least[0])) return shuffle_of<true>(least[1]);
   }
   return nullptr;
 }

@@ -1,7 +1,7 @@
 // The loops that the copy kernels are made of.
 #pragma once
 
-#include "mylib/copy/kernels/tile.h"
+#include "mylib/copy/kernels/block.h"
 #include "mylib/simd/bytes.h"
 #include "mylib/simd/prefetch.h"
 
@@ -40,6 +40,12 @@ MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from,
     char* out = to + (i * to_step);
     row(out, in, RowPrefetcher{{in, lookahead}, direction, {out, result_ahead}});
   }
+}
+
+template <class Tile>
+MYLIB_INLINE void for_each_tile(const BlockCopy& copy, const Block& block, Tile tile) {
+  const Starts tiles = copy.tiles;
+  for (int64_t i = 0; i < block.size[2]; ++i) tile(block.to + tiles[i][0], block.from + tiles[i][1]);
 }
 
 // Calls f<N>() with the largest power of two N that fits both `bytes` and a vector.

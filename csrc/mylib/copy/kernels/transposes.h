@@ -4,41 +4,53 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
-#include "mylib/copy/kernels/block.h"
-#include "mylib/copy/kernels/loops.h"
+#include "mylib/copy/kernels/rows.h"
 #include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
 
-// The two ways to find columns. walk(from, i) gives a function that returns where column i starts,
-// then column i + 1, and so on.
-struct EvenColumns {
-  int64_t pitch;
-
-  explicit EvenColumns(int64_t bytes) : pitch(bytes) {}
-  explicit EvenColumns(const BlockCopy& block) : pitch(block.tile.from_stride[0]) {}
-
-  MYLIB_INLINE auto walk(const char* from, int64_t i) const {
-    return [at = from + ((i - 1) * pitch), step = pitch]() mutable MYLIB_LAMBDA {
-      at += step;
-      // Hides where the pointer came from. Otherwise g++ keeps one for each column, on the stack.
-      asm("" : "+r"(at));
-      return at;
+// A function that returns where column `first` starts, then the next column, and so on.
+template <bool Listed>
+MYLIB_INLINE auto walk(const Starts& columns, const char* from, int64_t first) {
+  if constexpr (Listed) {
+    return [from, next = columns.list + first]() mutable MYLIB_LAMBDA { return from + (*next++)[1]; };
+  } else {
+    const int64_t pitch = columns.stride[1];
+    // One pointer serves four columns. Unless its origin is hidden, g++ keeps one for each column,
+    // on the stack.
+    return [four = from + (first * pitch), pitch, taken = 0]() mutable MYLIB_LAMBDA {
+      if (taken == 4) four += std::exchange(taken, 0) * pitch;
+      if (taken == 0) asm("" : "+r"(four));
+      return four + (taken++ * pitch);
     };
   }
-};
+}
 
-struct ListedColumns {
-  const Offsets* list;
-
-  explicit ListedColumns(const BlockCopy& block) : list(block.columns.data()) {}
-
-  MYLIB_INLINE auto walk(const char* from, int64_t i) const {
-    return [from, next = list + i]() mutable MYLIB_LAMBDA { return from + (*next++)[1]; };
+// The N rows that get pixels `first` and on of each column, counted from its lowest address.
+template <int N>
+MYLIB_INLINE std::array<char*, N> rows_of(const Starts& rows, char* to, int64_t first,
+                                          int64_t height) {
+  const int64_t direction = rows.stride[1] < 0 ? -1 : 1;
+  if (direction < 0) first = height - 1 - first;
+  std::array<char*, N> starts;
+  if (rows.list != nullptr) {
+    unroll<N>([&](int k) MYLIB_LAMBDA { starts[k] = to + rows.list[first + (k * direction)][0]; });
+  } else {
+    const int64_t pitch = rows.stride[0];
+    unroll<N>([&](int k) MYLIB_LAMBDA { starts[k] = to + (first * pitch) + (k * (direction * pitch)); });
   }
-};
+  return starts;
+}
+
+// Once for each cache line, as `at` goes along the rows a vector at a time.
+template <class Pointer, size_t N>
+MYLIB_INLINE void prefetch_rows(const std::array<Pointer, N>& rows, int64_t at, int64_t distance) {
+  if ((at & (kCacheLine - 1)) >= kVectorBytes) return;
+  unroll<N>([&](int k) MYLIB_LAMBDA { prefetch<1, kToL2>(rows[k], at + distance); });
+}
 
 // Pixels of Size bytes, in vectors of Width. Those of 3, 6 and 12 bytes are spread over lanes of 4,
 // 8 and 16, so a piece holds 12 bytes of them.
@@ -46,177 +58,241 @@ template <int Size, int Width>
 class Strips {
   static constexpr int kLane = std::bit_ceil(unsigned{Size});
   static constexpr int kSide = kNarrowestVector / kLane;
-  static constexpr int kUsed = kSide * Size;
-  static constexpr int kSpare = kNarrowestVector - kUsed;
-  static constexpr bool kSpreads = kSpare > 0 && kSide > 1;
+  static constexpr int kSpare = kNarrowestVector - (kSide * Size);
   using V = Vec<Unsigned<kLane>, Width / sizeof(Unsigned<kLane>)>;
+  using Square = std::array<V, kSide>;
 
  public:
   static constexpr int64_t kLeastWidth = Width / kLane;
-  // A piece has spare bytes at one end or the other, and they too must be in the column.
+  // A piece has its spare bytes at one end or the other, and they too must be in the column.
   static constexpr int64_t kLeastHeight = (kNarrowestVector + Size - 1) / Size;
 
-  // `block` gives the rows of the result, and the direction of the columns.
-  template <class Columns>
-  static void turn(const BlockCopy& block, char* to, const char* from, Columns columns,
-                   int64_t width, int64_t height) {
-    const bool reversed = block.tile.from_stride[1] < 0;
-    if (reversed) from -= (height - 1) * Size;
-    for (int64_t next = 0; next < height; next += kSide) {
-      const int64_t j = std::min(next, height - kSide);
-      std::array<char*, kSide> rows;
-      unroll<kSide>([&](int k) MYLIB_LAMBDA {
-        rows[k] = to + block.row(reversed ? height - 1 - j - k : j + k)[0];
-      });
-      const int64_t skipped = ((height - j) * Size) < kNarrowestVector ? kSpare : 0;
-      const char* in = from + (j * Size) - skipped;
-      const auto spread =
-          repeat_piece<Bytes<Width>>(kSpread.data()) + static_cast<uint8_t>(skipped);
-      int64_t i = 0;
-      if constexpr (kSpare > 0) {
-        for (; ((i + kLeastWidth) * Size) + kSpare <= width * Size; i += kLeastWidth)
-          store_square</*Exact=*/false>(rows, i, load_square(columns.walk(in, i), spread));
+  // `block.from` is the lowest address of the first column, also if the columns are reversed.
+  template <bool Listed>
+  static void turn(const BlockCopy& copy, Block block) {
+    // The strips that share a line of each column also share the prefetching of a later one.
+    constexpr int64_t kFetched = std::max<int64_t>(kLeastWidth / 4, 1);
+    const Starts columns = copy.columns;
+    const Offsets ahead = copy.ahead;
+    const int64_t width = block.size[0];
+    const int64_t height = block.size[1];
+    for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
+      for (int64_t next = 0; next < height; next += kSide) {
+        const int64_t j = std::min(next, height - kSide);
+        const std::array rows = rows_of<kSide>(copy.rows, to, j, height);
+        const int skipped = (height - j) * Size < kNarrowestVector ? kSpare : 0;
+        const char* strip = from + (j * Size) - skipped;
+        const auto spread =
+            repeat_piece<Bytes<Width>>(kSpread.data()) + static_cast<uint8_t>(skipped);
+        const int64_t share = next / kSide * kFetched % kLeastWidth;
+        const auto square_at = [&](int64_t i) MYLIB_LAMBDA {
+          if (ahead[1] != 0) {
+            auto next_column = walk<Listed>(columns, strip, i + share);
+            unroll<kFetched>([&](int) MYLIB_LAMBDA { prefetch<1, kToL2>(next_column(), ahead[1]); });
+          }
+          if (ahead[0] != 0) prefetch_rows(rows, i * Size, ahead[0]);
+          return load_square(walk<Listed>(columns, strip, i), spread);
+        };
+        int64_t i = 0;
+        if constexpr (kSpare > 0) {
+          for (; (i * Size) + Width <= width * Size; i += kLeastWidth)
+            store_square<Width>(rows, i, square_at(i));
+        }
+        for (; i < width; i += kLeastWidth) {
+          const int64_t at = std::min(i, width - kLeastWidth);
+          store_square<kLeastWidth * Size>(rows, at, square_at(at));
+        }
       }
-      for (; i < width; i += kLeastWidth) {
-        const int64_t at = std::min(i, width - kLeastWidth);
-        store_square</*Exact=*/true>(rows, at, load_square(columns.walk(in, at), spread));
-      }
-    }
+    });
   }
 
  private:
-  template <class Index>
-  static constexpr auto mask_of(Index index) {
-    std::array<uint8_t, kNarrowestVector> mask{};
-    for (int i = 0; i < kNarrowestVector; ++i) mask[i] = index(i);
-    return mask;
+  template <class T, int N>
+  static constexpr auto table_of(auto entry) {
+    std::array<T, N> table{};
+    for (int i = 0; i < N; ++i) table[i] = entry(i);
+    return table;
   }
-  static constexpr auto kSpread =
-      mask_of([](int i) { return (i / kLane * Size) + std::min(i % kLane, Size - 1); });
-  static constexpr auto kPack =
-      mask_of([](int i) { return i < kUsed ? (i / Size * kLane) + (i % Size) : 0; });
+  static constexpr auto kSpread = table_of<uint8_t, kNarrowestVector>(
+      [](int i) { return (i / kLane * Size) + std::min(i % kLane, Size - 1); });
+  static constexpr auto kPack = table_of<uint8_t, kNarrowestVector>(
+      [](int i) { return ((i / Size * kLane) + (i % Size)) % kNarrowestVector; });
+  static constexpr auto kPackWords =
+      table_of<uint32_t, kVectorBytes / 4>([](int i) { return (i + (i / 3)) % (kVectorBytes / 4); });
 
   MYLIB_INLINE static V shuffled(V v, Bytes<Width> mask) {
     return as<V>(shuffle_bytes<Width>(as<Bytes<Width>>(v), mask));
   }
 
-  template <class Walk>
-  MYLIB_INLINE static std::array<V, kSide> load_square(Walk next_column, Bytes<Width> spread) {
-    std::array<V, kSide> square{};
+  MYLIB_INLINE static Square load_square(auto next_column, Bytes<Width> spread) {
+    Square square{};
     unroll<kPiecesOf<V>>([&](int piece) MYLIB_LAMBDA {
       unroll<kSide>([&](int k) MYLIB_LAMBDA { load_piece(square[k], piece, next_column()); });
     });
     if constexpr (kSpare > 0)
       unroll<kSide>([&](int k) MYLIB_LAMBDA { square[k] = shuffled(square[k], spread); });
-    if constexpr (kSide > 1) transpose_pieces<V>(square);
+    if constexpr (kSide > 1) transpose_pieces(square);
     return square;
   }
 
-  // The spare bytes of a piece land where the next one belongs. With Exact, the last has none.
-  template <bool Exact>
+  // Stores so many bytes in each row. Any beyond its pixels land where later ones belong.
+  template <int Stored>
   MYLIB_INLINE static void store_square(const std::array<char*, kSide>& rows, int64_t i,
-                                        const std::array<V, kSide>& square) {
+                                        const Square& square) {
     unroll<kSide>([&](int k) MYLIB_LAMBDA {
-      char* to = rows[k] + (i * Size);
-      if constexpr (kSpare == 0) {
-        store(to, square[k]);
-      } else {
-        const V packed =
-            kSpreads ? shuffled(square[k], repeat_piece<Bytes<Width>>(kPack.data())) : square[k];
-        unroll<kPiecesOf<V>>([&](int piece) MYLIB_LAMBDA {
-          if (!Exact || piece + 1 < kPiecesOf<V>)
-            return store_piece(to + (piece * kUsed), piece, packed);
-          char last[kNarrowestVector];
-          store_piece(last, piece, packed);
-          std::memcpy(to + (piece * kUsed), last, kUsed);
-        });
-      }
+      V v = square[k];
+      if constexpr (kSpare > 0 && kSide > 1) v = shuffled(v, repeat_piece<Bytes<Width>>(kPack.data()));
+      if constexpr (kSpare > 0 && kPiecesOf<V> > 1) v = pick_words(v, load<Vec<uint32_t>>(kPackWords.data()));
+      std::memcpy(rows[k] + (i * Size), &v, Stored);
     });
   }
 };
 
-template <int Size, class Columns>
-void turn_tile(const BlockCopy& block, char* to, const char* from, Columns columns, int64_t width,
-               int64_t height) {
-  with_vector_or_piece(width * std::bit_ceil(unsigned{Size}), [&]<int Width>() {
-    Strips<Size, Width>::turn(block, to, from, columns, width, height);
-  });
+inline constexpr int64_t kBufferBytes = int64_t{80} << 10;
+
+// Room for `bytes` in an odd number of cache lines, which spreads runs over the sets of the cache.
+MYLIB_INLINE int64_t spread_pitch(int64_t bytes) {
+  return (((bytes + kCacheLine - 1) / kCacheLine) | 1) * kCacheLine;
 }
 
-// Lays `bytes` of each of Group columns side by side, pixel by pixel.
-template <int Size, int Group, class Walk>
-MYLIB_INLINE void zip_columns(char* to, Walk& next_column, int64_t bytes) {
-  std::array<const char*, Group> columns;
-  unroll<Group>([&](int k) MYLIB_LAMBDA { columns[k] = next_column(); });
-  with_vector_or_piece(bytes, [&]<int N>() MYLIB_LAMBDA {
-    for (int64_t next = 0; next < bytes; next += N) {
-      const int64_t at = std::min(next, bytes - N);
-      if constexpr (Group == 1) {
-        store(to + at, load<Bytes<N>>(columns[0] + at));
-      } else {
-        std::array<Vec<Unsigned<Size>, N / Size>, Group> parts;
-        unroll<Group>([&](int k) MYLIB_LAMBDA { std::memcpy(&parts[k], columns[k] + at, N); });
+// A crowded tile takes two steps, each with at most four columns or rows in use, so that no pitch
+// makes them push each other out of the cache. The first zips groups of columns into words, in a
+// buffer. The second turns the words, and so has the rest of the shuffles.
+template <int Size>
+class TwoSteps {
+  static constexpr int kGroup = std::min(4, kNarrowestVector / Size);
+  static constexpr int kWord = kGroup * Size;
+  static constexpr int kRows = kNarrowestVector / kWord;  // In a piece of the buffer.
+  static constexpr int64_t kLanes = kVectorBytes / Size;
+  static constexpr int64_t kZipped = int64_t{kGroup} * kVectorBytes;
+  using Pixels = Vec<Unsigned<Size>>;
+  using Words = Vec<Unsigned<kWord>>;
+
+ public:
+  static bool serves(const BlockSize& least) { return std::min(least[0], least[1]) >= kLanes; }
+
+  template <bool Listed>
+  static void turn(const BlockCopy& copy, Block block) {
+    alignas(kCacheLine) char buffer[kBufferBytes];
+    const int64_t width = block.size[0];
+    const int64_t height = block.size[1];
+    const int64_t pitch = spread_pitch((height + kLanes - 1) / kLanes * kZipped);
+    const int64_t most = kBufferBytes / pitch * kGroup / kLanes * kLanes;
+    for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
+      for (int64_t done = 0; done < width;) {
+        const int64_t count = std::clamp((width - done) / kGroup * kGroup, kLanes, most);
+        const int64_t first = std::min(done, width - count);
+        zip(walk<Listed>(copy.columns, from, first), count / kGroup, height * Size, buffer, pitch,
+            copy.ahead[1]);
+        turn_words(buffer, pitch, copy, to + (first * Size), count * Size, height);
+        done = first + count;
+      }
+    });
+  }
+
+ private:
+  // Each vector of a column goes into kGroup vectors. The last overlaps the one before it.
+  MYLIB_INLINE static void zip(auto next_column, int64_t groups, int64_t bytes, char* buffer,
+                               int64_t pitch, int64_t ahead) {
+    for (int64_t group = 0; group < groups; ++group) {
+      std::array<const char*, kGroup> columns;
+      unroll<kGroup>([&](int k) MYLIB_LAMBDA { columns[k] = next_column(); });
+      char* to = buffer + (group * pitch);
+      for (int64_t next = 0; next < bytes; next += kVectorBytes, to += kZipped) {
+        const int64_t at = std::min(next, bytes - kVectorBytes);
+        if (ahead != 0) prefetch_rows(columns, next, ahead);
+        std::array<Pixels, kGroup> parts;
+        unroll<kGroup>([&](int k) MYLIB_LAMBDA { parts[k] = load<Pixels>(columns[k] + at); });
         transpose_pieces(parts);
-        unroll<N / kNarrowestVector>([&](int piece) MYLIB_LAMBDA {
-          unroll<Group>([&](int k) MYLIB_LAMBDA {
-            store_piece(to + (at * Group) + (((piece * Group) + k) * kNarrowestVector), piece,
-                        parts[k]);
-          });
-        });
+        unroll<kGroup>([&](int64_t k) MYLIB_LAMBDA { store(to + (k * kVectorBytes), parts[k]); });
       }
     }
+  }
+
+  static void turn_words(const char* buffer, int64_t pitch, const BlockCopy& copy, char* to,
+                         int64_t bytes, int64_t height) {
+    constexpr int64_t kSide = kNarrowestVector / Size;
+    const Starts starts = copy.rows;
+    const int64_t ahead = copy.ahead[0];
+    const int64_t last = bytes - kVectorBytes;
+    const int64_t whole = height - (height % kLanes);
+    for (int64_t next = 0; next < height; next += kRows) {
+      // The rows of the last vector, if it overlaps, have their place after the whole ones.
+      const int64_t shift = next < whole ? 0 : whole + kLanes - height;
+      const auto place = static_cast<uint64_t>(next + shift) / kRows * kRows;
+      const char* strip = buffer + (place / kLanes * kZipped) +
+                          (place % kSide / kRows * kVectorBytes) +
+                          (place % kLanes / kSide * kNarrowestVector);
+      const std::array rows = rows_of<kRows>(starts, to, static_cast<int64_t>(place) - shift, height);
+      const auto move = [&](int64_t at, const char* from) MYLIB_LAMBDA {
+        std::array<Words, kRows> words{};
+        if constexpr (kRows == 1) {
+          unroll<kPiecesOf<Words>>([&](int p) MYLIB_LAMBDA { load_piece(words[0], p, from + (p * pitch)); });
+        } else {
+          words = split_rows<Words>(from, pitch);
+        }
+        unroll<kRows>([&](int k) MYLIB_LAMBDA { store(rows[k] + at, words[k]); });
+      };
+      const char* from = strip;
+#pragma GCC unroll 2
+      for (int64_t at = 0; at < last; at += kVectorBytes, from += kVectorBytes / kWord * pitch) {
+        if (ahead != 0) prefetch_rows(rows, at, ahead);
+        move(at, from);
+      }
+      move(last, strip + (last / kWord * pitch));
+    }
+  }
+};
+
+template <int Size, bool Listed>
+void turn_in_strips(const BlockCopy& copy, Block block) {
+  with_vector_or_piece(block.size[0] * std::bit_ceil(unsigned{Size}),
+                       [&]<int Width>() { Strips<Size, Width>::template turn<Listed>(copy, block); });
+}
+
+// For crowded pixels that are no lanes: their columns are copied to a better pitch first.
+inline void turn_from_buffer(const BlockCopy& copy, Block block, BlockCopy::Kernel turn) {
+  alignas(kCacheLine) char buffer[kBufferBytes];
+  const int64_t size = copy.tile.pixel.size;
+  const int64_t bytes = block.size[1] * size;
+  const int64_t pitch = spread_pitch(bytes);
+  if (block.size[0] * pitch > kBufferBytes) return turn(copy, block);
+  BlockCopy of_buffer = copy;
+  of_buffer.columns.stride[1] = pitch;
+  of_buffer.ahead[1] = 0;
+  const TileCopy columns{.pixel = {}, .to_stride = {1, pitch},
+                         .from_stride = {1, copy.columns.stride[1]},
+                         .lookahead = copy.ahead[1]};
+  for_each_tile(copy, block, [&](char* to, const char* from) {
+    copy_rows(columns, buffer, from, bytes, block.size[0]);
+    turn(of_buffer, {to, buffer, {block.size[0], block.size[1], 1}});
   });
 }
 
-// For a crowded tile, such as one whose pitch is a power of two. Its columns go to a buffer with a
-// better pitch, each cache line at once. On the way, small pixels are zipped into words of 4 bytes,
-// so that no more than four columns or rows are ever in use.
-template <int Size, class Columns>
-void turn_through_buffer(const BlockCopy& block, char* to, const char* from, Columns columns,
-                         int64_t width, int64_t height) {
-  constexpr int kGroup = Size <= 2 ? 4 / Size : 1;
-  constexpr int kWord = kGroup * Size;
-  constexpr int64_t kLeast = Strips<Size, kNarrowestVector>::kLeastWidth;
-  alignas(kCacheLine) char buffer[72 << 10];
-  // An odd number of cache lines spreads the columns over the sets of the cache.
-  const int64_t pitch = (((height * kWord + kCacheLine - 1) / kCacheLine) | 1) * kCacheLine;
-  const int64_t most = std::ssize(buffer) / pitch * kGroup / kLeast * kLeast;
-  const int64_t to_lowest = block.tile.from_stride[1] < 0 ? height - 1 : 0;
-  for (int64_t done = 0; done < width;) {
-    const int64_t count = std::clamp((width - done) / kGroup * kGroup, kLeast, most);
-    const int64_t first = std::min(done, width - count);
-    auto next_column = columns.walk(from - (to_lowest * Size), first);
-    for (int64_t group = 0; group < count / kGroup; ++group)
-      zip_columns<Size, kGroup>(buffer + (group * pitch), next_column, height * Size);
-    turn_tile<kWord>(block, to + (first * Size), buffer + (to_lowest * kWord), EvenColumns(pitch),
-                     count / kGroup, height);
-    done = first + count;
+template <int Size, bool Listed>
+void transpose(const BlockCopy& copy, Block block) {
+  if (copy.rows.stride[1] < 0) block.from -= (block.size[1] - 1) * Size;
+  if constexpr (!is_lane(Size)) {
+    if (copy.is_crowded) return turn_from_buffer(copy, block, turn_in_strips<Size, Listed>);
+  } else if (copy.is_crowded && TwoSteps<Size>::serves(block.size)) {
+    return TwoSteps<Size>::template turn<Listed>(copy, block);
   }
-}
-
-template <int Size, class Columns>
-void transpose(const BlockCopy& block, char* to, const char* from, const BlockSize& extent) {
-  const auto turn =
-      block.is_crowded ? turn_through_buffer<Size, Columns> : turn_tile<Size, Columns>;
-  for (int64_t plane = 0; plane < extent[2]; ++plane) {
-    turn(block, to + (plane * block.plane_stride[0]), from + (plane * block.plane_stride[1]),
-         Columns(block), extent[0], extent[1]);
-  }
+  turn_in_strips<Size, Listed>(copy, block);
 }
 
 // For dense rows and dense columns. Null if the pixel has another size, or the tile is too small.
-inline BlockCopy::Kernel choose_transposition(const BlockCopy& block, const BlockSize& least) {
+inline BlockCopy::Kernel choose_transposition(const BlockCopy& copy, const BlockSize& least) {
   BlockCopy::Kernel kernel = nullptr;
   const auto consider = [&]<int Size>() {
     using Narrowest = Strips<Size, kNarrowestVector>;
-    if (block.tile.pixel.size != Size || least[0] < Narrowest::kLeastWidth ||
+    if (copy.tile.pixel.size != Size || least[0] < Narrowest::kLeastWidth ||
         least[1] < Narrowest::kLeastHeight) {
       return;
     }
-    if (block.columns.empty()) {
-      kernel = transpose<Size, EvenColumns>;
+    if (copy.columns.list == nullptr) {
+      kernel = transpose<Size, false>;
     } else if constexpr (is_lane(Size)) {
-      kernel = transpose<Size, ListedColumns>;
+      kernel = transpose<Size, true>;
     }
   };
   [&]<int... Size>(std::integer_sequence<int, Size...>) {
