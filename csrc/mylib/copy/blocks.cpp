@@ -94,13 +94,18 @@ Blocks::Blocks(loop::Dims<2> dims, const TileCopy& tile, Target target)
     : dims_(std::move(dims)), pixels_(loop::count(dims_)) {
   const int64_t size = tile.pixel.size;
   const bool turns = transposes(dims_, size);
-  const bool has_short_rows = turns ? dims_[0].size < kFewPixels : has_tiny_tiles(dims_, tile.pixel);
+  const bool has_short_rows =
+      turns ? dims_[0].size < kFewPixels : has_tiny_tiles(dims_, tile.pixel);
   loop::Dim<2>* inner = &dims_[turns ? innermost_in_source(dims_, 0) : 1];
   copy_.tile = tile;
   if (turns) copy_.tile.lookahead = 0;
   copy_.has_dense_columns = turns && std::abs(inner->stride[1]) == size;
+  // Making the columns dense first is a second pass, which only a large tile of small pixels
+  // repays.
+  const bool gathers = size <= 4 && std::min(dims_[0].size, inner->size) >= 2 * kFewPixels;
+  copy_.transposes = copy_.has_dense_columns || (turns && gathers);
   std::rotate(&dims_[1], inner, inner + 1);
-  if (!span_for_vectors() && has_short_rows && dims_[0].stride[0] == size) span_for_lists();
+  if (!span_for_vectors() && has_short_rows && dims_[0].stride[0] == size) span_for_lists(target);
   cut_sides(turns);
 
   copy_.columns = sides_[0].starts;
@@ -108,19 +113,17 @@ Blocks::Blocks(loop::Dims<2> dims, const TileCopy& tile, Target target)
   copy_.tiles = sides_[2].starts;
   if (target == Target::kBuffer) aim_at_buffer();
   const BlockSize least{sides_[0].least(), sides_[1].least(), sides_[2].least()};
-  if (copy_.has_dense_columns) {
-    copy_.is_crowded = is_crowded(copy_, least);
-    if (tile.lookahead != 0) choose_lookahead(target);
-  }
+  copy_.is_crowded = copy_.has_dense_columns && is_crowded(copy_, least);
+  if (turns && tile.lookahead != 0) choose_lookahead(target);
   choose_block_kernel(copy_, least);
 }
 
 // Returns false, and changes nothing, if no vectors could move the blocks.
 bool Blocks::span_for_vectors() {
   const int64_t size = copy_.tile.pixel.size;
-  if (!copy_.has_dense_columns || dims_[0].stride[0] != size) return false;
+  if (!copy_.transposes || dims_[0].stride[0] != size) return false;
   const auto fill = [&](size_t side) { return length(side) * size >= kNarrowestVector; };
-  if (!is_lane(size)) return fill(0) && fill(1);
+  if (!is_lane(size) || !copy_.has_dense_columns) return fill(0) && fill(1);
   if (are_channels(length(0), size) && dims_[1].stride[0] == length(0) * size && fill(1))
     return true;
   if (are_channels(length(1), size) && std::abs(dims_[0].stride[1]) == length(1) * size && fill(0))
@@ -150,14 +153,21 @@ bool Blocks::span_for_vectors() {
 
 // For pixels that move one at a time: a row is the result's first dimensions, and a column those of
 // the others that lie closest in the source.
-void Blocks::span_for_lists() {
+void Blocks::span_for_lists(Target target) {
   const int64_t size = copy_.tile.pixel.size;
-  copy_.has_dense_columns = false;
+  copy_.transposes = copy_.has_dense_columns = false;
   loop::order(dims_);
   dims_.insert(dims_.begin() + 1, loop::Dim<2>());
   while (dims_.size() > 2 && length(0) < 4 * kFewPixels && dims_[2].stride[0] == length(0) * size &&
          length(0) * dims_[2].size <= kMostListed) {
     span(0, 2);
+  }
+  // A row that is still short takes a part of the next dimension too, if the columns could not go
+  // along that instead. From a buffer it always does, since each run costs a call.
+  if (dims_.size() > 3 && length(0) < kFewPixels && dims_[2].stride[0] == length(0) * size) {
+    const size_t inner = innermost_in_source(dims_, 2);
+    const bool has_no_long_side = sides_[0].inner.empty() && dims_[inner].size < kFewPixels;
+    if (inner != 2 && (has_no_long_side || target == Target::kBuffer)) span(0, 2);
   }
   const bool lists_columns = !sides_[0].inner.empty();
   // One long dimension needs no list. It may pass a short one, which then comes from the cache.
@@ -205,11 +215,14 @@ void Blocks::cut(size_t side, int64_t pixels) {
 void Blocks::cut_sides(bool transposes) {
   const int64_t size = copy_.tile.pixel.size;
   // Channels need no room in the cache, but many pixels to repay their masks.
-  const bool has_channels = copy_.has_dense_columns && are_channels(std::min(length(0), length(1)), size);
+  const bool has_channels =
+      copy_.has_dense_columns && are_channels(std::min(length(0), length(1)), size);
   const int64_t in_block = kBlockBytes * (has_channels ? 2 : 1) / size;
   const std::array usual = transposes ? usual_size(size) : std::array<int64_t, 2>{1, 1};
-  cut(0, std::max(usual[0], in_block / std::min(usual[1], length(1))));
-  cut(1, std::max(usual[1], in_block / sides_[0].most()));
+  // Halves of a side that is little longer would be too short.
+  const auto least = [&](size_t side) { return length(side) < 2 * usual[side] ? length(side) : usual[side]; };
+  cut(0, std::max(least(0), in_block / least(1)));
+  cut(1, std::max(least(1), in_block / sides_[0].most()));
   const int64_t tiles = std::max<int64_t>(in_block / sides_[0].most() / sides_[1].most(), 1);
   loop::pad(dims_, 3);
   while (dims_.size() > 3 && 2 * length(2) <= std::min(tiles, kMostListed)) span(2, 3);
@@ -241,9 +254,8 @@ void Blocks::choose_lookahead(Target target) {
   constexpr int64_t kDown = 2 * kCacheLine;
   constexpr int64_t kRows = 8;
   const int64_t size = copy_.tile.pixel.size;
-  const int64_t direction = copy_.rows.stride[1] < 0 ? -1 : 1;
-  if (length(1) * size > 2 * kSideBytes) {
-    copy_.ahead[1] = direction * kDown;
+  if (sides_[1].cuts > 1 || length(1) * size > 2 * kSideBytes) {
+    copy_.ahead[1] = kDown;
   } else if (sides_[0].cuts > 1) {
     copy_.ahead[1] = std::min(sides_[0].steps, usual_size(size)[0]) * dims_[0].stride[1];
   } else {
@@ -251,14 +263,23 @@ void Blocks::choose_lookahead(Target target) {
   }
   if (target == Target::kResult) {
     const int64_t steps = ceil_div(std::max(kRows, kNarrowestVector / size), sides_[1].pixels);
-    copy_.ahead[0] = direction * steps * dims_[1].stride[0];
+    copy_.ahead[0] = (is_reversed() ? -steps : steps) * dims_[1].stride[0];
   }
+}
+
+// The sides as they lie in the result, innermost first. A buffer has the same order, so that its
+// runs are long.
+std::array<size_t, 3> Blocks::order_of_sides() const {
+  const auto stride = [&](size_t side) { return sides_[side].starts.stride[0]; };
+  if (stride(2) != 0 && stride(2) < stride(1)) return {0, 2, 1};
+  return {0, 1, 2};
 }
 
 void Blocks::aim_at_buffer() {
   const std::array all{&copy_.columns, &copy_.rows, &copy_.tiles};
-  int64_t stride = copy_.tile.pixel.size;
-  for (size_t d = 0; d < all.size(); stride *= sides_[d++].most()) {
+  int64_t bytes = copy_.tile.pixel.size;
+  for (const size_t d : order_of_sides()) {
+    const int64_t stride = std::exchange(bytes, bytes * sides_[d].most());
     Starts& starts = *all[d];
     starts.stride[0] = stride;
     if (starts.list == nullptr) continue;
@@ -268,13 +289,15 @@ void Blocks::aim_at_buffer() {
   }
 }
 
-// Blocks follow each other down the columns, where both prefetches lead.
+// Counts in the order of the result, but takes reversed columns from their lowest address, as a
+// kernel does.
 Offsets Blocks::locate(int64_t index, BlockSize& size) const {
   Offsets offsets{};
-  for (const size_t d : {1, 0, 2}) {
+  for (size_t d = 0; d < sides_.size(); ++d) {
     const Side& side = sides_[d];
     const int64_t rest = index < side.cuts ? 0 : index / side.cuts;
-    const int64_t cut = index - (rest * side.cuts);
+    const int64_t turn = index - (rest * side.cuts);
+    const int64_t cut = d == 1 && is_reversed() ? side.cuts - 1 - turn : turn;
     loop::advance(offsets, dims_[d], cut * side.steps);
     size[d] = side.pixels * (cut + 1 == side.cuts ? side.last_steps : side.steps);
     index = rest;
@@ -288,10 +311,20 @@ void Blocks::for_each(int64_t begin, int64_t end, Visit visit) const {
     return static_cast<int64_t>(__int128_t{pixel} * count_ / pixels_);
   };
   const int64_t last = index_of_pixel(end);
-  for (int64_t index = index_of_pixel(begin); index < last; ++index) {
-    BlockSize size{};
-    const Offsets at = locate(index, size);
-    visit(at, size);
+  // A thread has a run of the result. Within a band of that, it goes along the columns, where both
+  // prefetches lead.
+  constexpr int64_t kBlocksDown = 8;
+  const int64_t across = sides_[0].cuts;
+  const int64_t band = across * std::min(sides_[1].cuts, kBlocksDown);
+  for (int64_t first = index_of_pixel(begin); first < last; first += band) {
+    const int64_t stop = std::min(first + band, last);
+    for (int64_t top = first; top < std::min(first + across, stop); ++top) {
+      for (int64_t index = top; index < stop; index += across) {
+        BlockSize size{};
+        const Offsets at = locate(index, size);
+        visit(at, size);
+      }
+    }
   }
 }
 
@@ -308,21 +341,25 @@ void Blocks::for_each_run(const BlockSize& size, Run run) const {
     }
     bytes += more;
   };
-  // A piece is a pixel, a row or a tile.
-  const Starts& columns = sides_[0].starts;
-  const Starts& rows = sides_[1].starts;
+  // A piece spans the sides that are dense, from the innermost on.
+  const std::array order = order_of_sides();
+  const std::array strides{copy_.columns.stride[0], copy_.rows.stride[0], copy_.tiles.stride[0]};
   BlockSize pieces = size;
   int64_t piece = copy_.tile.pixel.size;
-  if (columns.stride[0] == piece) piece *= std::exchange(pieces[0], 1);
-  if (pieces[0] == 1 && rows.list == nullptr && rows.stride[0] == piece &&
-      copy_.rows.stride[0] == piece) {
-    piece *= std::exchange(pieces[1], 1);
+  for (const size_t d : order) {
+    const Starts& starts = sides_[d].starts;
+    if (starts.stride[0] != piece || strides[d] != piece || (d > 0 && starts.list != nullptr))
+      break;
+    piece *= std::exchange(pieces[d], 1);
   }
-  for (int64_t k = 0; k < pieces[2]; ++k) {
-    for (int64_t j = 0; j < pieces[1]; ++j) {
+  const auto offsets = [&](size_t level, int64_t i) {
+    return std::pair{sides_[order[level]].starts[i][0], i * strides[order[level]]};
+  };
+  for (int64_t k = 0; k < pieces[order[2]]; ++k) {
+    for (int64_t j = 0; j < pieces[order[1]]; ++j) {
       for (int64_t i = 0; i < pieces[0]; ++i) {
-        add(sides_[2].starts[k][0] + rows[j][0] + (i * columns.stride[0]),
-            (k * copy_.tiles.stride[0]) + (j * copy_.rows.stride[0]) + (i * piece), piece);
+        add(offsets(2, k).first + offsets(1, j).first + offsets(0, i).first,
+            offsets(2, k).second + offsets(1, j).second + offsets(0, i).second, piece);
       }
     }
   }

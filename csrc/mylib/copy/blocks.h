@@ -31,7 +31,9 @@ class Blocks {
 
   const BlockCopy& copy() const { return copy_; }  // To the target.
 
-  int64_t buffer_size() const { return copy_.tiles.stride[0] * sides_[2].most(); }
+  int64_t buffer_size() const {
+    return copy_.tile.pixel.size * sides_[0].most() * sides_[1].most() * sides_[2].most();
+  }
 
   // The runs of a block that are dense in both the result and the buffer.
   using Run = detail::FunctionRef<void(int64_t in_result, int64_t in_buffer, int64_t bytes)>;
@@ -53,12 +55,14 @@ class Blocks {
   };
 
   int64_t length(size_t side) const { return sides_[side].pixels * dims_[side].size; }
+  bool is_reversed() const { return copy_.has_dense_columns && copy_.rows.stride[1] < 0; }
   bool span_for_vectors();
-  void span_for_lists();
+  void span_for_lists(Target target);
   void span(size_t side, size_t dim);
   void cut_sides(bool transposes);
   void cut(size_t side, int64_t pixels);
   void find_starts(size_t side);
+  std::array<size_t, 3> order_of_sides() const;
   void aim_at_buffer();
   void choose_lookahead(Target target);
   Offsets locate(int64_t index, BlockSize& size) const;

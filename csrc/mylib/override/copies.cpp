@@ -11,15 +11,6 @@ const ops::Reads<at::DimVector> kShifts{"shifts"};
 constexpr ops::Reads<int64_t> kFactor{"factor"};
 constexpr ops::Reads<bool> kToPlane{"to_plane"};
 
-// The source's strides once it is broadcast to `sizes`.
-at::DimVector broadcast_strides(const Tensor& source, at::IntArrayRef sizes) {
-  at::DimVector strides(sizes.size());
-  const int64_t added = std::ssize(sizes) - source.dim();
-  for (int64_t d = 0; d < source.dim(); ++d)
-    strides[added + d] = source.size(d) == 1 ? 0 : source.stride(d);
-  return strides;
-}
-
 at::MemoryFormat format_of(at::IntArrayRef sizes, at::IntArrayRef strides) {
   if (c10::is_channels_last_strides_2d(sizes, strides)) return at::MemoryFormat::ChannelsLast;
   if (c10::is_channels_last_strides_3d(sizes, strides)) return at::MemoryFormat::ChannelsLast3d;
@@ -72,14 +63,20 @@ at::DimVector split_strides(const Tensor& tensor, int64_t factor, bool in_plane)
 
 }  // namespace
 
+at::DimVector broadcast_strides(const Tensor& source, at::IntArrayRef sizes) {
+  at::DimVector strides(sizes.size());
+  const int64_t added = std::ssize(sizes) - source.dim();
+  for (int64_t d = 0; d < source.dim(); ++d)
+    strides[added + d] = source.size(d) == 1 ? 0 : source.stride(d);
+  return strides;
+}
+
 Request of_copy(Tensor& self, const Tensor& source, bool /*non_blocking*/) {
   if (!at::is_expandable_to(source.sizes(), self.sizes())) return Outcome::kBadArgument;
   if (!ops::can_copy(self.scalar_type(), source.scalar_type())) return Outcome::kMixedDtypes;
   if (self.numel() == 0) return Outcome::kEmpty;
   return ops::Call{.self = source, .out = self};
 }
-
-bool wins_at_copy(const Request& /*request*/) { return true; }
 
 Attempt run_copy(Level /*level*/, const Request& request) {
   const Tensor& to = request.call.out;
@@ -120,8 +117,6 @@ Request of_roll(const Tensor& self, c10::SymIntArrayRef shifts, at::IntArrayRef 
   return call;
 }
 
-bool wins_at_roll(const Request& /*request*/) { return true; }
-
 Attempt run_roll(Level /*level*/, const Request& request) {
   const ops::Call& call = request.call;
   const at::DimVector given = kShifts(call);
@@ -155,8 +150,6 @@ Request of_pixel_shuffle(const Tensor& self, int64_t factor) {
 }
 template Request of_pixel_shuffle<false>(const Tensor&, int64_t);
 template Request of_pixel_shuffle<true>(const Tensor&, int64_t);
-
-bool wins_at_pixel_shuffle(const Request& /*request*/) { return true; }
 
 Attempt run_pixel_shuffle(Level /*level*/, const Request& request) {
   const Tensor& self = request.call.self;

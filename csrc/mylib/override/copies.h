@@ -21,19 +21,24 @@ inline bool concerns_copy(Level level, const Tensor& self, const Tensor& source,
          !(self.strides() == source.strides() && self.is_non_overlapping_and_dense());
 }
 
+// The source's strides once it is broadcast to `sizes`.
+at::DimVector broadcast_strides(const Tensor& source, at::IntArrayRef sizes);
+
 // The request's `self` is the source, and its `out` the destination.
 Request of_copy(Tensor& self, const Tensor& source, bool non_blocking);
-bool wins_at_copy(const Request& request);
 Attempt run_copy(Level level, const Request& request);
 
 Request of_roll(const Tensor& self, c10::SymIntArrayRef shifts, at::IntArrayRef dims);
-bool wins_at_roll(const Request& request);
 Attempt run_roll(Level level, const Request& request);
 
 // pixel_shuffle moves channels into the plane, and pixel_unshuffle moves them back.
 template <bool ToPlane>
 Request of_pixel_shuffle(const Tensor& self, int64_t factor);
-bool wins_at_pixel_shuffle(const Request& request);
 Attempt run_pixel_shuffle(Level level, const Request& request);
+
+// In copy_rules.cpp.
+bool wins_at_copy(const Request& request);
+bool wins_at_roll(const Request& request);
+bool wins_at_pixel_shuffle(const Request& request);
 
 }  // namespace mylib::override

@@ -15,6 +15,11 @@ MYLIB_INLINE Bytes<N> reverse_elements(Bytes<N> v) {
   if constexpr (Size == N) {
     return v;
   } else if constexpr (Size >= 4) {
+#if defined(__AVX2__)
+    // g++ would permute 8-byte lanes, which takes AMD's cores twice as long.
+    if constexpr (Size == 16 && N == 32)
+      return as<Bytes<N>>(_mm256_permute2x128_si256(as<__m256i>(v), as<__m256i>(v), 1));
+#endif
     constexpr int kLane = Size == 4 ? 4 : 8;
     using V = Vec<Unsigned<kLane>, N / kLane>;
     return as<Bytes<N>>(exchange_lanes<(N - Size) / kLane>(as<V>(v)));

@@ -38,7 +38,8 @@ void copy_listed(const BlockCopy& copy, Block block) {
         char* out = to + rows[j][0];
         const char* in = from + rows[j][1];
 #pragma GCC unroll 4
-        for (const Offsets& column : columns) copy_pixel(std::exchange(out, out + size), in + column[1]);
+        for (const Offsets& column : columns)
+          copy_pixel(std::exchange(out, out + size), in + column[1]);
       }
     });
   });
@@ -47,8 +48,8 @@ void copy_listed(const BlockCopy& copy, Block block) {
 void choose(BlockCopy& copy, const BlockSize& least) {
   TileCopy& tile = copy.tile;
   copy.kernel = nullptr;
-  if (copy.has_dense_columns && copy.columns.stride[0] == tile.pixel.size && !tile.pixel.shuffled) {
-    copy.kernel = choose_channels(copy, least);
+  if (copy.transposes && copy.columns.stride[0] == tile.pixel.size && !tile.pixel.shuffled) {
+    if (copy.has_dense_columns) copy.kernel = choose_channels(copy, least);
     if (copy.kernel == nullptr) copy.kernel = choose_transposition(copy, least);
   }
   if (copy.kernel != nullptr) return;

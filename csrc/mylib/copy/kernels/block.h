@@ -35,7 +35,9 @@ struct BlockCopy {
   Starts columns;  // Listed ones follow each other in the result.
   Starts rows;
   Starts tiles;
-  // Whether the pixels of each column follow each other in the source, in either direction.
+  // Whether a column lies along the innermost dimension of the source, and if so whether its pixels
+  // follow each other there, in either direction.
+  bool transposes = false;
   bool has_dense_columns = false;
   // Whether the lines that a kernel works on at once would push each other out of the cache.
   bool is_crowded = false;

@@ -50,14 +50,14 @@ template <size_t Pair>
 constexpr Convert converter() {
   using To = std::tuple_element_t<Pair / kTypes, Elements>;
   using From = std::tuple_element_t<Pair % kTypes, Elements>;
-  // Only the pairs with one of these types are compiled, and for a half type only with float32.
-  constexpr auto kIsHub = [](Type t) {
-    return t == Type::kF32 ||
-           (!kIsHalf<To> && !kIsHalf<From> && (t == Type::kF64 || t == Type::kI64));
-  };
+  // Only the pairs with a hub, by way of which the others go, and a few that are common.
+  constexpr auto kHas = [](Type t) { return t == type_of<To>() || t == type_of<From>(); };
+  constexpr bool kHasHalf = kIsHalf<To> || kIsHalf<From>;
+  constexpr bool kHasHub =
+      kHas(Type::kF32) || (!kHasHalf && (kHas(Type::kF64) || kHas(Type::kI64)));
+  constexpr bool kByteToHalf = std::is_same_v<From, uint8_t> && kIsHalf<To>;
   constexpr bool kBoolToByte = std::is_same_v<From, bool> && std::is_same_v<To, uint8_t>;
-  if constexpr (kIsHub(type_of<To>()) || kIsHub(type_of<From>()) || std::is_same_v<To, From> ||
-                kBoolToByte) {
+  if constexpr (kHasHub || std::is_same_v<To, From> || kByteToHalf || kBoolToByte) {
     return convert_as<To, From>;
   }
   return nullptr;

@@ -70,7 +70,7 @@ class TripleShuffle {
     });
   }
 
-  // Needs `at` to be on a pixel, and a pixel of the row before and after.
+  // Needs `at` to be on a pixel, and a pixel of the source before and after.
   MYLIB_INLINE void operator()(char* out, const char* in, int64_t at) const {
     unroll<3>([&](int v) MYLIB_LAMBDA {
       const auto part = [&](int k, int64_t shift) MYLIB_LAMBDA {
@@ -121,18 +121,28 @@ void shuffle_windows(const TileCopy& tile, char* to, const char* from, int64_t w
   constexpr int64_t kManyBytes = 4096;
   if (Triples::serves(tile, width) && width * size * height >= kManyBytes) {
     const Triples triples(tile);
-    const int64_t last_triple = (width * size) - step - Triples::kBytes;
-    return for_each_row(tile, to, from, height,
-                        [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
-                          piece(out, in, 0);
-                          for (int64_t at = step; at < last_triple; at += Triples::kBytes) {
-                            ahead.fetch<Triples::kBytes>(at);
-                            triples(out, in, at);
-                          }
-                          ahead.fetch<Triples::kBytes>(last_triple);
-                          triples(out, in, last_triple);
-                          end_row(out, in);
-                        });
+    const int64_t bytes = width * size;
+    // Rows [first, end), of which all but `margin` bytes at each end go in triples.
+    const auto move_rows = [&](int64_t first, int64_t end, int64_t margin) MYLIB_LAMBDA {
+      const int64_t last_triple = bytes - margin - Triples::kBytes;
+      for_each_row(tile, to + (first * tile.to_stride[1]), from + (first * tile.from_stride[1]),
+                   end - first, [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
+                     if (margin > 0) piece(out, in, 0);
+                     for (int64_t at = margin; at < last_triple; at += Triples::kBytes) {
+                       ahead.fetch<Triples::kBytes>(at);
+                       triples(out, in, at);
+                     }
+                     ahead.fetch<Triples::kBytes>(last_triple);
+                     triples(out, in, last_triple);
+                     if (margin > 0) end_row(out, in);
+                   });
+    };
+    // A row between two others needs no margins, so its stores are as aligned as it is.
+    const bool adjacent = height > 2 && std::abs(tile.from_stride[1]) == bytes;
+    const std::array<int64_t, 4> edges{0, adjacent ? 1 : 0, adjacent ? height - 1 : 0, height};
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 3; ++i) move_rows(edges[i], edges[i + 1], i == 1 ? 0 : step);
+    return;
   }
   for_each_row(
       tile, to, from, height, [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
@@ -185,12 +195,43 @@ void gather_rows(const TileCopy& tile, char* to, const char* from, int64_t width
                     });
 }
 
+// Pixels with a gap after each, several of which lie in 16 bytes: RGB from RGBA. Each step stores
+// 16 bytes, and the next overwrites those that are wrong.
+inline void pack_rows(const TileCopy& tile, char* to, const char* from, int64_t width,
+                      int64_t height) {
+  const int64_t size = tile.pixel.size;
+  const int64_t stride = tile.from_stride[0];
+  const int64_t in_step = 16 / stride;
+  // As many as load and store within the row.
+  const int64_t steps = (width - ((16 + size - 1) / size) + in_step) / in_step;
+  if (steps < kUnrolled) return one_by_one(tile, to, from, width, height);
+  const auto mask = load<Bytes<16>>(tile.masks[0].data());
+  for_each_row(tile, to, from, height, [=](char* out, const char* in, RowPrefetcher) MYLIB_LAMBDA {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < steps; ++i) {
+      store(out + (i * in_step * size),
+            shuffle_bytes<16>(load<Bytes<16>>(in + (i * in_step * stride)), mask));
+    }
+  });
+  const int64_t done = steps * in_step;
+  one_by_one(tile, to + (done * size), from + (done * stride), width - done, height);
+}
+
+inline TileCopy::Kernel choose_packing(TileCopy& tile) {
+  const int64_t size = tile.pixel.size;
+  const int64_t stride = tile.from_stride[0];
+  if (!kFastByteShuffle || stride <= size || 2 * stride > 16) return nullptr;
+  for (int i = 0; i < 16; ++i) tile.masks[0][i] = ((i / size * stride) + (i % size)) % 16;
+  return pack_rows;
+}
+
 // Null if the pixels are too large, or too far apart.
 inline TileCopy::Kernel choose_gather(TileCopy& tile) {
   constexpr std::array kByLoads{gather_rows<2>, gather_rows<3>, gather_rows<4>};
   const int64_t size = tile.pixel.size;
   const int64_t stride = tile.from_stride[0];
-  if (!kFastByteShuffle || size > 2 || (size == 2 && stride % 2 != 0)) return nullptr;
+  if (size > 2) return choose_packing(tile);
+  if (!kFastByteShuffle || (size == 2 && stride % 2 != 0)) return nullptr;
   const GatherLoads loads(tile);
   if (loads.count() < 2 || loads.count() >= 2 + std::ssize(kByLoads)) return nullptr;
   // Modulo 256, so that a byte before a load is as far out of range as one after it.

@@ -6,7 +6,7 @@
 #include <bit>
 #include <utility>
 
-#include "mylib/copy/kernels/rows.h"
+#include "mylib/copy/kernels/loops.h"
 #include "mylib/simd/transpose.h"
 
 namespace mylib::copy {
@@ -16,7 +16,8 @@ inline namespace MYLIB_ISA {
 template <bool Listed>
 MYLIB_INLINE auto walk(const Starts& columns, const char* from, int64_t first) {
   if constexpr (Listed) {
-    return [from, next = columns.list + first]() mutable MYLIB_LAMBDA { return from + (*next++)[1]; };
+    return
+        [from, next = columns.list + first]() mutable MYLIB_LAMBDA { return from + (*next++)[1]; };
   } else {
     const int64_t pitch = columns.stride[1];
     // One pointer serves four columns. Unless its origin is hidden, g++ keeps one for each column,
@@ -40,7 +41,8 @@ MYLIB_INLINE std::array<char*, N> rows_of(const Starts& rows, char* to, int64_t 
     unroll<N>([&](int k) MYLIB_LAMBDA { starts[k] = to + rows.list[first + (k * direction)][0]; });
   } else {
     const int64_t pitch = rows.stride[0];
-    unroll<N>([&](int k) MYLIB_LAMBDA { starts[k] = to + (first * pitch) + (k * (direction * pitch)); });
+    unroll<N>([&](int k)
+                  MYLIB_LAMBDA { starts[k] = to + (first * pitch) + (k * (direction * pitch)); });
   }
   return starts;
 }
@@ -88,37 +90,35 @@ class Strips {
         const auto square_at = [&](int64_t i) MYLIB_LAMBDA {
           if (ahead[1] != 0) {
             auto next_column = walk<Listed>(columns, strip, i + share);
-            unroll<kFetched>([&](int) MYLIB_LAMBDA { prefetch<1, kToL2>(next_column(), ahead[1]); });
+            unroll<kFetched>([&](int)
+                                 MYLIB_LAMBDA { prefetch<1, kToL2>(next_column(), ahead[1]); });
           }
           if (ahead[0] != 0) prefetch_rows(rows, i * Size, ahead[0]);
           return load_square(walk<Listed>(columns, strip, i), spread);
         };
         int64_t i = 0;
         if constexpr (kSpare > 0) {
-          for (; (i * Size) + Width <= width * Size; i += kLeastWidth)
-            store_square<Width>(rows, i, square_at(i));
+          for (; ((i + kLeastWidth) * Size) + kSpare <= width * Size; i += kLeastWidth)
+            store_square</*Exact=*/false>(rows, i, square_at(i));
         }
         for (; i < width; i += kLeastWidth) {
           const int64_t at = std::min(i, width - kLeastWidth);
-          store_square<kLeastWidth * Size>(rows, at, square_at(at));
+          store_square</*Exact=*/true>(rows, at, square_at(at));
         }
       }
     });
   }
 
  private:
-  template <class T, int N>
-  static constexpr auto table_of(auto entry) {
-    std::array<T, N> table{};
-    for (int i = 0; i < N; ++i) table[i] = entry(i);
-    return table;
+  static constexpr auto mask_of(auto index) {
+    std::array<uint8_t, kNarrowestVector> mask{};
+    for (int i = 0; i < kNarrowestVector; ++i) mask[i] = index(i);
+    return mask;
   }
-  static constexpr auto kSpread = table_of<uint8_t, kNarrowestVector>(
-      [](int i) { return (i / kLane * Size) + std::min(i % kLane, Size - 1); });
-  static constexpr auto kPack = table_of<uint8_t, kNarrowestVector>(
-      [](int i) { return ((i / Size * kLane) + (i % Size)) % kNarrowestVector; });
-  static constexpr auto kPackWords =
-      table_of<uint32_t, kVectorBytes / 4>([](int i) { return (i + (i / 3)) % (kVectorBytes / 4); });
+  static constexpr auto kSpread =
+      mask_of([](int i) { return (i / kLane * Size) + std::min(i % kLane, Size - 1); });
+  static constexpr auto kPack =
+      mask_of([](int i) { return ((i / Size * kLane) + (i % Size)) % kNarrowestVector; });
 
   MYLIB_INLINE static V shuffled(V v, Bytes<Width> mask) {
     return as<V>(shuffle_bytes<Width>(as<Bytes<Width>>(v), mask));
@@ -135,15 +135,26 @@ class Strips {
     return square;
   }
 
-  // Stores so many bytes in each row. Any beyond its pixels land where later ones belong.
-  template <int Stored>
+  // The spare bytes of a piece land where the next one belongs. With Exact, the last has none.
+  template <bool Exact>
   MYLIB_INLINE static void store_square(const std::array<char*, kSide>& rows, int64_t i,
                                         const Square& square) {
+    constexpr int64_t kUsed = int64_t{kSide} * Size;
     unroll<kSide>([&](int k) MYLIB_LAMBDA {
-      V v = square[k];
-      if constexpr (kSpare > 0 && kSide > 1) v = shuffled(v, repeat_piece<Bytes<Width>>(kPack.data()));
-      if constexpr (kSpare > 0 && kPiecesOf<V> > 1) v = pick_words(v, load<Vec<uint32_t>>(kPackWords.data()));
-      std::memcpy(rows[k] + (i * Size), &v, Stored);
+      char* to = rows[k] + (i * Size);
+      if constexpr (kSpare == 0) {
+        store(to, square[k]);
+      } else {
+        const V v =
+            kSide > 1 ? shuffled(square[k], repeat_piece<Bytes<Width>>(kPack.data())) : square[k];
+        unroll<kPiecesOf<V> - (Exact ? 1 : 0)>(
+            [&](int p) MYLIB_LAMBDA { store_piece(to + (p * kUsed), p, v); });
+        if constexpr (Exact) {
+          constexpr int kLast = kPiecesOf<V> - 1;
+          store(to + (kLast * kUsed), as<Vec<uint64_t, Width / 8>>(v)[2 * kLast]);
+          store(to + (kLast * kUsed) + 8, as<Vec<uint32_t, Width / 4>>(v)[(4 * kLast) + 2]);
+        }
+      }
     });
   }
 };
@@ -153,6 +164,18 @@ inline constexpr int64_t kBufferBytes = int64_t{80} << 10;
 // Room for `bytes` in an odd number of cache lines, which spreads runs over the sets of the cache.
 MYLIB_INLINE int64_t spread_pitch(int64_t bytes) {
   return (((bytes + kCacheLine - 1) / kCacheLine) | 1) * kCacheLine;
+}
+
+// Covers `width` columns with calls of f(first, count), where each count is a multiple of `unit`
+// from `least` to `most`. The last may overlap the one before it.
+template <class F>
+MYLIB_INLINE void for_each_part(int64_t width, int64_t unit, int64_t least, int64_t most, F f) {
+  for (int64_t done = 0; done < width;) {
+    const int64_t count = std::clamp((width - done) / unit * unit, std::min(least, width), most);
+    const int64_t first = std::min(done, width - count);
+    f(first, count);
+    done = first + count;
+  }
 }
 
 // A crowded tile takes two steps, each with at most four columns or rows in use, so that no pitch
@@ -179,14 +202,11 @@ class TwoSteps {
     const int64_t pitch = spread_pitch((height + kLanes - 1) / kLanes * kZipped);
     const int64_t most = kBufferBytes / pitch * kGroup / kLanes * kLanes;
     for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
-      for (int64_t done = 0; done < width;) {
-        const int64_t count = std::clamp((width - done) / kGroup * kGroup, kLanes, most);
-        const int64_t first = std::min(done, width - count);
+      for_each_part(width, kGroup, kLanes, most, [&](int64_t first, int64_t count) MYLIB_LAMBDA {
         zip(walk<Listed>(copy.columns, from, first), count / kGroup, height * Size, buffer, pitch,
             copy.ahead[1]);
         turn_words(buffer, pitch, copy, to + (first * Size), count * Size, height);
-        done = first + count;
-      }
+      });
     });
   }
 
@@ -223,11 +243,13 @@ class TwoSteps {
       const char* strip = buffer + (place / kLanes * kZipped) +
                           (place % kSide / kRows * kVectorBytes) +
                           (place % kLanes / kSide * kNarrowestVector);
-      const std::array rows = rows_of<kRows>(starts, to, static_cast<int64_t>(place) - shift, height);
+      const std::array rows =
+          rows_of<kRows>(starts, to, static_cast<int64_t>(place) - shift, height);
       const auto move = [&](int64_t at, const char* from) MYLIB_LAMBDA {
         std::array<Words, kRows> words{};
         if constexpr (kRows == 1) {
-          unroll<kPiecesOf<Words>>([&](int p) MYLIB_LAMBDA { load_piece(words[0], p, from + (p * pitch)); });
+          unroll<kPiecesOf<Words>>(
+              [&](int p) MYLIB_LAMBDA { load_piece(words[0], p, from + (p * pitch)); });
         } else {
           words = split_rows<Words>(from, pitch);
         }
@@ -246,41 +268,49 @@ class TwoSteps {
 
 template <int Size, bool Listed>
 void turn_in_strips(const BlockCopy& copy, Block block) {
-  with_vector_or_piece(block.size[0] * std::bit_ceil(unsigned{Size}),
-                       [&]<int Width>() { Strips<Size, Width>::template turn<Listed>(copy, block); });
+  with_vector_or_piece(block.size[0] * std::bit_ceil(unsigned{Size}), [&]<int Width>() {
+    Strips<Size, Width>::template turn<Listed>(copy, block);
+  });
 }
 
-// For crowded pixels that are no lanes: their columns are copied to a better pitch first.
+// Copies the columns to a buffer first, where they are dense and have a good pitch.
 inline void turn_from_buffer(const BlockCopy& copy, Block block, BlockCopy::Kernel turn) {
   alignas(kCacheLine) char buffer[kBufferBytes];
   const int64_t size = copy.tile.pixel.size;
-  const int64_t bytes = block.size[1] * size;
-  const int64_t pitch = spread_pitch(bytes);
-  if (block.size[0] * pitch > kBufferBytes) return turn(copy, block);
-  BlockCopy of_buffer = copy;
-  of_buffer.columns.stride[1] = pitch;
-  of_buffer.ahead[1] = 0;
-  const TileCopy columns{.pixel = {}, .to_stride = {1, pitch},
-                         .from_stride = {1, copy.columns.stride[1]},
-                         .lookahead = copy.ahead[1]};
+  const int64_t height = block.size[1];
+  const int64_t pitch = spread_pitch(height * size);
+  TileCopy columns{.pixel = copy.tile.pixel,
+                   .to_stride = {size, pitch},
+                   .from_stride = {copy.rows.stride[1], copy.columns.stride[1]},
+                   .lookahead = copy.ahead[1]};
+  choose_kernel(columns);
+  const BlockCopy of_buffer{.tile = copy.tile,
+                            .columns = {{size, pitch}},
+                            .rows = {{copy.rows.stride[0], size}},
+                            .tiles = {},
+                            .ahead = {copy.rows.stride[1] < 0 ? -copy.ahead[0] : copy.ahead[0], 0}};
   for_each_tile(copy, block, [&](char* to, const char* from) {
-    copy_rows(columns, buffer, from, bytes, block.size[0]);
-    turn(of_buffer, {to, buffer, {block.size[0], block.size[1], 1}});
+    const int64_t least = (kNarrowestVector + size - 1) / size;
+    for_each_part(block.size[0], 1, least, kBufferBytes / pitch, [&](int64_t first, int64_t count) {
+      columns(buffer, from + (first * copy.columns.stride[1]), height, count);
+      turn(of_buffer, {to + (first * size), buffer, {count, height, 1}});
+    });
   });
 }
 
 template <int Size, bool Listed>
 void transpose(const BlockCopy& copy, Block block) {
+  if (!copy.has_dense_columns || (copy.is_crowded && !is_lane(Size)))
+    return turn_from_buffer(copy, block, turn_in_strips<Size, false>);
   if (copy.rows.stride[1] < 0) block.from -= (block.size[1] - 1) * Size;
-  if constexpr (!is_lane(Size)) {
-    if (copy.is_crowded) return turn_from_buffer(copy, block, turn_in_strips<Size, Listed>);
-  } else if (copy.is_crowded && TwoSteps<Size>::serves(block.size)) {
-    return TwoSteps<Size>::template turn<Listed>(copy, block);
+  if constexpr (is_lane(Size)) {
+    if (copy.is_crowded && TwoSteps<Size>::serves(block.size))
+      return TwoSteps<Size>::template turn<Listed>(copy, block);
   }
   turn_in_strips<Size, Listed>(copy, block);
 }
 
-// For dense rows and dense columns. Null if the pixel has another size, or the tile is too small.
+// For dense rows. Null if the pixel has another size, or the tile is too small.
 inline BlockCopy::Kernel choose_transposition(const BlockCopy& copy, const BlockSize& least) {
   BlockCopy::Kernel kernel = nullptr;
   const auto consider = [&]<int Size>() {
