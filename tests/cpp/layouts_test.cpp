@@ -230,6 +230,26 @@ TEST_P(Layouts, TurnsWithPitchesThatArePowersOfTwo) {
   }
 }
 
+// As after torch's unfold. The last block of a window may be as high as the step from one to the next.
+TEST_P(Layouts, WindowsThatOverlap) {
+  for (const int64_t item : kItems) {
+    for (int64_t step = 1; step <= 5; ++step) {
+      for (const int64_t window : {3, 16, 128, 192, 512})
+        check_flip({.sizes = {window + step, 150}, .from_strides = {1, step}}, item);
+    }
+  }
+}
+
+TEST_P(Layouts, PixelsWithAGapAfterEach) {
+  for (int64_t stride = 4; stride <= 9; ++stride) {
+    for (int64_t pixel = 3; pixel < stride; ++pixel) {
+      for (int64_t width = 1; width < 40; ++width)
+        check_flip({.sizes = {2, width, pixel}, .from_strides = {(width * stride) + 1, stride, 1}}, 1);
+      check_flip({.sizes = {33, 47, pixel}, .from_strides = {stride, 33 * stride, 1}, .flipped = 1}, 1);
+    }
+  }
+}
+
 TEST_P(Layouts, AnyRankWithGapsStepsAndBroadcasts) {
   for (int i = 0; i < 1200 && !HasFailure(); ++i) {
     const int64_t item = pick(kItems);

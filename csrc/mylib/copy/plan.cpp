@@ -84,7 +84,7 @@ CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_r
   tile.from_stride = {dims[0].stride[1], dims[1].stride[1]};
   if (bytes > kFitsCache) choose_lookahead(dims, tile);
   choose_kernel(tile);
-  if (Blocks::suit(dims, tile.pixel)) blocks.emplace(dims, tile, Blocks::Target::kResult);
+  if (Sides::are_needed(dims, tile.pixel)) blocks.emplace(dims, tile, Blocks::Target::kResult);
 }
 
 CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skipped, DimSet pinned) {

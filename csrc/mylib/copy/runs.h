@@ -4,6 +4,7 @@
 
 #include "mylib/base/function_ref.h"
 #include "mylib/copy/plan.h"
+#include "mylib/parallel/range.h"
 
 namespace mylib::copy {
 
@@ -23,6 +24,9 @@ class Runs {
   void for_each(const char* from, int64_t begin, int64_t end, Take take) const;
 
  private:
+  void give(const loop::Dims<2>& dims, int64_t in_result, const char* from, Range pixels,
+            Take take) const;
+
   CopyPlan plan_;
   int item_shift_;
   std::optional<Blocks> staged_;  // None if the source has such runs itself.

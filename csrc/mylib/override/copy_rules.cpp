@@ -49,7 +49,11 @@ bool wins_at_copy(const Request& request) {
   // Each run of the result takes a call of the converter. Bools are converted to 0 and 1.
   constexpr int64_t kConvertedRun = 64;
   const bool converts = to.dtype() != from.dtype() || to.dtype() == at::kBool;
-  if (converts && (loop.dense_in_result < kConvertedRun || to.numel() < 4 * kLeastCopied)) return false;
+  if (converts && (loop.dense_in_result < kConvertedRun || to.numel() < 4 * kLeastCopied))
+    return false;
+  // We convert elements of 8 bytes no faster than stock, but for float64 to float32.
+  const bool narrows_double = from.dtype() == at::kDouble && to.dtype() == at::kFloat;
+  if (converts && from.element_size() == 8 && !(narrows_double && loop.from_step > 1)) return false;
   if (loop.to_step != 1) return false;
   const int64_t row = loop.length * to.element_size();
   if (loop.from_step == 0) return row < 32;
@@ -61,8 +65,15 @@ bool wins_at_copy(const Request& request) {
   return from.element_size() <= 4 && std::min(loop.length, loop.along_least_step) >= 32;
 }
 
-bool wins_at_roll(const Request& /*request*/) { return true; }
+// Stock flattens with a copy and then calls memcpy twice, as we do.
+bool wins_at_roll(const Request& request) {
+  const Tensor& self = request.call.self;
+  return self.numel() >= kLeastCopied / 4 && (!request.call.dims.empty() || self.is_contiguous());
+}
 
-bool wins_at_pixel_shuffle(const Request& /*request*/) { return true; }
+bool wins_at_pixel_shuffle(const Request& request) {
+  const Tensor& self = request.call.self;
+  return self.numel() >= (self.dtype() == at::kBool ? 4 * kLeastCopied : kLeastCopied / 2);
+}
 
 }  // namespace mylib::override

@@ -23,8 +23,11 @@ void copy_listed(const BlockCopy& copy, Block block) {
     const std::span columns(copy.columns.list, block.size[0]);
     const Starts rows = copy.rows;
     const int64_t height = block.size[1];
+    // Down a column there is no list to read. That pays if the rows are many, and stay in L1.
+    const bool goes_down = rows.list == nullptr && height > std::ssize(columns) &&
+                           std::max(rows.stride[0], std::abs(rows.stride[1])) <= 4 * kCacheLine;
     for_each_tile(copy, block, [=](char* to, const char* from) MYLIB_LAMBDA {
-      if (rows.list == nullptr && height > std::ssize(columns)) {
+      if (goes_down) {
         for (const Offsets column : columns) {
           char* out = std::exchange(to, to + size);
           const char* in = from + column[1];
@@ -45,15 +48,12 @@ void copy_listed(const BlockCopy& copy, Block block) {
   });
 }
 
-void choose(BlockCopy& copy, const BlockSize& least) {
-  TileCopy& tile = copy.tile;
-  copy.kernel = nullptr;
-  if (copy.transposes && copy.columns.stride[0] == tile.pixel.size && !tile.pixel.shuffled) {
-    if (copy.has_dense_columns) copy.kernel = choose_channels(copy, least);
-    if (copy.kernel == nullptr) copy.kernel = choose_transposition(copy, least);
-  }
+void choose(BlockCopy& copy) {
+  copy.kernel = copy.has_dense_columns ? choose_channels(copy) : nullptr;
+  if (copy.kernel == nullptr && copy.fills_vectors) copy.kernel = choose_transposition(copy);
   if (copy.kernel != nullptr) return;
   copy.kernel = copy.columns.list == nullptr ? tile_by_tile : copy_listed;
+  TileCopy& tile = copy.tile;
   tile.to_stride = {copy.columns.stride[0], copy.rows.stride[0]};
   tile.from_stride = {copy.columns.stride[1], copy.rows.stride[1]};
   choose_kernel(tile);

@@ -35,9 +35,12 @@ struct BlockCopy {
   Starts columns;  // Listed ones follow each other in the result.
   Starts rows;
   Starts tiles;
-  // Whether a column lies along the innermost dimension of the source, and if so whether its pixels
-  // follow each other there, in either direction.
-  bool transposes = false;
+  BlockSize least{};  // Of any block.
+  BlockSize most{};
+  // Whether rows are dense in the result, columns lie along the source's innermost dimension, and
+  // each is channels or fills the narrowest vector.
+  bool fills_vectors = false;
+  // Whether the pixels of a column then follow each other in the source, in either direction.
   bool has_dense_columns = false;
   // Whether the lines that a kernel works on at once would push each other out of the cache.
   bool is_crowded = false;
@@ -56,8 +59,7 @@ constexpr bool are_channels(int64_t count, int64_t size) {
   return is_lane(size) && count > 1 && (count <= 4 || count * size < kNarrowestVector);
 }
 
-// For blocks of at least this size. Rows may be listed only if the columns are, or if both are
-// dense, fill the narrowest vector, and have pixels that are its lanes.
-MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& copy, const BlockSize& least));
+// Rows may be listed only if the columns are, or if vectors turn dense columns of lanes.
+MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& copy));
 
 }  // namespace mylib::copy

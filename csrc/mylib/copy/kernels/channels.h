@@ -124,16 +124,17 @@ BlockCopy::Kernel shuffle_of(int64_t channels) {
 }
 
 // For dense rows and dense columns. Null unless one side is a pixel's channels.
-inline BlockCopy::Kernel choose_channels(const BlockCopy& copy, const BlockSize& least) {
+inline BlockCopy::Kernel choose_channels(const BlockCopy& copy) {
   if constexpr (kFastByteShuffle) {
     const int64_t size = copy.tile.pixel.size;
-    const auto serves = [&](int64_t channels, int64_t stride, int64_t length) {
-      return are_channels(channels, size) && std::abs(stride) == channels * size &&
-             length * size >= kNarrowestVector;
+    const auto are_interleaved = [&](size_t side, int64_t stride) {
+      return are_channels(copy.most[side], size) && copy.least[side] == copy.most[side] &&
+             std::abs(stride) == copy.most[side] * size &&
+             copy.least[1 - side] * size >= kNarrowestVector;
     };
     if (copy.columns.list != nullptr || copy.rows.list != nullptr) return nullptr;
-    if (serves(least[0], copy.rows.stride[0], least[1])) return shuffle_of<false>(least[0]);
-    if (serves(least[1], copy.columns.stride[1], least[0])) return shuffle_of<true>(least[1]);
+    if (are_interleaved(0, copy.rows.stride[0])) return shuffle_of<false>(copy.most[0]);
+    if (are_interleaved(1, copy.columns.stride[1])) return shuffle_of<true>(copy.most[1]);
   }
   return nullptr;
 }

@@ -10,9 +10,14 @@ inline namespace MYLIB_ISA {
 inline void copy_rows(const TileCopy& tile, char* to, const char* from, int64_t width,
                       int64_t height) {
   // From here on the C library may use a string instruction, which does not read the result first.
+  // On Zen 3 that is slow unless both sides lie alike in their cache lines.
   constexpr int64_t kLongRow = 4096;
   const int64_t bytes = width * tile.pixel.size;
-  if (bytes >= kLongRow) {
+  const bool alike = ((reinterpret_cast<uintptr_t>(to) ^ reinterpret_cast<uintptr_t>(from)) |
+                      (tile.to_stride[1] ^ tile.from_stride[1])) %
+                         kCacheLine ==
+                     0;
+  if (bytes >= kLongRow && alike) {
     return for_each_row(tile, to, from, height, [bytes](char* out, const char* in, RowPrefetcher) {
       std::memcpy(out, in, bytes);
     });

@@ -311,12 +311,12 @@ void transpose(const BlockCopy& copy, Block block) {
 }
 
 // For dense rows. Null if the pixel has another size, or the tile is too small.
-inline BlockCopy::Kernel choose_transposition(const BlockCopy& copy, const BlockSize& least) {
+inline BlockCopy::Kernel choose_transposition(const BlockCopy& copy) {
   BlockCopy::Kernel kernel = nullptr;
   const auto consider = [&]<int Size>() {
     using Narrowest = Strips<Size, kNarrowestVector>;
-    if (copy.tile.pixel.size != Size || least[0] < Narrowest::kLeastWidth ||
-        least[1] < Narrowest::kLeastHeight) {
+    if (copy.tile.pixel.size != Size || copy.least[0] < Narrowest::kLeastWidth ||
+        copy.least[1] < Narrowest::kLeastHeight) {
       return;
     }
     if (copy.columns.list == nullptr) {
