@@ -230,7 +230,8 @@ TEST_P(Layouts, TurnsWithPitchesThatArePowersOfTwo) {
   }
 }
 
-// As after torch's unfold. The last block of a window may be as high as the step from one to the next.
+// As after torch's unfold. The last block of a window may be as high as the step from one to the
+// next.
 TEST_P(Layouts, WindowsThatOverlap) {
   for (const int64_t item : kItems) {
     for (int64_t step = 1; step <= 5; ++step) {
@@ -244,8 +245,26 @@ TEST_P(Layouts, PixelsWithAGapAfterEach) {
   for (int64_t stride = 4; stride <= 9; ++stride) {
     for (int64_t pixel = 3; pixel < stride; ++pixel) {
       for (int64_t width = 1; width < 40; ++width)
-        check_flip({.sizes = {2, width, pixel}, .from_strides = {(width * stride) + 1, stride, 1}}, 1);
-      check_flip({.sizes = {33, 47, pixel}, .from_strides = {stride, 33 * stride, 1}, .flipped = 1}, 1);
+        check_flip({.sizes = {2, width, pixel}, .from_strides = {(width * stride) + 1, stride, 1}},
+                   1);
+      check_flip({.sizes = {33, 47, pixel}, .from_strides = {stride, 33 * stride, 1}, .flipped = 1},
+                 1);
+    }
+  }
+}
+
+// As in a pixel_shuffle of channels-last images, and its inverse.
+TEST_P(Layouts, ChannelsThatSpanTwoDimensions) {
+  for (const int64_t item : kItems) {
+    for (const int64_t factor : {2, 3}) {
+      for (const int64_t channels : {3, 16, 37, 300}) {
+        const Sizes sizes{factor, 5, factor, channels};
+        const Sizes packed = strides_of(sizes, {1, 3, 0, 2});
+        for (const DimSet flipped : {0, 5, 8}) {
+          check_flip({.sizes = sizes, .from_strides = packed, .flipped = flipped}, item);
+          check_flip({sizes, strides_of(sizes, in_order(4)), packed, flipped}, item);
+        }
+      }
     }
   }
 }

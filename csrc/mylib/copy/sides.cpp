@@ -48,7 +48,6 @@ bool Sides::are_needed(const loop::Dims<2>& dims, const Pixel& pixel) {
 
 Sides::Sides(loop::Dims<2> plan_dims, const Pixel& pixel, bool long_rows)
     : dims(std::move(plan_dims)), transposes(is_transposition(dims, pixel.size)) {
-  const bool has_short_rows = transposes ? dims[0].size < kFewPixels : has_tiny_tiles(dims, pixel);
   if (transposes) {
     loop::Dim<2>* along_source = &dims[innermost_in_source(dims, 0)];
     std::rotate(&dims[1], along_source, along_source + 1);
@@ -56,7 +55,10 @@ Sides::Sides(loop::Dims<2> plan_dims, const Pixel& pixel, bool long_rows)
   if (dims[0].stride[0] != pixel.size || pixel.shuffled) return;
   fills_vectors = transposes && span_for_vectors(pixel.size);
   has_dense_columns = has_dense_columns && fills_vectors;
-  if (!fills_vectors && has_short_rows) span_for_lists(pixel.size, long_rows);
+  const bool has_short_loops = transposes
+                                   ? length(0) < kFewPixels || length(0) * length(1) < kMostListed
+                                   : has_tiny_tiles(dims, pixel);
+  if (!fills_vectors && has_short_loops) span_for_lists(pixel.size, long_rows);
 }
 
 void Sides::stack(int64_t tiles) {
@@ -71,13 +73,9 @@ bool Sides::span_for_vectors(int64_t size) {
   // Gathering them is a second pass, which only a large tile of small pixels repays.
   if (!has_dense_columns) return size <= 4 && std::min(length(0), length(1)) >= 2 * kFewPixels;
   if (!is_lane(size)) return fills(0) && fills(1);
-  // Side 0 is dense in operand 0, the result, and side 1 in the source.
-  for (const size_t side : {0, 1}) {
-    const bool interleaved = std::abs(dims[1 - side].stride[side]) == length(side) * size;
-    if (interleaved && are_channels(length(side), size) && fills(1 - side)) return true;
-  }
   if (std::min(length(0), length(1)) * size >= kShortSide) return true;
 
+  // Side 0 goes on where it ends in operand 0, the result, and side 1 in the source.
   const auto grow = [&](size_t side) {
     if (length(side) * size >= kShortSide) return false;
     for (size_t d = 2; d < dims.size(); ++d) {
@@ -87,8 +85,13 @@ bool Sides::span_for_vectors(int64_t size) {
     }
     return false;
   };
+  const auto are_interleaved = [&](size_t side) {
+    return are_channels(length(side), size) && inner[1 - side].empty() && fills(1 - side) &&
+           std::abs(dims[1 - side].stride[side]) == length(side) * size;
+  };
   loop::Dims<2> before = dims;
   for (bool grew = true; grew;) {
+    if (are_interleaved(0) || are_interleaved(1)) return true;
     const size_t shorter = length(1) < length(0) ? 1 : 0;
     grew = grow(shorter) || grow(1 - shorter);
   }
@@ -113,15 +116,14 @@ void Sides::span_for_lists(int64_t size, bool long_rows) {
     if (closest != 2 && (has_no_long_side || long_rows)) span(0, 2);
   }
 
-  // A column of one long dimension needs no list. It may pass a short one that lies closer, whose
-  // pixels then come from the cache.
-  if (dims.size() > 3 && dims[innermost_in_source(dims, 2)].size < kFewPixels) {
-    loop::Dim<2>* closest = &dims[innermost_in_source(dims, 2)];
-    std::rotate(&dims[2], closest, closest + 1);
-    const size_t second = innermost_in_source(dims, 3);
-    if (dims[second].size >= 2 * kFewPixels) return span(1, second);
+  // A column of one long dimension needs no list. It may pass a few pixels that lie closer, which
+  // then come from the cache.
+  for (size_t d = 2, passed = 1; d < dims.size() && passed <= kFewPixels; ++d) {
+    loop::Dim<2>* closest = &dims[innermost_in_source(dims, d)];
+    std::rotate(&dims[d], closest, closest + 1);
+    if (dims[d].size >= 2 * kFewPixels) return span(1, d);
+    passed *= dims[d].size;
   }
-  // No kernel takes listed rows with columns that are not.
   while (dims.size() > 2 && (length(1) == 1 || (!inner[0].empty() && length(1) < kFewPixels)))
     span(1, innermost_in_source(dims, 2));
 }

@@ -51,9 +51,10 @@ bool wins_at_copy(const Request& request) {
   const bool converts = to.dtype() != from.dtype() || to.dtype() == at::kBool;
   if (converts && (loop.dense_in_result < kConvertedRun || to.numel() < 4 * kLeastCopied))
     return false;
-  // We convert elements of 8 bytes no faster than stock, but for float64 to float32.
+  // We convert to and from elements of 8 bytes no faster than stock, but for float64 to float32.
   const bool narrows_double = from.dtype() == at::kDouble && to.dtype() == at::kFloat;
-  if (converts && from.element_size() == 8 && !(narrows_double && loop.from_step > 1)) return false;
+  const bool is_wide = from.element_size() == 8 || to.element_size() == 8;
+  if (converts && is_wide && !(narrows_double && loop.from_step > 1)) return false;
   if (loop.to_step != 1) return false;
   const int64_t row = loop.length * to.element_size();
   if (loop.from_step == 0) return row < 32;

@@ -12,7 +12,9 @@ namespace {
 
 void tile_by_tile(const BlockCopy& copy, Block block) {
   for_each_tile(copy, block, [&](char* to, const char* from) {
-    copy.tile(to, from, block.size[0], block.size[1]);
+    if (copy.rows.list == nullptr) return copy.tile(to, from, block.size[0], block.size[1]);
+    for (const Offsets& row : std::span(copy.rows.list, block.size[1]))
+      copy.tile(to + row[0], from + row[1], block.size[0], 1);
   });
 }
 

@@ -59,7 +59,6 @@ constexpr bool are_channels(int64_t count, int64_t size) {
   return is_lane(size) && count > 1 && (count <= 4 || count * size < kNarrowestVector);
 }
 
-// Rows may be listed only if the columns are, or if vectors turn dense columns of lanes.
 MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& copy));
 
 }  // namespace mylib::copy

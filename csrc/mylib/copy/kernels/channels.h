@@ -30,7 +30,6 @@ class ChannelShuffle {
       : channels_(static_cast<int>(size[Split ? 1 : 0])),
         size_(copy.tile.pixel.size),
         bytes_(size[Split ? 0 : 1] * size_),
-        pitch_(Split ? copy.rows.stride[0] : copy.columns.stride[1]),
         mirrored_((Split ? copy.columns : copy.rows).stride[1] < 0),
         swapped_(Split && copy.rows.stride[1] < 0) {
     const int n = channels();
@@ -62,7 +61,8 @@ class ChannelShuffle {
   void move(const BlockCopy& copy, Block block) const {
     using V = Bytes<Width>;
     const int n = channels();
-    const int64_t pitch = pitch_;
+    std::array<int64_t, kMost> planes{};
+    for (int c = 0; c < n; ++c) planes[c] = Split ? copy.rows[c][0] : copy.columns[c][1];
     const int64_t last = bytes_ - Width;
     const int64_t group = int64_t{n} * kPiece;
     std::array<V, size_t{kMost} * kMost> masks;
@@ -75,7 +75,7 @@ class ChannelShuffle {
     if (swapped_) block.from -= (n - 1) * size_;
 
     const auto read = [=](const char* from, int64_t at, int k) MYLIB_LAMBDA {
-      if constexpr (!Split) return load<V>(from + (k * pitch) + (direction * at));
+      if constexpr (!Split) return load<V>(from + planes[k] + (direction * at));
       V v{};
       unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
         load_piece(v, p, from + (direction * ((at * n) + (p * group))) + (int64_t{k} * kPiece));
@@ -83,7 +83,7 @@ class ChannelShuffle {
       return v;
     };
     const auto write = [=](char* to, int64_t at, int c, V v) MYLIB_LAMBDA {
-      if constexpr (Split) return store(to + (c * pitch) + at, v);
+      if constexpr (Split) return store(to + planes[c] + at, v);
       unroll<kPiecesOf<V>>([&](int p) MYLIB_LAMBDA {
         store_piece(to + (at * n) + (direction * p * group) + (int64_t{c} * kPiece), p, v);
       });
@@ -109,7 +109,6 @@ class ChannelShuffle {
   int channels_;
   int64_t size_;
   int64_t bytes_;  // Of one channel in a tile.
-  int64_t pitch_;  // From channel to channel, where they are apart.
   bool mirrored_;
   bool swapped_;  // Whether interleaved channels are read in reverse order.
   std::array<std::array<uint8_t, kPiece>, size_t{kMost} * kMost> masks_;
@@ -127,14 +126,13 @@ BlockCopy::Kernel shuffle_of(int64_t channels) {
 inline BlockCopy::Kernel choose_channels(const BlockCopy& copy) {
   if constexpr (kFastByteShuffle) {
     const int64_t size = copy.tile.pixel.size;
-    const auto are_interleaved = [&](size_t side, int64_t stride) {
+    const auto are_interleaved = [&](size_t side, const Starts& pixels) {
       return are_channels(copy.most[side], size) && copy.least[side] == copy.most[side] &&
-             std::abs(stride) == copy.most[side] * size &&
+             pixels.list == nullptr && std::abs(pixels.stride[side]) == copy.most[side] * size &&
              copy.least[1 - side] * size >= kNarrowestVector;
     };
-    if (copy.columns.list != nullptr || copy.rows.list != nullptr) return nullptr;
-    if (are_interleaved(0, copy.rows.stride[0])) return shuffle_of<false>(copy.most[0]);
-    if (are_interleaved(1, copy.columns.stride[1])) return shuffle_of<true>(copy.most[1]);
+    if (are_interleaved(0, copy.rows)) return shuffle_of<false>(copy.most[0]);
+    if (are_interleaved(1, copy.columns)) return shuffle_of<true>(copy.most[1]);
   }
   return nullptr;
 }
