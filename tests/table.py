@@ -151,6 +151,27 @@ TABLE = {
             )
         ],
     ),
+    "contiguous": Row(
+        [
+            Sample((X,), torch.clone),
+            Sample((X,), torch.clone, {"memory_format": torch.channels_last}),
+        ],
+        [Edge(lambda x, _: x.mT.clone(), lambda op, x, _: op(x.mT), arguments=no_dims)],
+    ),
+    "rot90": Row(
+        [
+            Sample((X,), lambda x: x.rot90(1, [-2, -1])),
+            Sample((X, -5, [2, 0]), lambda x: x.rot90(-5, [2, 0])),
+        ],
+        [
+            Edge(
+                lambda x, dims, k=k: x.rot90(k, dims),
+                lambda op, x, dims, k=k: op(x, k, dims),
+                arguments=lambda shape: itertools.permutations(range(len(shape)), 2),
+            )
+            for k in range(4)
+        ],
+    ),
     "argmax": Row(
         [Sample((X, 1), lambda x: x.argmax(1))], [Edge(torch.argmax, arguments=single_dims)]
     ),

@@ -5,6 +5,7 @@ import torch
 from differential import assert_same_program
 from oracles import FLOATS
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import SampleInput
 from torch.utils._pytree import tree_leaves
 
 import torch_ext
@@ -15,9 +16,13 @@ EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
 CHOOSE = ["topk", "kthvalue", "nanmedian"]  # Among equal values. Stock's median is a stable sort's.
 EXACT += [*CHOOSE, "median", "nonzero"]
 QUANTILES = ["quantile", "nanquantile"]
+MOVE = {"roll": "roll", **{f"nn.functional.{n}": n for n in ("pixel_shuffle", "pixel_unshuffle")}}
+COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "t_copy", "permute_copy"]
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
+    **{name: {takeover} for name, takeover in MOVE.items()},
+    **{name: {"copy_"} for name in COPY},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc", "index_add")},
@@ -56,6 +61,8 @@ def is_promised(info, sample, stock):
         return tensors[0].numel() > 0 and turns % 4 != 0
     if stock.error or stock.warnings or any(x.numel() == 0 for x in tensors):
         return False
+    if info.name in MOVE:
+        return True
     if info.name == "index_add":
         dim, index, source = sample.args
         has_rows = dim == 0 and index.dim() == 1 and source.dim() > 0
@@ -77,15 +84,27 @@ def is_promised(info, sample, stock):
     return sample.kwargs.get("dtype") in (None, dtype)
 
 
+def samples_of(info, dtype, requires_grad):
+    """Dense tensors need no rearranging, so those of a copy come with their dims reversed too."""
+    for sample in info.sample_inputs("cpu", dtype, requires_grad=requires_grad):
+        yield sample
+        if info.name in COPY or info.name in MOVE:
+            x, order = sample.input.detach(), [*reversed(range(sample.input.dim()))]
+            turned = x.permute(order).contiguous().permute(order).requires_grad_(requires_grad)
+            yield SampleInput(turned, args=sample.args, kwargs=sample.kwargs)
+
+
 @each_info
 def test_samples_in_every_dtype(info):
     promised = 0
     for dtype in sorted(info.supported_dtypes("cpu") - {torch.complex32}, key=str):
         differentiable = dtype in info.supported_backward_dtypes("cpu") and info.supports_autograd
         for requires_grad in {False, differentiable}:
-            for sample in info.sample_inputs("cpu", dtype, requires_grad=requires_grad):
+            for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
-                if is_promised(info, sample, stock):
+                if info.name in COPY:  # Only the tally can tell which of these copy.
+                    promised += calls["copy_", TAKEN] > 0
+                elif is_promised(info, sample, stock):
                     promised += 1
                     assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
     assert promised >= len(FLOATS) * (1 if info.name in ("isinf", "isnan") else 2)

@@ -94,6 +94,13 @@ class Draw:
 # The name in the override, and a call that reaches it.
 CALLS = {
     "flip": lambda c, x, y: x.flip(c.dims),
+    "copy_": lambda c, x, y: x.movedim(c.dim, 0).to(
+        c.result_type or c.dtype, memory_format=torch.contiguous_format, copy=True
+    ),
+    "copy_ with a broadcast": lambda c, x, y: (
+        x.new_zeros(x.shape[::-1]).permute([*reversed(range(x.dim()))]).copy_(y)
+    ),
+    "roll": lambda c, x, y: x.roll([c.k - 7 * d for d in c.dims] or c.k, c.dims),
     "vector_norm": lambda c, x, y: torch.linalg.vector_norm(
         x, c.p, c.dims, c.keepdim, dtype=c.result_type if x.dtype == c.dtype else None
     ),
@@ -185,6 +192,8 @@ def draw_shape(rng, name):
         return [rng.randrange(66_000, 70_000)]
     large = name in ("sum", "mean", "nansum", "isnan", "equal", "topk")
     least, most = (2048, 60_000) if large else (0, 4000)
+    if name.startswith(("copy_", "roll")):
+        least, most = 4096, 30_000
     if "norm" in name:
         least = 256
     while math.prod(shape := random_shape(rng, most)) < least:

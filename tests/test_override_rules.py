@@ -16,6 +16,17 @@ NAMES = {
 }
 # The input, the call, and the operator that takes it.
 TAKEN = [
+    ("rand(70, 90)", "x.T.contiguous()", "copy_"),
+    ("pixels(80, 90, 3)", "x.permute(2, 0, 1).reshape(-1)", "copy_"),
+    ("pixels(80, 90, 4)", "x[..., :3].clone()", "copy_"),
+    ("pixels(80, 90, 1)", "x.expand(-1, -1, 3).contiguous()", "copy_"),
+    ("rand(1, 3, 80, 90)", "x.to(torch.bfloat16, memory_format=torch.channels_last)", "copy_"),
+    ("rand(80, 200)", "x[:, ::2].contiguous()", "copy_"),
+    ("rand(80, 200)", "x[:, ::2].T.contiguous()", "copy_"),
+    ("rand(40, 50)", "x.roll((1, 2), (0, 1))", "roll"),
+    ("rand(40, 50)", "x.roll(7)", "roll"),
+    ("rand(12, 16, 16)", "F.pixel_shuffle(x, 2)", "pixel_shuffle"),
+    ("rand(12, 16, 16)", "F.pixel_unshuffle(x, 4)", "pixel_unshuffle"),
     ("rand(300, 300) > 0.5", "x.sum()", "sum"),
     ("pixels(50, 50, 3)", "x.sum((0, 1))", "sum"),
     ("pixels(1000, 3).int()", "x.sum(1)", "sum"),
@@ -75,6 +86,13 @@ TAKEN = [
     ("rand(30, 4) > 0.5", "torch.where(x)[1]", "nonzero"),
 ]
 DECLINED = [
+    ("rand(60, 60)", "x.T.contiguous(), x.T.roll(7), x[:9].roll(1, 0)"),
+    ("rand(200, 200)", "x.clone(), x.T.clone(), x.bfloat16(), x[:, 9:].contiguous()"),
+    ("rand(200, 200)", "x[:, :1].expand(-1, 200).clone(), x[:, ::3].clone()"),
+    ("rand(200, 200)", "x.new_empty(200, 400)[:, ::2].copy_(x.T)"),
+    ("rand(200, 200)", "x.T.to(torch.float64, memory_format=torch.contiguous_format)"),
+    ("rand(200, 200)", "x.new_empty(200, 200, dtype=torch.uint8).copy_(x.T)"),
+    ("rand(4, 8, 8)", "F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2)"),
     ("rand(300, 300)", "x.sum() + x.sum(0) + x.mean(1)"),
     ("rand(300, 300).long()", "x.sum(1)"),
     ("rand(5, 3)", "x.sum(1)"),

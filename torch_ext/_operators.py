@@ -145,6 +145,22 @@ _ROWS = [
         _with_mask,
         mixes=lambda _: [1, 3],  # A shard of the channels would need its own mean and std.
     ),
+    Operator(
+        "contiguous",
+        twins.contiguous,
+        lambda op, x, dims: op(twins.innermost(x, dims)),
+        dims=(0,),
+        rounds=False,
+        mixes=lambda _: [],
+    ),
+    Operator(
+        "rot90",
+        twins.rot90,
+        lambda op, x, dims: op(x, 1, dims),
+        dims=(-2, -1),
+        rounds=False,
+        mixes=lambda arguments: arguments["dims"],
+    ),
     _normalize("normalize"),
     _normalize("normalize_"),
     _position("argmin"),

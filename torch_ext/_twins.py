@@ -52,6 +52,20 @@ def mirror_normalize(x: Tensor, mask: Tensor, _: list[int]) -> Tensor:
     return (x - mean) / std
 
 
+def innermost(x: Tensor, dims: list[int]) -> Tensor:
+    """A view in which `dims` are the last dimensions."""
+    return x.movedim(dims, list(range(-len(dims), 0)))
+
+
+def contiguous(x: Tensor, dims: list[int]) -> Tensor:
+    return innermost(x, dims).clone(memory_format=torch.contiguous_format)
+
+
+def rot90(x: Tensor, dims: list[int]) -> Tensor:
+    """Stock's own result is a transposed view, which its users then make dense."""
+    return x.rot90(1, dims).contiguous()
+
+
 def loss_of(stock: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def loss(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
         if dims:
@@ -81,8 +95,7 @@ QUARTILES = [0.25, 0.5, 0.75]
 
 def quartiles(x: Tensor, dims: list[int]) -> Tensor:
     """Stock takes one dimension, and neither integers nor half types."""
-    last = list(range(-len(dims), 0))
-    rows = x.movedim(dims, last).flatten(-len(dims)) if dims else x.flatten()
+    rows = innermost(x, dims).flatten(-len(dims)) if dims else x.flatten()
     rows = rows if x.dtype == torch.float64 else rows.float()
     return rows.quantile(rows.new_tensor(QUARTILES), -1).to(real(x.new_empty(0)).dtype)
 

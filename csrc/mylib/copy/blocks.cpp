@@ -69,7 +69,11 @@ Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
   copy_.fills_vectors = sides_.fills_vectors;
   copy_.has_dense_columns = sides_.has_dense_columns;
   copy_.is_crowded = copy_.has_dense_columns && is_crowded(copy_);
-  if (copy_.fills_vectors && tile.lookahead != 0) copy_.ahead = lookahead(target);
+  // A small call finds its data in the cache, unless it is a narrow piece of a large array.
+  const bool is_large = tile.lookahead != 0;
+  const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
+  if (copy_.fills_vectors && (is_large || reaches_far))
+    copy_.ahead = {is_large && target == Target::kResult ? result_ahead() : 0, source_ahead()};
   choose_block_kernel(copy_);
 }
 
@@ -152,24 +156,21 @@ Starts Blocks::find_starts(size_t side) {
   return {innermost, list};
 }
 
-// The hardware follows neither many columns nor many rows at once. So a kernel fetches further down
-// its columns, or later columns if these are short, and later rows of the result.
-Offsets Blocks::lookahead(Target target) const {
-  constexpr int64_t kDown = 2 * int64_t{kCacheLine};
+// The hardware follows neither many rows nor many columns at once. So a kernel fetches a later row.
+int64_t Blocks::result_ahead() const {
   constexpr int64_t kRows = 8;
+  const int64_t in_strip = kNarrowestVector / copy_.tile.pixel.size;
+  const int64_t steps = ceil_div(std::max(kRows, in_strip), cuts_[1].step);
+  return (is_reversed() ? -steps : steps) * sides_.dims[1].stride[0];
+}
+
+// And it fetches further down long columns, or else later columns, or else the next tile.
+int64_t Blocks::source_ahead() const {
   const int64_t size = copy_.tile.pixel.size;
   const loop::Dims<2>& dims = sides_.dims;
-  Offsets ahead{0, dims[2].stride[1]};
-  if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) {
-    ahead[1] = kDown;
-  } else if (cuts_[0].count > 1) {
-    ahead[1] = std::min(cuts_[0].steps, usual_size(size)[0]) * dims[0].stride[1];
-  }
-  if (target == Target::kResult) {
-    const int64_t steps = ceil_div(std::max(kRows, kNarrowestVector / size), cuts_[1].step);
-    ahead[0] = (is_reversed() ? -steps : steps) * dims[1].stride[0];
-  }
-  return ahead;
+  if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) return 2 * int64_t{kCacheLine};
+  if (cuts_[0].count == 1 && dims[2].size > 1) return dims[2].stride[1];
+  return ceil_div(usual_size(size)[0], cuts_[0].step) * dims[0].stride[1];
 }
 
 // Counts in the order of the sides, but takes reversed columns from their lowest address, as a
@@ -194,6 +195,7 @@ Offsets Blocks::locate(int64_t index, BlockSize& size) const {
 void Blocks::for_each(int64_t begin, int64_t end, Visit visit) const {
   constexpr int64_t kBlocksDown = 8;
   const auto index_of_pixel = [&](int64_t pixel) {
+    if (pixel == 0 || pixel == pixels_) return pixel == 0 ? 0 : count_;
     return static_cast<int64_t>(__int128_t{pixel} * count_ / pixels_);
   };
   const int64_t last = index_of_pixel(end);

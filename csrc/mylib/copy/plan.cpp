@@ -11,8 +11,6 @@
 namespace mylib::copy {
 namespace {
 
-// A call that moves no more than this finds its source in L2, where a prefetch is only a cost.
-constexpr int64_t kFitsCache = int64_t{256} << 10;
 
 // Takes a short, dense dimension into the pixel, which frees both sides of a tile for longer ones.
 // So H x W x 3 bytes, flipped along W, become H x W pixels of 3 bytes.

@@ -12,8 +12,9 @@ Runs::Runs(CopyPlan plan, int64_t item_size)
     : plan_(std::move(plan)), item_shift_(std::countr_zero<uint64_t>(item_size)) {
   const TileCopy& tile = plan_.tile;
   const int64_t size = tile.pixel.size;
-  if (tile.to_stride[0] != size || tile.from_stride[0] != size || tile.pixel.shuffled)
-    staged_.emplace(plan_.dims, tile, Blocks::Target::kBuffer);
+  if (tile.to_stride[0] == size && tile.from_stride[0] == size && !tile.pixel.shuffled) return;
+  staged_.emplace(plan_.dims, tile, Blocks::Target::kBuffer);
+  of_largest_ = staged_->from_buffer(staged_->copy().most);
 }
 
 void Runs::for_each(const char* from, int64_t begin, int64_t end, Take take) const {
@@ -21,12 +22,11 @@ void Runs::for_each(const char* from, int64_t begin, int64_t end, Take take) con
   if (!staged_) return give(plan_.dims, 0, from, {begin, end}, take);
   memory::Scratch scratch;
   char* buffer = scratch.take(staged_->buffer_size());
-  loop::Dims<2> dims;
-  BlockSize of_dims{};
   staged_->for_each(begin, end, [&](Offsets at, const BlockSize& size) {
     staged_->copy()({buffer, from + at[1], size});
-    if (std::exchange(of_dims, size) != size) dims = staged_->from_buffer(size);
-    give(dims, at[0], buffer, {0, loop::count(dims)}, take);
+    const Range all{0, size[0] * size[1] * size[2]};
+    if (size == staged_->copy().most) return give(of_largest_, at[0], buffer, all, take);
+    give(staged_->from_buffer(size), at[0], buffer, all, take);
   });
 }
 

@@ -30,6 +30,7 @@ class Runs {
   CopyPlan plan_;
   int item_shift_;
   std::optional<Blocks> staged_;  // None if the source has such runs itself.
+  loop::Dims<2> of_largest_;      // From the buffer, for the largest block.
 };
 
 }  // namespace mylib::copy

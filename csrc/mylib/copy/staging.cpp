@@ -1,6 +1,8 @@
 // Conversion kernels take dense rows. Other layouts are first made dense by a CopyPlan, in scratch
 // memory and in their own type.
 #include <cstring>
+#include <optional>
+#include <utility>
 
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/copy/plan.h"
@@ -17,18 +19,54 @@ View view_of(const Buffer& buffer, const Extent& extent) {
   return {buffer.data, buffer.type, {size_of(buffer.type), row, row * extent[1]}};
 }
 
+// A caller stages piece after piece of the same few shapes, and a plan can cost as much as a piece.
+// So each thread keeps its latest plans.
+class RecentPlans {
+ public:
+  // Copies along dimensions dim(0) to dim(rank - 1), which have byte strides.
+  static void run(char* to, const char* from, int64_t item_size, size_t rank, auto dim) {
+    RecentPlans& recent = of_thread();
+    recent.wanted_.isa = detail::isa_index();
+    recent.wanted_.item_size = item_size;
+    recent.wanted_.dims.resize(rank);
+    for (size_t d = 0; d < rank; ++d) recent.wanted_.dims[d] = dim(d);
+    recent.find().run(to, from);
+  }
+
+ private:
+  struct Key {
+    int isa = 0;
+    int64_t item_size = 0;
+    loop::Dims<2> dims;
+
+    bool operator==(const Key&) const = default;
+  };
+
+  static RecentPlans& of_thread() {
+    thread_local RecentPlans recent;
+    return recent;
+  }
+
+  const CopyPlan& find() {
+    for (const auto& entry : entries_) {
+      if (entry && entry->first == wanted_) return entry->second;
+    }
+    const int64_t bytes = loop::count(wanted_.dims) * wanted_.item_size;
+    CopyPlan plan(wanted_.dims, wanted_.item_size, 0, bytes);
+    return entries_[made_++ % entries_.size()].emplace(wanted_, std::move(plan)).second;
+  }
+
+  Key wanted_;
+  // Enough for three inputs and a result, each with a shorter last piece.
+  std::array<std::optional<std::pair<Key, CopyPlan>>, 8> entries_;
+  size_t made_ = 0;
+};
+
 // Between views of one type.
 void move(const View& to, const View& from, const Extent& extent) {
-  loop::Dims<2> dims;
-  dims.reserve(extent.size());
-  for (size_t d = 0; d < extent.size(); ++d) {
-    if (extent[d] == 1) continue;
-    loop::Dim<2>& dim = dims.emplace_back();
-    dim.size = extent[d];
-    dim.stride = {to.strides[d], from.strides[d]};
-  }
-  const int64_t bytes = loop::count(dims) * size_of(to.type);
-  CopyPlan(std::move(dims), size_of(to.type), 0, bytes).run(to.data, from.data);
+  RecentPlans::run(to.data, from.data, size_of(to.type), extent.size(), [&](size_t d) {
+    return loop::Dim<2>{extent[d], {to.strides[d], from.strides[d]}};
+  });
 }
 
 // Whether the conversion kernel alone is the quickest way between a view and a buffer of `type`.
@@ -51,7 +89,10 @@ void convert_rows(const View& to, const View& from, const Extent& extent) {
 }  // namespace
 
 void rearrange(const Problem& problem) {
-  CopyPlan::of_flip(problem, 0).run(problem.to, problem.from);
+  const size_t rank = problem.sizes.size();
+  RecentPlans::run(problem.to, problem.from, problem.item_size, rank, [&](size_t d) {
+    return loop::Dim<2>{problem.sizes[rank - 1 - d], byte_strides(problem, rank - 1 - d)};
+  });
 }
 
 void to_buffer(const Buffer& to, const View& from, const Extent& extent) {
