@@ -16,6 +16,7 @@ using detail::kCacheLine;
 constexpr int64_t kSideBytes = 256;
 // A line of each column stays in L1, and more of them would leave no room for the rest.
 constexpr int64_t kMostColumns = 128;
+constexpr int64_t kFarColumns = 1024;  // In bytes.
 // A block with a short side grows to this size in other directions. Both its copies fit L1.
 constexpr int64_t kBlockBytes = int64_t{16} << 10;
 
@@ -90,7 +91,9 @@ void Blocks::cut_sides(Target target) {
   const auto least = [&](size_t side) {
     return sides_.length(side) < 2 * usual[side] ? sides_.length(side) : usual[side];
   };
-  cut(0, std::max(least(0), in_block / least(1)));
+  // Each strip comes back to every column, so far ones must be few: each has a page of its own.
+  const bool are_far = sides_.fills_vectors && !has_channels && std::abs(sides_.dims[0].stride[1]) >= kFarColumns;
+  cut(0, are_far ? least(0) : std::max(least(0), in_block / least(1)));
   cut(1, std::max(least(1), in_block / cuts_[0].most()));
   const int64_t tiles = std::max<int64_t>(in_block / cuts_[0].most() / cuts_[1].most(), 1);
   sides_.stack(tiles);
@@ -164,13 +167,12 @@ int64_t Blocks::result_ahead() const {
   return (is_reversed() ? -steps : steps) * sides_.dims[1].stride[0];
 }
 
-// And it fetches further down long columns, or else later columns, or else the next tile.
+// And it fetches further down long columns, or else in the next block or tile.
 int64_t Blocks::source_ahead() const {
   const int64_t size = copy_.tile.pixel.size;
   const loop::Dims<2>& dims = sides_.dims;
   if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) return 2 * int64_t{kCacheLine};
-  if (cuts_[0].count == 1 && dims[2].size > 1) return dims[2].stride[1];
-  return ceil_div(usual_size(size)[0], cuts_[0].step) * dims[0].stride[1];
+  return cuts_[0].count > 1 ? cuts_[0].steps * dims[0].stride[1] : dims[2].stride[1];
 }
 
 // Counts in the order of the sides, but takes reversed columns from their lowest address, as a
