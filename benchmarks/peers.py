@@ -53,6 +53,22 @@ def opencv() -> Iterator[Match]:
             yield f"meanStdDev {name}", ours, partial(lambda a: cv2.meanStdDev(a)[::-1], a)
 
 
+def opencv_layouts() -> Iterator[Match]:
+    """Through the override, but for the turns: torch's own are views, which a user must copy."""
+    for name, x in images():
+        a = x.numpy()
+        yield f"transpose {name}", x.transpose(0, 1).contiguous, partial(cv2.transpose, a)
+        for k, code in ((1, cv2.ROTATE_90_COUNTERCLOCKWISE), (3, cv2.ROTATE_90_CLOCKWISE)):
+            ours = partial(ops.rot90.default, x, k, [0, 1])
+            yield f"rotate {90 * k} {name}", ours, partial(cv2.rotate, a, code)
+        if x.dim() == 3:
+            planes = x.permute(2, 0, 1).contiguous()
+            yield f"split {name}", x.permute(2, 0, 1).contiguous, partial(cv2.split, a)
+            theirs = partial(cv2.merge, list(planes.numpy()))
+            yield f"merge {name}", planes.permute(1, 2, 0).contiguous, theirs
+        yield f"flip {name}", partial(x.flip, 1), partial(cv2.flip, a, 1)
+
+
 def opencv_histograms() -> Iterator[Match]:
     noise = torch.randint(0, 256, (1080, 1920), dtype=torch.uint8)
     sky = (torch.arange(1080 * 1920) // 9000).to(torch.uint8).view(1080, 1920)
@@ -224,6 +240,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     peers: dict[str, Callable[[], Iterator[Match]]] = {
         f"OpenCV {cv2.__version__}": opencv,
+        f"OpenCV {cv2.__version__}, layouts": opencv_layouts,
         f"OpenCV {cv2.__version__}, calcHist": opencv_histograms,
         f"NumPy {np.__version__}": numpy,
         f"NumPy {np.__version__}, scans and counts": numpy_scans,

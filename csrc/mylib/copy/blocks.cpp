@@ -70,19 +70,15 @@ Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
   copy_.fills_vectors = sides_.fills_vectors;
   copy_.has_dense_columns = sides_.has_dense_columns;
   copy_.is_crowded = copy_.has_dense_columns && is_crowded(copy_);
-  // A small call finds its data in the cache, unless it is a narrow piece of a large array.
-  const bool is_large = tile.lookahead != 0;
-  const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
-  if (copy_.fills_vectors && (is_large || reaches_far))
-    copy_.ahead = {is_large && target == Target::kResult ? result_ahead() : 0, source_ahead()};
+  if (copy_.fills_vectors) copy_.ahead = lookahead(/*is_large=*/tile.lookahead != 0, target);
   choose_block_kernel(copy_);
 }
 
 void Blocks::cut_sides(Target target) {
   const int64_t size = copy_.tile.pixel.size;
   // Channels need no room in the cache, but many pixels to repay their masks.
-  const bool has_channels = sides_.has_dense_columns &&
-                            are_channels(std::min(sides_.length(0), sides_.length(1)), size);
+  const bool has_channels =
+      sides_.has_dense_columns && are_channels(std::min(sides_.length(0), sides_.length(1)), size);
   const int64_t in_block = kBlockBytes * (has_channels ? 2 : 1) / size;
   std::array usual = sides_.transposes ? usual_size(size) : std::array<int64_t, 2>{1, 1};
   // From a buffer, each row costs a call.
@@ -92,7 +88,8 @@ void Blocks::cut_sides(Target target) {
     return sides_.length(side) < 2 * usual[side] ? sides_.length(side) : usual[side];
   };
   // Each strip comes back to every column, so far ones must be few: each has a page of its own.
-  const bool are_far = sides_.fills_vectors && !has_channels && std::abs(sides_.dims[0].stride[1]) >= kFarColumns;
+  const bool are_far =
+      sides_.fills_vectors && !has_channels && std::abs(sides_.dims[0].stride[1]) >= kFarColumns;
   cut(0, are_far ? least(0) : std::max(least(0), in_block / least(1)));
   cut(1, std::max(least(1), in_block / cuts_[0].most()));
   const int64_t tiles = std::max<int64_t>(in_block / cuts_[0].most() / cuts_[1].most(), 1);
@@ -159,20 +156,31 @@ Starts Blocks::find_starts(size_t side) {
   return {innermost, list};
 }
 
-// The hardware follows neither many rows nor many columns at once. So a kernel fetches a later row.
-int64_t Blocks::result_ahead() const {
-  constexpr int64_t kRows = 8;
-  const int64_t in_strip = kNarrowestVector / copy_.tile.pixel.size;
-  const int64_t steps = ceil_div(std::max(kRows, in_strip), cuts_[1].step);
-  return (is_reversed() ? -steps : steps) * sides_.dims[1].stride[0];
-}
-
-// And it fetches further down long columns, or else in the next block or tile.
-int64_t Blocks::source_ahead() const {
+// The hardware follows a few runs, or short ones that are adjacent. Elsewhere a kernel fetches a
+// later row of the result. In the source it fetches further down long columns, or in the next
+// block.
+Offsets Blocks::lookahead(bool is_large, Target target) const {
+  constexpr int64_t kFewRuns = 16;
+  constexpr int64_t kRowsAhead = 8;
+  const auto is_followed = [&](size_t side, int64_t pitch) {
+    return sides_.length(side) <= kFewRuns || std::abs(pitch) <= kCacheLine;
+  };
   const int64_t size = copy_.tile.pixel.size;
   const loop::Dims<2>& dims = sides_.dims;
-  if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) return 2 * int64_t{kCacheLine};
-  return cuts_[0].count > 1 ? cuts_[0].steps * dims[0].stride[1] : dims[2].stride[1];
+  Offsets ahead{};
+  if (is_large && target == Target::kResult && !is_followed(1, copy_.rows.stride[0])) {
+    const int64_t steps = ceil_div(std::max(kRowsAhead, kNarrowestVector / size), cuts_[1].step);
+    ahead[0] = (is_reversed() ? -steps : steps) * dims[1].stride[0];
+  }
+  // A small call finds its source in the cache, unless that is a narrow piece of a large array.
+  const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
+  if (!(is_large || reaches_far) || is_followed(0, copy_.columns.stride[1])) return ahead;
+  if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) {
+    ahead[1] = 2 * int64_t{kCacheLine};
+  } else {
+    ahead[1] = cuts_[0].count > 1 ? cuts_[0].steps * dims[0].stride[1] : dims[2].stride[1];
+  }
+  return ahead;
 }
 
 // Counts in the order of the sides, but takes reversed columns from their lowest address, as a
