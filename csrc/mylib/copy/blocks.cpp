@@ -12,19 +12,22 @@ namespace {
 using detail::ceil_div;
 using detail::kCacheLine;
 
-// A side of a block is this long if it can be: the hardware then fetches ahead within it.
-constexpr int64_t kSideBytes = 256;
-// A line of each column stays in L1, and more of them would leave no room for the rest.
-constexpr int64_t kMostColumns = 128;
-constexpr int64_t kFarColumns = 1024;  // In bytes.
 // A block with a short side grows to this size in other directions. Both its copies fit L1.
 constexpr int64_t kBlockBytes = int64_t{16} << 10;
 
-// Pixels in a row and in a column of a block that transposes a large matrix.
-std::array<int64_t, 2> usual_size(int64_t pixel) {
+// Pixels in a row and in a column of a block that transposes a large matrix. The result gets whole
+// cache lines, and the source is read in long runs.
+std::array<int64_t, 2> tall_block(int64_t pixel) {
+  return {4 * band_of(pixel), is_lane(pixel) ? 256 : 128};
+}
+
+// The same for a block that goes through a buffer. It is read and written apart, so both sides need
+// runs within which the hardware fetches ahead.
+std::array<int64_t, 2> square_block(int64_t pixel) {
+  constexpr uint64_t kSideBytes = 256;
   constexpr uint64_t kLeast = 8;
-  const uint64_t in_side = std::max<uint64_t>(kSideBytes / pixel, kLeast);
-  return {std::min(static_cast<int64_t>(std::bit_floor(in_side)), kMostColumns),
+  const uint64_t in_side = std::max(kSideBytes / pixel, kLeast);
+  return {static_cast<int64_t>(std::bit_floor(in_side)),
           static_cast<int64_t>(std::bit_ceil(in_side))};
 }
 
@@ -41,16 +44,19 @@ bool crowd(int64_t count, int64_t ways, Offset offset) {
   return false;
 }
 
-// The lines of the columns must last for the four strips that use them, and those of a strip's rows
-// until they are full.
-bool is_crowded(const BlockCopy& copy) {
+// The lines of a band's columns must last for the four strips that use them, and those of a strip's
+// rows until they are full.
+bool is_crowded(const Sides& sides, int64_t size, Blocks::Target target) {
   constexpr int64_t kWays = 8;
-  const int64_t size = copy.tile.pixel.size;
-  if (std::min(copy.least[0], copy.least[1]) * size < kCacheLine / 2) return false;
-  const auto column = [&](int64_t i) { return copy.columns[i][1]; };
-  const auto row = [&](int64_t j) { return copy.rows[j][0]; };
-  return crowd(std::min(copy.most[0], usual_size(size)[0]), kWays, column) ||
-         (size <= 2 && crowd(kNarrowestVector / size, kWays / 2, row));
+  constexpr int64_t kRowsInUse = 16;  // Of bytes, a strip has so many. Others are being fetched.
+  if (!sides.has_dense_columns ||
+      std::min(sides.length(0), sides.length(1)) * size < kCacheLine / 2)
+    return false;
+  const auto column = [&](int64_t i) { return sides.start(0, i)[1]; };
+  const auto row = [&](int64_t j) { return sides.start(1, j)[0]; };
+  return crowd(std::min(sides.length(0), band_of(size)), kWays, column) ||
+         (target == Blocks::Target::kResult &&
+          crowd(std::min(sides.length(1), kRowsInUse), size == 1 ? kWays / 2 : kWays, row));
 }
 
 }  // namespace
@@ -60,6 +66,7 @@ Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
       pixels_(loop::count(dims)) {
   copy_.tile = tile;
   if (sides_.transposes) copy_.tile.lookahead = 0;
+  copy_.is_crowded = is_crowded(sides_, tile.pixel.size, target);
   cut_sides(target);
   find_members(target);
   copy_.columns = find_starts(0);
@@ -69,7 +76,6 @@ Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
   copy_.most = {cuts_[0].most(), cuts_[1].most(), cuts_[2].most()};
   copy_.fills_vectors = sides_.fills_vectors;
   copy_.has_dense_columns = sides_.has_dense_columns;
-  copy_.is_crowded = copy_.has_dense_columns && is_crowded(copy_);
   if (copy_.fills_vectors) copy_.ahead = lookahead(/*is_large=*/tile.lookahead != 0, target);
   choose_block_kernel(copy_);
 }
@@ -80,17 +86,24 @@ void Blocks::cut_sides(Target target) {
   const bool has_channels =
       sides_.has_dense_columns && are_channels(std::min(sides_.length(0), sides_.length(1)), size);
   const int64_t in_block = kBlockBytes * (has_channels ? 2 : 1) / size;
-  std::array usual = sides_.transposes ? usual_size(size) : std::array<int64_t, 2>{1, 1};
+  std::array<int64_t, 2> usual{1, 1};
+  if (sides_.transposes) {
+    const bool is_direct = sides_.has_dense_columns && !copy_.is_crowded &&
+                           target == Target::kResult && size <= kNarrowestVector;
+    usual = is_direct ? tall_block(size) : square_block(size);
+  }
+  // A middling array still needs enough blocks to share out.
+  constexpr int64_t kFewestBlocks = 8;
+  const int64_t share = pixels_ / kFewestBlocks / std::min(usual[0], sides_.length(0));
+  usual[1] = std::min(usual[1], std::max(share, ceil_div(2 * int64_t{kCacheLine}, size)));
   // From a buffer, each row costs a call.
-  if (target == Target::kBuffer && is_lane(size)) usual[0] = std::max(usual[0], kMostColumns);
+  constexpr int64_t kWorthACall = 128;
+  if (target == Target::kBuffer && is_lane(size)) usual[0] = std::max(usual[0], kWorthACall);
   // The halves of a side that is little longer than usual would be too short.
   const auto least = [&](size_t side) {
     return sides_.length(side) < 2 * usual[side] ? sides_.length(side) : usual[side];
   };
-  // Each strip comes back to every column, so far ones must be few: each has a page of its own.
-  const bool are_far =
-      sides_.fills_vectors && !has_channels && std::abs(sides_.dims[0].stride[1]) >= kFarColumns;
-  cut(0, are_far ? least(0) : std::max(least(0), in_block / least(1)));
+  cut(0, std::max(least(0), in_block / least(1)));
   cut(1, std::max(least(1), in_block / cuts_[0].most()));
   const int64_t tiles = std::max<int64_t>(in_block / cuts_[0].most() / cuts_[1].most(), 1);
   sides_.stack(tiles);
@@ -175,10 +188,12 @@ Offsets Blocks::lookahead(bool is_large, Target target) const {
   // A small call finds its source in the cache, unless that is a narrow piece of a large array.
   const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
   if (!(is_large || reaches_far) || is_followed(0, copy_.columns.stride[1])) return ahead;
-  if (cuts_[1].count > 1 || sides_.length(1) * size > 2 * kSideBytes) {
-    ahead[1] = 2 * int64_t{kCacheLine};
+  if (cuts_[1].count > 1 || sides_.length(1) * size > 8 * kCacheLine) {
+    ahead[1] = kCacheLine;
   } else {
-    ahead[1] = cuts_[0].count > 1 ? cuts_[0].steps * dims[0].stride[1] : dims[2].stride[1];
+    ahead[1] = sides_.length(0) >= 4 * band_of(size) || dims[2].size == 1
+                   ? ceil_div(2 * band_of(size), cuts_[0].step) * dims[0].stride[1]
+                   : dims[2].stride[1];
   }
   return ahead;
 }
@@ -203,7 +218,7 @@ Offsets Blocks::locate(int64_t index, BlockSize& size) const {
 // A range is a run of the result, so that threads share few cache lines. Within a band of it the
 // blocks go along the columns, where both prefetches lead.
 void Blocks::for_each(int64_t begin, int64_t end, Visit visit) const {
-  constexpr int64_t kBlocksDown = 8;
+  constexpr int64_t kBlocksDown = 4;
   const auto index_of_pixel = [&](int64_t pixel) {
     if (pixel == 0 || pixel == pixels_) return pixel == 0 ? 0 : count_;
     return static_cast<int64_t>(__int128_t{pixel} * count_ / pixels_);

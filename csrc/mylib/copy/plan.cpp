@@ -11,7 +11,6 @@
 namespace mylib::copy {
 namespace {
 
-
 // Takes a short, dense dimension into the pixel, which frees both sides of a tile for longer ones.
 // So H x W x 3 bytes, flipped along W, become H x W pixels of 3 bytes.
 bool absorb(const loop::Dim<2>& dim, Pixel& pixel, int64_t& from_offset) {

@@ -66,6 +66,13 @@ void Sides::stack(int64_t tiles) {
   while (dims.size() > 3 && 2 * length(2) <= std::min(tiles, kMostListed)) span(2, 3);
 }
 
+loop::Offsets<2> Sides::start(size_t side, int64_t i) const {
+  const bool spans = !inner[side].empty();
+  loop::Offsets<2> offsets = loop::locate(inner[side], 0, spans ? i % step(side) : 0);
+  loop::advance(offsets, dims[side], spans ? i / step(side) : i);
+  return offsets;
+}
+
 // Returns false, and spans nothing, if vectors could not turn the tiles.
 bool Sides::span_for_vectors(int64_t size) {
   const auto fills = [&](size_t side) { return length(side) * size >= kNarrowestVector; };

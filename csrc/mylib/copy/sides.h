@@ -31,6 +31,9 @@ class Sides {
   int64_t step(size_t side) const { return loop::count(inner[side]); }
   int64_t length(size_t side) const { return step(side) * dims[side].size; }
 
+  // Of column or row i.
+  loop::Offsets<2> start(size_t side, int64_t i) const;
+
   loop::Dims<2> dims;                  // The outermost of each side, and then the others.
   std::array<loop::Dims<2>, 3> inner;  // What each side spans inside that, innermost first.
   bool transposes;                     // Whether the source's innermost is not the result's.

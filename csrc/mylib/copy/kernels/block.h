@@ -59,6 +59,10 @@ constexpr bool are_channels(int64_t count, int64_t size) {
   return is_lane(size) && count > 1 && (count <= 4 || count * size < kNarrowestVector);
 }
 
+// How many columns a transposition reads side by side. They fill a cache line of each row, or a
+// little more where the size of a pixel does not divide that.
+constexpr int64_t band_of(int64_t size) { return (size % 3 == 0 ? 96 : 64) / size; }
+
 MYLIB_DECLARE_PER_ISA(choose_block_kernel, void(BlockCopy& copy));
 
 }  // namespace mylib::copy

@@ -45,7 +45,8 @@ MYLIB_INLINE void for_each_row(const TileCopy& tile, char* to, const char* from,
 template <class Tile>
 MYLIB_INLINE void for_each_tile(const BlockCopy& copy, const Block& block, Tile tile) {
   const Starts tiles = copy.tiles;
-  for (int64_t i = 0; i < block.size[2]; ++i) tile(block.to + tiles[i][0], block.from + tiles[i][1]);
+  for (int64_t i = 0; i < block.size[2]; ++i)
+    tile(block.to + tiles[i][0], block.from + tiles[i][1]);
 }
 
 // Calls f<N>() with the largest power of two N that fits both `bytes` and a vector.

@@ -12,22 +12,15 @@
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
 
-// A function that returns where column `first` starts, then the next column, and so on.
-template <bool Listed>
-MYLIB_INLINE auto walk(const Starts& columns, const char* from, int64_t first) {
-  if constexpr (Listed) {
-    return
-        [from, next = columns.list + first]() mutable MYLIB_LAMBDA { return from + (*next++)[1]; };
-  } else {
-    const int64_t pitch = columns.stride[1];
-    // One pointer serves four columns. Unless its origin is hidden, g++ keeps one for each column,
-    // on the stack.
-    return [four = from + (first * pitch), pitch, taken = 0]() mutable MYLIB_LAMBDA {
-      if (taken == 4) four += std::exchange(taken, 0) * pitch;
-      if (taken == 0) asm("" : "+r"(four));
-      return four + (taken++ * pitch);
-    };
-  }
+// A function that returns `first`, then the address `pitch` after that, and so on. One pointer
+// serves four of them. Unless its origin is hidden, g++ keeps one for each, on the stack.
+template <class Pointer>
+MYLIB_INLINE auto walk(Pointer first, int64_t pitch) {
+  return [four = first, pitch, taken = 0]() mutable MYLIB_LAMBDA {
+    if (taken == 4) four += std::exchange(taken, 0) * pitch;
+    if (taken == 0) asm("" : "+r"(four));
+    return four + (taken++ * pitch);
+  };
 }
 
 // The N rows that get pixels `first` and on of each column, counted from its lowest address.
@@ -62,6 +55,7 @@ class Strips {
   static constexpr int kSide = kNarrowestVector / kLane;
   static constexpr int kSpare = kNarrowestVector - (kSide * Size);
   using V = Vec<Unsigned<kLane>, Width / sizeof(Unsigned<kLane>)>;
+  static constexpr int64_t kBand = band_of(Size);
   using Square = std::array<V, kSide>;
 
  public:
@@ -70,46 +64,85 @@ class Strips {
   static constexpr int64_t kLeastHeight = (kNarrowestVector + Size - 1) / Size;
 
   // `block.from` is the lowest address of the first column, also if the columns are reversed.
+  // Listed serves any columns and rows, and else neither may be listed.
   template <bool Listed>
   static void turn(const BlockCopy& copy, Block block) {
-    // The strips that share a line of each column also share the prefetching of a later one.
-    constexpr int64_t kFetched = std::max<int64_t>(kLeastWidth / 4, 1);
-    const Starts columns = copy.columns;
-    const Offsets ahead = copy.ahead;
     const int64_t width = block.size[0];
-    const int64_t height = block.size[1];
     for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
-      for (int64_t next = 0; next < height; next += kSide) {
-        const int64_t j = std::min(next, height - kSide);
-        const std::array rows = rows_of<kSide>(copy.rows, to, j, height);
-        const int skipped = (height - j) * Size < kNarrowestVector ? kSpare : 0;
-        const char* strip = from + (j * Size) - skipped;
-        const auto spread =
-            repeat_piece<Bytes<Width>>(kSpread.data()) + static_cast<uint8_t>(skipped);
-        const int64_t share = next / kSide * kFetched % kLeastWidth;
-        const auto square_at = [&](int64_t i) MYLIB_LAMBDA {
-          if (ahead[1] != 0) {
-            auto next_column = walk<Listed>(columns, strip, i + share);
-            unroll<kFetched>([&](int)
-                                 MYLIB_LAMBDA { prefetch<1, kToL2>(next_column(), ahead[1]); });
-          }
-          if (ahead[0] != 0) prefetch_rows(rows, i * Size, ahead[0]);
-          return load_square(walk<Listed>(columns, strip, i), spread);
-        };
-        int64_t i = 0;
-        if constexpr (kSpare > 0) {
-          for (; ((i + kLeastWidth) * Size) + kSpare <= width * Size; i += kLeastWidth)
-            store_square</*Exact=*/false>(rows, i, square_at(i));
-        }
-        for (; i < width; i += kLeastWidth) {
-          const int64_t at = std::min(i, width - kLeastWidth);
-          store_square</*Exact=*/true>(rows, at, square_at(at));
-        }
+      int64_t i = 0;
+      if constexpr (Width == kVectorBytes) {
+        for (; ((i + kBand) * Size) + kSpare <= width * Size; i += kBand)
+          go_down<kBand, /*Exact=*/false, Listed>(copy, to, from, i, block.size[1]);
+      }
+      for (; i < width; i += kLeastWidth) {
+        go_down<kLeastWidth, /*Exact=*/true, Listed>(
+            copy, to, from, std::min(i, width - kLeastWidth), block.size[1]);
       }
     });
   }
 
  private:
+  // So many columns from `first` on, from top to bottom.
+  template <int Columns, bool Exact, bool Listed>
+  MYLIB_INLINE static void go_down(const BlockCopy& copy, char* to, const char* from, int64_t first,
+                                   int64_t height) {
+    const Starts rows = copy.rows;
+    const int64_t direction = rows.stride[1] < 0 ? -1 : 1;
+    const int64_t row_pitch = direction * rows.stride[0];
+    const int64_t column_pitch = copy.columns.stride[1];
+    const Offsets ahead = copy.ahead;
+    std::array<int64_t, Listed ? Columns : 0> listed{};
+    for (size_t i = 0; i < listed.size(); ++i) listed[i] = copy.columns[first + i][1];
+    if (!Listed) from += first * column_pitch;
+    to += first * Size;
+
+    const auto columns_from = [&](const char* strip, int64_t i) MYLIB_LAMBDA {
+      if constexpr (Listed) {
+        return [strip, next = &listed[i]]() mutable MYLIB_LAMBDA { return strip + *next++; };
+      } else {
+        return walk(strip + (i * column_pitch), column_pitch);
+      }
+    };
+    const auto rows_from = [&](int64_t row, int64_t at) MYLIB_LAMBDA {
+      if constexpr (Listed) {
+        return [=]() mutable MYLIB_LAMBDA {
+          return to + at + rows[std::exchange(row, row + direction)][0];
+        };
+      } else {
+        return walk(to + at + (row * rows.stride[0]), row_pitch);
+      }
+    };
+    // First the strips whose pieces end within the columns. Then the rest, which overlap them, and
+    // have their spare bytes in front.
+    int64_t j = 0;
+    int64_t end = height - kLeastHeight;
+    for (int skipped = 0; j < height; skipped = kSpare) {
+      if (j > end) j = end = std::min(j, height - kSide);
+      const auto spread =
+          repeat_piece<Bytes<Width>>(kSpread.data()) + static_cast<uint8_t>(skipped);
+      for (; j <= end; j += kSide) {
+        const char* strip = from + (j * Size) - skipped;
+        const int64_t row = direction < 0 ? height - 1 - j : j;
+        if (ahead[0] != 0) {
+          auto next_row = rows_from(row, (Columns * Size) - 1);
+          unroll<kSide>([&](int) MYLIB_LAMBDA { prefetch<1, kToL2>(next_row(), ahead[0]); });
+        }
+        // The four strips that share a line of each column also share the prefetching.
+        if (ahead[1] != 0) {
+          constexpr int kShare = (Columns + 3) / 4;
+          auto next_column =
+              columns_from(strip, static_cast<uint64_t>(j) / kSide * kShare % Columns);
+          unroll<kShare>([&](int) MYLIB_LAMBDA { prefetch<1>(next_column(), ahead[1]); });
+        }
+        auto next_column = columns_from(strip, 0);
+        unroll<Columns / kLeastWidth>([&](int64_t i) MYLIB_LAMBDA {
+          store_square<Exact>(rows_from(row, i * kLeastWidth * Size),
+                              load_square(next_column, spread));
+        });
+      }
+    }
+  }
+
   static constexpr auto mask_of(auto index) {
     std::array<uint8_t, kNarrowestVector> mask{};
     for (int i = 0; i < kNarrowestVector; ++i) mask[i] = index(i);
@@ -124,7 +157,7 @@ class Strips {
     return as<V>(shuffle_bytes<Width>(as<Bytes<Width>>(v), mask));
   }
 
-  MYLIB_INLINE static Square load_square(auto next_column, Bytes<Width> spread) {
+  MYLIB_INLINE static Square load_square(auto& next_column, Bytes<Width> spread) {
     Square square{};
     unroll<kPiecesOf<V>>([&](int piece) MYLIB_LAMBDA {
       unroll<kSide>([&](int k) MYLIB_LAMBDA { load_piece(square[k], piece, next_column()); });
@@ -137,22 +170,20 @@ class Strips {
 
   // The spare bytes of a piece land where the next one belongs. With Exact, the last has none.
   template <bool Exact>
-  MYLIB_INLINE static void store_square(const std::array<char*, kSide>& rows, int64_t i,
-                                        const Square& square) {
+  MYLIB_INLINE static void store_square(auto next_row, const Square& square) {
     constexpr int64_t kUsed = int64_t{kSide} * Size;
+    constexpr int kLoose = kPiecesOf<V> - (Exact ? 1 : 0);
     unroll<kSide>([&](int k) MYLIB_LAMBDA {
-      char* to = rows[k] + (i * Size);
+      char* to = next_row();
+      V v = square[k];
       if constexpr (kSpare == 0) {
-        store(to, square[k]);
+        store(to, v);
       } else {
-        const V v =
-            kSide > 1 ? shuffled(square[k], repeat_piece<Bytes<Width>>(kPack.data())) : square[k];
-        unroll<kPiecesOf<V> - (Exact ? 1 : 0)>(
-            [&](int p) MYLIB_LAMBDA { store_piece(to + (p * kUsed), p, v); });
+        if constexpr (kSide > 1) v = shuffled(v, repeat_piece<Bytes<Width>>(kPack.data()));
+        unroll<kLoose>([&](int p) MYLIB_LAMBDA { store_piece(to + (p * kUsed), p, v); });
         if constexpr (Exact) {
-          constexpr int kLast = kPiecesOf<V> - 1;
-          store(to + (kLast * kUsed), as<Vec<uint64_t, Width / 8>>(v)[2 * kLast]);
-          store(to + (kLast * kUsed) + 8, as<Vec<uint32_t, Width / 4>>(v)[(4 * kLast) + 2]);
+          store(to + (kLoose * kUsed), as<Vec<uint64_t, Width / 8>>(v)[2 * kLoose]);
+          store(to + (kLoose * kUsed) + 8, as<Vec<uint32_t, Width / 4>>(v)[(4 * kLoose) + 2]);
         }
       }
     });
@@ -194,7 +225,6 @@ class TwoSteps {
  public:
   static bool serves(const BlockSize& least) { return std::min(least[0], least[1]) >= kLanes; }
 
-  template <bool Listed>
   static void turn(const BlockCopy& copy, Block block) {
     alignas(kCacheLine) char buffer[kBufferBytes];
     const int64_t width = block.size[0];
@@ -203,8 +233,7 @@ class TwoSteps {
     const int64_t most = kBufferBytes / pitch * kGroup / kLanes * kLanes;
     for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
       for_each_part(width, kGroup, kLanes, most, [&](int64_t first, int64_t count) MYLIB_LAMBDA {
-        zip(walk<Listed>(copy.columns, from, first), count / kGroup, height * Size, buffer, pitch,
-            copy.ahead[1]);
+        zip(from, copy.columns, first, count / kGroup, height * Size, buffer, pitch, copy.ahead[1]);
         turn_words(buffer, pitch, copy, to + (first * Size), count * Size, height);
       });
     });
@@ -212,11 +241,12 @@ class TwoSteps {
 
  private:
   // Each vector of a column goes into kGroup vectors. The last overlaps the one before it.
-  MYLIB_INLINE static void zip(auto next_column, int64_t groups, int64_t bytes, char* buffer,
-                               int64_t pitch, int64_t ahead) {
+  MYLIB_INLINE static void zip(const char* from, const Starts starts, int64_t first, int64_t groups,
+                               int64_t bytes, char* buffer, int64_t pitch, int64_t ahead) {
     for (int64_t group = 0; group < groups; ++group) {
       std::array<const char*, kGroup> columns;
-      unroll<kGroup>([&](int k) MYLIB_LAMBDA { columns[k] = next_column(); });
+      unroll<kGroup>(
+          [&](int k) MYLIB_LAMBDA { columns[k] = from + starts[first + (group * kGroup) + k][1]; });
       char* to = buffer + (group * pitch);
       for (int64_t next = 0; next < bytes; next += kVectorBytes, to += kZipped) {
         const int64_t at = std::min(next, bytes - kVectorBytes);
@@ -305,7 +335,7 @@ void transpose(const BlockCopy& copy, Block block) {
   if (copy.rows.stride[1] < 0) block.from -= (block.size[1] - 1) * Size;
   if constexpr (is_lane(Size)) {
     if (copy.is_crowded && TwoSteps<Size>::serves(block.size))
-      return TwoSteps<Size>::template turn<Listed>(copy, block);
+      return TwoSteps<Size>::turn(copy, block);
   }
   turn_in_strips<Size, Listed>(copy, block);
 }
@@ -319,7 +349,7 @@ inline BlockCopy::Kernel choose_transposition(const BlockCopy& copy) {
         copy.least[1] < Narrowest::kLeastHeight) {
       return;
     }
-    if (copy.columns.list == nullptr) {
+    if (copy.columns.list == nullptr && copy.rows.list == nullptr) {
       kernel = transpose<Size, false>;
     } else if constexpr (is_lane(Size)) {
       kernel = transpose<Size, true>;
