@@ -59,6 +59,15 @@ bool is_crowded(const Sides& sides, int64_t size, Blocks::Target target) {
           crowd(std::min(sides.length(1), kRowsInUse), size == 1 ? kWays / 2 : kWays, row));
 }
 
+// It is too large for a small stack, and a caller that stages may have used up the scratch memory.
+char* kernel_buffer() {
+  struct alignas(kCacheLine) Buffer {
+    std::array<char, Block::kBufferBytes> bytes;
+  };
+  thread_local const auto buffer = std::make_unique_for_overwrite<Buffer>();
+  return buffer->bytes.data();
+}
+
 }  // namespace
 
 Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
@@ -236,6 +245,11 @@ void Blocks::for_each(int64_t begin, int64_t end, Visit visit) const {
       }
     }
   }
+}
+
+void Blocks::move(char* to, const char* from, const BlockSize& size) const {
+  const bool needs_buffer = copy_.is_crowded || (copy_.fills_vectors && !copy_.has_dense_columns);
+  copy_.kernel(copy_, {to, from, size, needs_buffer ? kernel_buffer() : nullptr});
 }
 
 loop::Dims<2> Blocks::from_buffer(const BlockSize& size) const {

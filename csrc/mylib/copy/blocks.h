@@ -23,7 +23,10 @@ class Blocks {
   using Visit = detail::FunctionRef<void(Offsets at, const BlockSize& size)>;
   void for_each(int64_t begin, int64_t end, Visit visit) const;
 
-  const BlockCopy& copy() const { return copy_; }  // To the target.
+  // One block, to the target.
+  void move(char* to, const char* from, const BlockSize& size) const;
+
+  const BlockSize& largest() const { return copy_.most; }
 
   int64_t buffer_size() const {
     return copy_.tile.pixel.size * cuts_[0].most() * cuts_[1].most() * cuts_[2].most();

@@ -113,7 +113,7 @@ bool CopyPlan::reads_straight() const {
 void CopyPlan::run(char* to, const char* from, int64_t begin, int64_t end) const {
   if (blocks) {
     return blocks->for_each(begin, end, [&](Offsets at, const BlockSize& size) {
-      blocks->copy()({to + at[0], from + (from_offset + at[1]), size});
+      blocks->move(to + at[0], from + (from_offset + at[1]), size);
     });
   }
   loop::for_each_tile(dims, begin, end,

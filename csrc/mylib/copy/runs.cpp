@@ -14,7 +14,7 @@ Runs::Runs(CopyPlan plan, int64_t item_size)
   const int64_t size = tile.pixel.size;
   if (tile.to_stride[0] == size && tile.from_stride[0] == size && !tile.pixel.shuffled) return;
   staged_.emplace(plan_.dims, tile, Blocks::Target::kBuffer);
-  of_largest_ = staged_->from_buffer(staged_->copy().most);
+  of_largest_ = staged_->from_buffer(staged_->largest());
 }
 
 void Runs::for_each(const char* from, int64_t begin, int64_t end, Take take) const {
@@ -23,9 +23,9 @@ void Runs::for_each(const char* from, int64_t begin, int64_t end, Take take) con
   memory::Scratch scratch;
   char* buffer = scratch.take(staged_->buffer_size());
   staged_->for_each(begin, end, [&](Offsets at, const BlockSize& size) {
-    staged_->copy()({buffer, from + at[1], size});
+    staged_->move(buffer, from + at[1], size);
     const Range all{0, size[0] * size[1] * size[2]};
-    if (size == staged_->copy().most) return give(of_largest_, at[0], buffer, all, take);
+    if (size == staged_->largest()) return give(of_largest_, at[0], buffer, all, take);
     give(staged_->from_buffer(size), at[0], buffer, all, take);
   });
 }

@@ -22,13 +22,17 @@ struct Starts {
 
 // A stack of tiles.
 struct Block {
+  static constexpr int64_t kBufferBytes = int64_t{80} << 10;
+
   char* to;
   const char* from;
   BlockSize size;
+  char* buffer;  // Aligned to a cache line. Only for columns that are crowded, or not dense.
 };
 
 // All that is the same for each block of a call.
 struct BlockCopy {
+  // Writes no byte outside the block. The two sides must not overlap.
   using Kernel = void (*)(const BlockCopy&, Block block);
 
   TileCopy tile;
@@ -46,9 +50,6 @@ struct BlockCopy {
   bool is_crowded = false;
   Offsets ahead{};  // From a pixel to the one to prefetch; 0 for none.
   Kernel kernel = nullptr;
-
-  // Touches no byte outside the block. The two sides must not overlap.
-  void operator()(const Block& block) const { kernel(*this, block); }
 };
 
 // Whether pixels of this size are lanes of the narrowest vector.
