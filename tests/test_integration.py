@@ -251,6 +251,7 @@ def test_autocast_follows_the_twin(sample, dtype):
 
 # Each decomposition calls one of these or its own namesake, and no kernel of ours does.
 ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm|isfinite|sort"
+ATEN_WORK_OF = {"contiguous": "_to_copy"}
 
 
 def on_the_kernel_of(device, sample, *tensors):
@@ -259,7 +260,7 @@ def on_the_kernel_of(device, sample, *tensors):
     with operators_run() as names:
         keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
         result = sample.ours(*tensors, op=partial(kernel.call_boxed, keys))
-    work = re.compile(f"aten::({ATEN_WORK}|{sample.name})")
+    work = re.compile(f"aten::({ATEN_WORK}|{ATEN_WORK_OF.get(sample.name, sample.name)})")
     assert any(map(work.fullmatch, names)) == (device != "CPU"), names
     return result
 

@@ -103,6 +103,11 @@ def test_rot90_is_dense_in_the_inputs_order(order):
             assert te.rot90(y, k, dims).permute(order).is_contiguous()
 
 
+def test_more_dimensions_than_a_flip_takes():
+    x = torch.rand(3, 5, *[1] * 70).transpose(0, -1)
+    assert te.contiguous(x).view(5, 3).tolist() == x.squeeze().tolist()
+
+
 def test_rot90_leaves_an_expanded_batch_in_front():
     images = torch.rand(5, 6, 3).permute(2, 0, 1).expand(4, -1, -1, -1)
     assert te.rot90(images).is_contiguous(memory_format=torch.channels_last)

@@ -17,7 +17,7 @@ CHOOSE = ["topk", "kthvalue", "nanmedian"]  # Among equal values. Stock's median
 EXACT += [*CHOOSE, "median", "nonzero"]
 QUANTILES = ["quantile", "nanquantile"]
 MOVE = {"roll": "roll", **{f"nn.functional.{n}": n for n in ("pixel_shuffle", "pixel_unshuffle")}}
-COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "t_copy", "permute_copy"]
+COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "permute_copy"]
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
@@ -85,13 +85,14 @@ def is_promised(info, sample, stock):
 
 
 def samples_of(info, dtype, requires_grad):
-    """Dense tensors need no rearranging, so those of a copy come with their dims reversed too."""
+    """Dense tensors need no rearranging, so those of a copy also come reversed, and with gaps."""
     for sample in info.sample_inputs("cpu", dtype, requires_grad=requires_grad):
         yield sample
         if info.name in COPY or info.name in MOVE:
             x, order = sample.input.detach(), [*reversed(range(sample.input.dim()))]
             turned = x.permute(order).contiguous().permute(order).requires_grad_(requires_grad)
             yield SampleInput(turned, args=sample.args, kwargs=sample.kwargs)
+            yield sample.noncontiguous()
 
 
 @each_info

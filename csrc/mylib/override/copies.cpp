@@ -1,6 +1,7 @@
 #include "mylib/override/copies.h"
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/autocast_mode.h>
 #include <c10/core/MemoryFormat.h>
 #include <c10/util/strides.h>
 
@@ -98,6 +99,12 @@ Attempt run_copy(Level /*level*/, const Request& request) {
 Request of_roll(const Tensor& self, c10::SymIntArrayRef shifts, at::IntArrayRef dims) {
   if (!ops::is_plain(self)) return Outcome::kNotPlain;
   if (self.numel() == 0) return Outcome::kEmpty;
+  // Stock joins its slices with cat, which under autocast refuses the other narrow types.
+  if (self.is_floating_point() && self.element_size() < 4 &&
+      at::autocast::is_autocast_enabled(at::kCPU) &&
+      self.scalar_type() != at::autocast::get_autocast_dtype(at::kCPU)) {
+    return Outcome::kDtype;
+  }
   if (shifts.size() != std::max<size_t>(dims.size(), 1)) return Outcome::kBadArgument;
   ops::Call call{.self = self};
   at::DimVector wrapped;

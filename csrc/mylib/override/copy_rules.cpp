@@ -1,11 +1,16 @@
 // The default rules of copies. Stock goes along the result's innermost dimension, in vectors if the
 // source is dense or constant there, and else one element at a time.
-#include <numeric>
+#include <algorithm>
 
 #include "mylib/override/copies.h"
 
 namespace mylib::override {
 namespace {
+
+// In elements, as kLeastCopied is. Stock's roll and pixel_shuffle cost more to start than its copy.
+constexpr int64_t kLeastRolled = 1024;
+constexpr int64_t kLeastShuffled = 2048;
+constexpr int64_t kLeastConverted = 16384;
 
 // Stock's innermost loop, in elements.
 struct CopyLoop {
@@ -40,41 +45,56 @@ struct CopyLoop {
   }
 };
 
+// Bools count as converted, to 0 and 1.
+bool wins_at_converting(const Tensor& to, const Tensor& from, const CopyLoop& loop) {
+  constexpr int64_t kLeastRun = 64;  // Each run of the result takes a call of the converter.
+  if (loop.dense_in_result < kLeastRun || to.numel() < kLeastConverted) return false;
+  // Elements of 8 bytes leave little to gain, and some have no conversion in vectors.
+  if (from.dtype() == at::kDouble && to.dtype() == at::kFloat) return loop.from_step > 1;
+  return from.element_size() < 8 && to.element_size() < 8;
+}
+
+// From a source that is dense in no dimension, we gather small elements in vectors: close ones
+// along a row, and any in a large transposition.
+bool wins_at_gathering(const CopyLoop& loop, int64_t item) {
+  constexpr int64_t kFarthest = 8;  // In bytes.
+  constexpr int64_t kLeastSide = 32;
+  if (item > 4) return false;
+  if (loop.from_step == loop.least_step) return loop.from_step * item <= kFarthest;
+  return std::min(loop.length, loop.along_least_step) >= kLeastSide;
+}
+
 }  // namespace
 
 bool wins_at_copy(const Request& request) {
+  // In bytes. Stock's vectors pay from these lengths on, sooner for bools and repeated elements.
+  constexpr int64_t kLongRow = 128;
+  constexpr int64_t kLongPlainRow = 32;
+  // In elements. With more gaps in the result, both sides move one at a time.
+  constexpr int64_t kLeastRun = 8;
   const Tensor& to = request.call.out;
   const Tensor& from = request.call.self;
   const CopyLoop loop(to, from);
-  // Each run of the result takes a call of the converter. Bools are converted to 0 and 1.
-  constexpr int64_t kConvertedRun = 64;
-  const bool converts = to.dtype() != from.dtype() || to.dtype() == at::kBool;
-  if (converts && (loop.dense_in_result < kConvertedRun || to.numel() < 4 * kLeastCopied))
-    return false;
-  // We convert to and from elements of 8 bytes no faster than stock, but for float64 to float32.
-  const bool narrows_double = from.dtype() == at::kDouble && to.dtype() == at::kFloat;
-  const bool is_wide = from.element_size() == 8 || to.element_size() == 8;
-  if (converts && is_wide && !(narrows_double && loop.from_step > 1)) return false;
+  const bool is_bool = to.dtype() == at::kBool;
   if (loop.to_step != 1) return false;
-  const int64_t row = loop.length * to.element_size();
-  if (loop.from_step == 0) return row < 32;
-  if (loop.from_step == 1) return row < (to.dtype() == at::kBool ? 32 : 128);
-  if (loop.least_step == 1) return loop.dense_in_result >= 8;
-  // The source has gaps between its elements. We gather small ones in vectors.
-  if (loop.from_step == loop.least_step)
-    return from.element_size() <= 4 && loop.from_step * from.element_size() <= 8;
-  return from.element_size() <= 4 && std::min(loop.length, loop.along_least_step) >= 32;
+  if ((is_bool || to.dtype() != from.dtype()) && !wins_at_converting(to, from, loop)) return false;
+  if (loop.from_step <= 1) {
+    const bool is_plain_row = is_bool || loop.from_step == 0;
+    return loop.length * to.element_size() < (is_plain_row ? kLongPlainRow : kLongRow);
+  }
+  if (loop.least_step == 1) return loop.dense_in_result >= kLeastRun;
+  return wins_at_gathering(loop, from.element_size());
 }
 
-// Stock flattens with a copy and then calls memcpy twice, as we do.
+// With no dims, a tensor that is not contiguous takes us two passes, as it does stock.
 bool wins_at_roll(const Request& request) {
   const Tensor& self = request.call.self;
-  return self.numel() >= kLeastCopied / 4 && (!request.call.dims.empty() || self.is_contiguous());
+  return self.numel() >= kLeastRolled && (!request.call.dims.empty() || self.is_contiguous());
 }
 
 bool wins_at_pixel_shuffle(const Request& request) {
   const Tensor& self = request.call.self;
-  return self.numel() >= (self.dtype() == at::kBool ? 4 * kLeastCopied : kLeastCopied / 2);
+  return self.numel() >= (self.dtype() == at::kBool ? kLeastConverted : kLeastShuffled);
 }
 
 }  // namespace mylib::override
