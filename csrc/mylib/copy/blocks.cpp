@@ -85,7 +85,8 @@ Blocks::Blocks(const loop::Dims<2>& dims, const TileCopy& tile, Target target)
   copy_.most = {cuts_[0].most(), cuts_[1].most(), cuts_[2].most()};
   copy_.fills_vectors = sides_.fills_vectors;
   copy_.has_dense_columns = sides_.has_dense_columns;
-  if (copy_.fills_vectors) copy_.ahead = lookahead(/*is_large=*/tile.lookahead != 0, target);
+  copy_.is_large = tile.lookahead != 0;
+  if (copy_.fills_vectors) copy_.ahead = lookahead(target);
   choose_block_kernel(copy_);
 }
 
@@ -181,7 +182,7 @@ Starts Blocks::find_starts(size_t side) {
 // The hardware follows a few runs, or short ones that are adjacent. Elsewhere a kernel fetches a
 // later row of the result. In the source it fetches further down long columns, or in the next
 // block.
-Offsets Blocks::lookahead(bool is_large, Target target) const {
+Offsets Blocks::lookahead(Target target) const {
   constexpr int64_t kFewRuns = 16;
   constexpr int64_t kRowsAhead = 8;
   const auto is_followed = [&](size_t side, int64_t pitch) {
@@ -190,13 +191,13 @@ Offsets Blocks::lookahead(bool is_large, Target target) const {
   const int64_t size = copy_.tile.pixel.size;
   const loop::Dims<2>& dims = sides_.dims;
   Offsets ahead{};
-  if (is_large && target == Target::kResult && !is_followed(1, copy_.rows.stride[0])) {
+  if (copy_.is_large && target == Target::kResult && !is_followed(1, copy_.rows.stride[0])) {
     const int64_t steps = ceil_div(std::max(kRowsAhead, kNarrowestVector / size), cuts_[1].step);
     ahead[0] = (is_reversed() ? -steps : steps) * dims[1].stride[0];
   }
   // A small call finds its source in the cache, unless that is a narrow piece of a large array.
   const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
-  if (!(is_large || reaches_far) || is_followed(0, copy_.columns.stride[1])) return ahead;
+  if (!(copy_.is_large || reaches_far) || is_followed(0, copy_.columns.stride[1])) return ahead;
   if (cuts_[1].count > 1 || sides_.length(1) * size > 8 * kCacheLine) {
     ahead[1] = kCacheLine;
   } else {

@@ -59,7 +59,7 @@ class Blocks {
   void cut(size_t side, int64_t pixels);
   void find_members(Target target);
   Starts find_starts(size_t side);
-  Offsets lookahead(bool is_large, Target target) const;
+  Offsets lookahead(Target target) const;
   bool is_reversed() const { return sides_.has_dense_columns && copy_.rows.stride[1] < 0; }
   Offsets locate(int64_t index, BlockSize& size) const;
 

@@ -48,7 +48,8 @@ struct BlockCopy {
   bool has_dense_columns = false;
   // Whether the lines that a kernel works on at once would push each other out of the cache.
   bool is_crowded = false;
-  Offsets ahead{};  // From a pixel to the one to prefetch; 0 for none.
+  bool is_large = false;  // Whether the call finds little of its data in the cache.
+  Offsets ahead{};        // From a pixel to the one to prefetch; 0 for none.
   Kernel kernel = nullptr;
 };
 

@@ -88,9 +88,17 @@ class ChannelShuffle {
         store_piece(to + (at * n) + (direction * p * group) + (int64_t{c} * kPiece), p, v);
       });
     };
+    // The interleaved side, once for each cache line of a plane.
+    const bool prefetches = N > 0 && copy.is_large;
+    const auto fetch = [=](const char* to, const char* from, int64_t at) MYLIB_LAMBDA {
+      if (!prefetches || (at & (kCacheLine - 1)) >= Width) return;
+      const int64_t ahead = (at * n) + kPrefetchDistance;
+      prefetch<N * kCacheLine>(Split ? from : to, Split ? direction * ahead : ahead);
+    };
     for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
       for (int64_t next = 0; next < last + Width; next += Width) {
         const int64_t at = std::min(next, last);
+        fetch(to, from, next);
         for (int done = 0; done < n; done += kAtOnce) {
           const int first = std::min(done, n - kAtOnce);
           std::array<V, kAtOnce> results{};
