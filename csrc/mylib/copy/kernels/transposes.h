@@ -12,16 +12,29 @@
 namespace mylib::copy {
 inline namespace MYLIB_ISA {
 
-// A function that returns `first`, then the address `pitch` after that, and so on. One pointer
-// serves four of them. Unless its origin is hidden, g++ keeps one for each, on the stack.
+// Gives `four`, then the address `pitch` after that, and so on. One pointer serves four of them.
+// Unless its origin is hidden, g++ keeps one for each, on the stack.
 template <class Pointer>
-MYLIB_INLINE auto walk(Pointer first, int64_t pitch) {
-  return [four = first, pitch, taken = 0]() mutable MYLIB_LAMBDA {
+struct EvenWalk {
+  Pointer four;
+  int64_t pitch;
+  int taken = 0;
+
+  MYLIB_INLINE Pointer operator()() {
     if (taken == 4) four += std::exchange(taken, 0) * pitch;
     if (taken == 0) asm("" : "+r"(four));
     return four + (taken++ * pitch);
-  };
-}
+  }
+};
+
+// Gives address_of(0), then address_of(1), and so on.
+template <class AddressOf>
+struct ListedWalk {
+  AddressOf address_of;
+  int taken = 0;
+
+  MYLIB_INLINE auto operator()() { return address_of(taken++); }
+};
 
 // Pixels of Size bytes, in vectors of Width. Those of 3, 6 and 12 bytes are spread over lanes of 4,
 // 8 and 16, so a piece holds 12 bytes of them.
@@ -64,7 +77,6 @@ class Strips {
                                    int64_t height) {
     const Starts rows = copy.rows;
     const int64_t direction = rows.stride[1] < 0 ? -1 : 1;
-    const int64_t row_pitch = direction * rows.stride[0];
     const int64_t column_pitch = copy.columns.stride[1];
     const Offsets ahead = copy.ahead;
     std::array<int64_t, Listed ? Columns : 0> listed{};
@@ -74,18 +86,19 @@ class Strips {
 
     const auto columns_from = [&](const char* strip, int64_t i) MYLIB_LAMBDA {
       if constexpr (Listed) {
-        return [strip, next = &listed[i]]() mutable MYLIB_LAMBDA { return strip + *next++; };
+        const auto column = [&listed, strip, i](int k)
+                                MYLIB_LAMBDA { return strip + listed[i + k]; };
+        return ListedWalk<decltype(column)>{column};
       } else {
-        return walk(strip + (i * column_pitch), column_pitch);
+        return EvenWalk<const char*>{strip + (i * column_pitch), column_pitch};
       }
     };
-    const auto rows_from = [&](int64_t row, int64_t at) MYLIB_LAMBDA {
+    const auto rows_from = [&](int64_t j, int64_t at) MYLIB_LAMBDA {
       if constexpr (Listed) {
-        return [=]() mutable MYLIB_LAMBDA {
-          return to + at + rows[std::exchange(row, row + direction)][0];
-        };
+        const auto row = [=](int k) MYLIB_LAMBDA { return to + at + rows[j + (k * direction)][0]; };
+        return ListedWalk<decltype(row)>{row};
       } else {
-        return walk(to + at + (row * rows.stride[0]), row_pitch);
+        return EvenWalk<char*>{to + at + (j * rows.stride[0]), direction * rows.stride[0]};
       }
     };
     // First the strips whose pieces end within the columns. Then the rest, which overlap them, and

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "mylib/copy/copy.h"
@@ -19,7 +20,9 @@ at::DimVector memory_order(const at::Tensor& tensor) {
   std::ranges::copy_if(order, std::back_inserter(moving),
                        [&](int64_t d) { return stride(d) != 0; });
   at::DimVector sorted = moving;
-  std::ranges::stable_sort(sorted, [&](int64_t a, int64_t b) { return stride(a) > stride(b); });
+  std::ranges::sort(sorted, [&](int64_t a, int64_t b) {
+    return a < b ? stride(a) >= stride(b) : a > b && stride(a) > stride(b);
+  });
   for (size_t i = 0; i < moving.size(); ++i) order[moving[i]] = sorted[i];
   return order;
 }
