@@ -113,8 +113,10 @@ class Strips {
         const char* strip = from + (j * Size) - skipped;
         const int64_t row = direction < 0 ? height - 1 - j : j;
         if (ahead[0] != 0) {
-          auto next_row = rows_from(row, (Columns * Size) - 1);
-          unroll<kSide>([&](int) MYLIB_LAMBDA { prefetch<1, kToL2>(next_row(), ahead[0]); });
+          // The line in which the band starts has come with the one before.
+          auto next_row = rows_from(row, ((Columns * Size) - 1) % kCacheLine);
+          unroll<kSide>(
+              [&](int) MYLIB_LAMBDA { prefetch<Columns * Size, kToL2>(next_row(), ahead[0]); });
         }
         // The four strips that share a line of each column also share the prefetching.
         if (ahead[1] != 0) {
