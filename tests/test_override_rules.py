@@ -87,6 +87,7 @@ TAKEN = [
 ]
 DECLINED = [
     ("rand(60, 60)", "x.T.contiguous(), x.T.roll(7), x[:9].roll(1, 0)"),
+    ("rand(6, 6, 6, 6)", "x.roll((1, 1, 1, 1), (0, 1, 2, 3))"),
     ("rand(200, 200)", "x.clone(), x.T.clone(), x.bfloat16(), x[:, 9:].contiguous()"),
     ("rand(200, 200)", "x[:, :1].expand(-1, 200).clone(), x[:, ::3].clone()"),
     ("rand(200, 200)", "x.new_empty(200, 400)[:, ::2].copy_(x.T)"),

@@ -1,6 +1,7 @@
 // The default rules of copies. Stock goes along the result's innermost dimension, in vectors if the
 // source is dense or constant there, and else one element at a time.
 #include <algorithm>
+#include <cmath>
 
 #include "mylib/override/copies.h"
 
@@ -86,10 +87,15 @@ bool wins_at_copy(const Request& request) {
   return wins_at_gathering(loop, from.element_size());
 }
 
-// With no dims, a tensor that is not contiguous takes us two passes, as it does stock.
 bool wins_at_roll(const Request& request) {
   const Tensor& self = request.call.self;
-  return self.numel() >= kLeastRolled && (!request.call.dims.empty() || self.is_contiguous());
+  const auto dims = static_cast<int64_t>(request.call.dims.size());
+  // That takes us two passes, as it does stock.
+  if (dims == 0 && !self.is_contiguous()) return false;
+  // Each dimension doubles the corners, and each corner takes the time and memory of a plan.
+  constexpr int64_t kFewDims = 3;
+  const int doublings = dims <= kFewDims ? 0 : static_cast<int>(dims);
+  return std::ldexp(self.numel(), -doublings) >= kLeastRolled;
 }
 
 bool wins_at_pixel_shuffle(const Request& request) {

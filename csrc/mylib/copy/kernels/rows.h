@@ -13,11 +13,9 @@ inline void copy_rows(const TileCopy& tile, char* to, const char* from, int64_t 
   // On Zen 3 that is slow unless both sides lie alike in their cache lines.
   constexpr int64_t kLongRow = 4096;
   const int64_t bytes = width * tile.pixel.size;
-  const bool alike = ((reinterpret_cast<uintptr_t>(to) ^ reinterpret_cast<uintptr_t>(from)) |
-                      (tile.to_stride[1] ^ tile.from_stride[1])) %
-                         kCacheLine ==
-                     0;
-  if (bytes >= kLongRow && alike) {
+  const uintptr_t unlike = (reinterpret_cast<uintptr_t>(to) ^ reinterpret_cast<uintptr_t>(from)) |
+                           (tile.to_stride[1] ^ tile.from_stride[1]);
+  if (bytes >= kLongRow && unlike % kCacheLine == 0) {
     return for_each_row(tile, to, from, height, [bytes](char* out, const char* in, RowPrefetcher) {
       std::memcpy(out, in, bytes);
     });
