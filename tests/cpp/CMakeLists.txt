@@ -20,4 +20,9 @@ if(MYLIB_SANITIZE_THREADS)
     unset(launcher)
   endif()
 endif()
-add_test(NAME mylib_tests COMMAND ${launcher} $<TARGET_FILE:mylib_tests>)
+# Most tests keep one core busy, and under the sanitizers they take minutes.
+foreach(shard RANGE 3)
+  add_test(NAME mylib_tests_${shard} COMMAND ${launcher} $<TARGET_FILE:mylib_tests>)
+  set_property(TEST mylib_tests_${shard} PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=4
+               GTEST_SHARD_INDEX=${shard})
+endforeach()
