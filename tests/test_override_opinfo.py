@@ -17,7 +17,7 @@ CHOOSE = ["topk", "kthvalue", "nanmedian"]  # Among equal values. Stock's median
 EXACT += [*CHOOSE, "median", "nonzero"]
 QUANTILES = ["quantile", "nanquantile"]
 MOVE = {"roll": "roll", **{f"nn.functional.{n}": n for n in ("pixel_shuffle", "pixel_unshuffle")}}
-COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "permute_copy"]
+COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "t_copy", "permute_copy"]
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
