@@ -20,6 +20,7 @@ at::DimVector memory_order(const at::Tensor& tensor) {
   std::ranges::copy_if(order, std::back_inserter(moving),
                        [&](int64_t d) { return stride(d) != 0; });
   at::DimVector sorted = moving;
+  // Equal strides keep their order. One comparison decides, since symbolic ones each add a guard.
   std::ranges::sort(sorted, [&](int64_t a, int64_t b) {
     return a < b ? stride(a) >= stride(b) : a > b && stride(a) > stride(b);
   });
