@@ -92,6 +92,26 @@ assert calls.get_total_counts() == 2
 assert [y.to_local().item() for y in verdicts] == [True, False]
 assert not ops.all_finite([DTensor.from_local(torch.tensor([3e38]), mesh, [Partial()])]).to_local()
 
+# Sharded queries need no exchange, and a sharded corpus only sends its best scores and indices.
+corpus, queries = torch.randint(3, (41, 3)).float(), torch.randint(3, (7, 3)).float()
+corpus[[2, 30]] = torch.nan
+for rows, k, metric in itertools.product((41, 3, 1), (0, 1, 3, 41), ("l2", "cosine", "dot")):
+    if k > rows:
+        continue
+    expected = ops.knn(queries, corpus[:rows], k, metric=metric)
+    for places, exchanges in (((Shard(0), Replicate()), 0), ((Replicate(), Shard(0)), 2)):
+        sides = [
+            distribute_tensor(side, mesh, [place])
+            for side, place in zip((queries, corpus[:rows]), places, strict=True)
+        ]
+        with CommDebugMode() as calls:
+            found, distances = ops.knn(*sides, k, metric=metric), ops.cdist(*sides)
+        assert calls.get_total_counts() == exchanges
+        assert found[1].placements == (places[0],)
+        assert distances.placements == (Shard(places.index(Shard(0))),)
+        assert_close([y.full_tensor() for y in found], expected, rtol=0, atol=0, equal_nan=True)
+        assert_close(distances.full_tensor(), ops.cdist(queries, corpus[:rows]), equal_nan=True)
+
 # Rank 1 is outside this mesh, and gets what torch's operators give it.
 lone = DeviceMesh("cpu", [0])
 for sample in SAMPLES:

@@ -51,3 +51,20 @@ def quantile(x, q, dims, nearest=False):
     return (
         lower.lerp(upper, positions.frac()).movedim(-1, 0).to(torch.float32 if lowered else x.dtype)
     )
+
+
+def cdist(a, b, p=2):
+    """From broadcast differences, since torch.cdist has no derivative but the first."""
+    torch.cdist(a.detach().double(), b.detach().double(), p)  # For its errors.
+    if a.size(-1) == 0:
+        return a @ b.mT
+    return torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1)
+
+
+def knn(queries, corpus, k, metric="l2"):
+    scores = cdist(queries, corpus)
+    if metric != "l2":
+        unit = F.normalize if metric == "cosine" else lambda x, dim: x
+        scores = (unit(queries, dim=-1).unsqueeze(-2) * unit(corpus, dim=-1).unsqueeze(-3)).sum(-1)
+    scores.topk(k)  # For its errors.
+    return topk(scores, k, -1, metric != "l2")

@@ -386,6 +386,37 @@ TABLE = {
             )
         },
     ),
+    "cdist": Row(
+        [
+            Sample((X, (3, 6, 5)), stock.cdist),
+            *(Sample((ROW, X, p), lambda a, b, p=p: stock.cdist(a, b, p)) for p in (1.0, 2.5, inf)),
+        ],
+        [
+            Edge(
+                lambda a, b, _, p=p: stock.cdist(a, b, p),
+                lambda op, a, b, _, p=p: op(a, b, p),
+                inputs=2,
+                arguments=no_dims,
+            )
+            for p in EDGE_ORDERS
+        ],
+    ),
+    "knn": Row(
+        [
+            Sample((X, (3, 6, 5), 2), lambda a, b: stock.knn(a, b, 2)),
+            Sample((X, (6, 5), 3), lambda a, b: stock.knn(a, b, 3, "dot"), {"metric": "dot"}),
+            Sample((ROW, X, 1), lambda a, b: stock.knn(a, b, 1, "cosine"), {"metric": "cosine"}),
+        ],
+        [
+            Edge(
+                lambda a, b, k, metric=metric: stock.knn(a, b, k, metric),
+                lambda op, a, b, k, metric=metric: op(a, b, k, metric=metric),
+                inputs=2,
+                arguments=lambda _: (0, 1, 3),
+            )
+            for metric in ("l2", "dot")
+        ],
+    ),
 }
 
 SAMPLES = [replace(sample, name=name) for name, row in TABLE.items() for sample in row.samples]

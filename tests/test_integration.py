@@ -243,7 +243,7 @@ def test_autocast_follows_the_twin(sample, dtype):
     with torch.autocast("cpu"):
         ours, gradients = with_gradients(sample.ours, inputs)
         stock = as_tuple(sample.stock(*inputs))
-    if sample.name in ("mse", "mae"):  # The weighted formulas stand in for these twins.
+    if sample.name in ("mse", "mae", "cdist"):  # Formulas stand in for these twins.
         stock = [y.to(torch.promote_types(dtype, torch.float32)) for y in stock]
     assert_close(ours, stock, rtol=0.05, atol=0.05)
     assert all(g.dtype == dtype for g in gradients)

@@ -128,6 +128,22 @@ UNDERFLOWS = {
     "dist": (lambda x: torch.dist(x, -x.detach(), 3), 1e-200, torch.float64),
     "foreach": (lambda x: torch._foreach_norm([x], 16)[0], 1e-4, torch.float32),
     "pairwise": (lambda x: F.pairwise_distance(x, x.detach(), 16), 1, torch.float32),
+    "cdist": (
+        lambda x: torch.cdist(x.view(30, 10).T, x.new_zeros(9, 30), 16).sum(),
+        1e-4,
+        torch.float32,
+    ),
+    "cdist from products": (
+        lambda x: torch.cdist(x[:, None], x[:, None]).sum(),
+        1e-42,
+        torch.float32,
+    ),
+    "cdist in float16": (
+        lambda x: torch.cdist(x[:, None], x[:, None]).mean() * 9e4,
+        1e-6,
+        torch.half,
+    ),
+    "pdist": (lambda x: torch.pdist(x.view(100, 3), 16).sum(), 1e-4, torch.float32),
     "std": (torch.std, 1e-315, torch.float64),
     "std_mean": (lambda x: torch.std_mean(x)[0], 1e-320, torch.float64),
 }
@@ -157,3 +173,14 @@ def test_only_a_norm_that_stock_might_flush_is_left_to_it():
         assert rows.norm(16, 1).tolist() == [0, 1]
     with torch_ext.override("norm"), takes("vector_norm"):
         assert small.norm(16).item() == pytest.approx(1e-4 * 4 ** (1 / 16))
+
+
+@pytest.mark.parametrize("only", [None, "cdist"])
+def test_distances_too_near_for_stocks_gradient_are_left_to_it_in_training(only):
+    x = torch.rand(40, 3) + 1e6 * torch.tensor([1, 0, 0])
+    x[1] = x[0] + torch.tensor([0, 1e-5, 0])
+    with torch_ext.override(only), takes("cdist"):
+        assert torch.cdist(x, x)[0, 1] == x[1, 1] - x[0, 1]
+        torch.cdist(x[:, 1:].requires_grad_(), x[:, 1:])
+    with torch_ext.override(only), takes():
+        torch.cdist(x.requires_grad_(), x)

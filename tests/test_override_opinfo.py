@@ -26,6 +26,8 @@ TAKEOVERS = {
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc", "index_add")},
+    "cdist": {"cdist"},
+    "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
     "linalg.vecdot": {"vecdot", "dot"},
     **{
@@ -63,6 +65,8 @@ def is_promised(info, sample, stock):
         return False
     if info.name in MOVE:
         return True
+    if info.name == "nn.functional.pdist":
+        return len(sample.input) > 1
     if info.name == "index_add":
         dim, index, source = sample.args
         has_rows = dim == 0 and index.dim() == 1 and source.dim() > 0

@@ -15,6 +15,10 @@ from support import random_dims, random_shape, random_view
 from torch_ext._override import TAKEN
 
 ROUNDS = 250
+MODES = [
+    *(f"{use}_mm_for_euclid_dist" for use in ("use", "donot_use")),
+    "use_mm_for_euclid_dist_if_necessary",
+]
 ORDERS = [2, 2, 2, 1, 0, 3, 4, 8, 16, inf, -inf, 2.5, -1]
 
 
@@ -173,6 +177,9 @@ CALLS = {
         )
         for name in ("quantile", "nanquantile")
     },
+    "cdist": lambda c, x, y: torch.cdist(x, y, c.p, MODES[c.k % 3]),
+    "cdist from products": lambda c, x, y: torch.cdist(x, y, 2, MODES[0]),
+    "pdist": lambda c, x, y: torch.pdist(x if c.keepdim else x.contiguous(), c.p),
     "nonzero": lambda c, x, y: x.nonzero(as_tuple=c.keepdim),
     "equal": lambda c, x, y: x.equal(x.contiguous() if c.keepdim else x.clone()) & x.equal(y),
 }
@@ -190,6 +197,9 @@ def draw_shape(rng, name):
         return [rng.randrange(30_000, 50_000)]
     if name == "max of all":
         return [rng.randrange(66_000, 70_000)]
+    if name.startswith(("cdist", "pdist")):
+        batch = rng.choice([[], [], [2]]) * (name != "pdist")
+        return [*batch, rng.choice([2, 9, 20, 30, 70, 70]), rng.choice([1, 2, 3, 5, 12, 33])]
     large = name in ("sum", "mean", "nansum", "isnan", "equal", "topk")
     least, most = (2048, 60_000) if large else (0, 4000)
     if name.startswith(("copy_", "roll")):

@@ -84,6 +84,14 @@ TAKEN = [
     ("rand(30, 4)", "x.nanquantile(0.3)", "nanquantile"),
     ("rand(30, 4) > 0.5", "x.T.nonzero()", "nonzero"),
     ("rand(30, 4) > 0.5", "torch.where(x)[1]", "nonzero"),
+    ("rand(900, 3)", "torch.cdist(x, x + 3)", "cdist"),
+    ("rand(3000, 50)", "torch.cdist(x[:2] + 1, x) + torch.cdist(x, x[:2] + 1).T", "cdist"),
+    ("rand(40, 50)", "torch.cdist(x, x + 1)", "cdist"),
+    ("rand(300, 20).double()", "torch.cdist(x, x + 1)", "cdist"),
+    ("rand(300, 50)", "torch.cdist(x, x, 1) + torch.cdist(x, x, torch.inf)", "cdist"),
+    ("rand(300, 50)", "torch.cdist(x, x, compute_mode='donot_use_mm_for_euclid_dist')", "cdist"),
+    ("rand(100, 3)", "torch.pdist(x)", "pdist"),
+    ("rand(20, 16)", "torch.pdist(x, 3)", "pdist"),
 ]
 DECLINED = [
     ("rand(60, 60)", "x.T.contiguous(), x.T.roll(7), x[:9].roll(1, 0)"),
@@ -149,6 +157,10 @@ DECLINED = [
     ("rand(20, 500).fill_diagonal_(torch.nan)", "x.median(1)"),
     ("rand(1000)", "x.quantile(x), x.nanquantile(x[:100])"),
     ("torch.zeros(2100, 2100, dtype=torch.bool).T", "x.nonzero()"),
+    ("rand(300, 50)", "torch.cdist(x, x), torch.cdist(x[:1], x, 1), torch.cdist(x[:4], x, 0)"),
+    ("rand(300, 4, 5)", "torch.cdist(x, x), torch.cdist(x, x, 1)"),
+    ("half(300, 3).requires_grad_()", "torch.cdist(x, x)"),
+    ("rand(300, 32)", "torch.pdist(x), torch.pdist(x, 1), torch.pdist(x[:20, :3].clone())"),
 ]
 
 

@@ -116,7 +116,15 @@ def test_workers_side_by_side_share_the_whole():
     assert text.endswith("so expect no gain.")
 
 
-@pytest.mark.parametrize("hint", HINTS, ids=lambda hint: hint.operators[0])
+@pytest.mark.parametrize("then", ["topk", "argmin", "min"])
+def test_distances_that_are_only_ranked_get_a_hint(then):
+    x = torch.rand(200, 60)
+    ranked = profile_of(lambda: getattr(torch.cdist(x, x), then)(1))
+    assert f"only goes to {then}, call torch_ext.knn" in report(ranked, 0, False)
+    assert "Hint" not in report(profile_of(lambda: torch.cdist(x, x).sum()), 0, False)
+
+
+@pytest.mark.parametrize("hint", [h for h in HINTS if h.verdict], ids=lambda h: h.operators[0])
 def test_a_hint_is_given_in_training_and_names_a_function(hint):
     x, y = torch.rand(50, 60, requires_grad=True), torch.rand(50, 60)
     name = hint.operators[0]

@@ -3,12 +3,13 @@
 Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
-from . import _flips, _layouts, _reductions, _selections, nn
+from . import _flips, _layouts, _pairs, _reductions, _selections, nn
 from ._compare import compare
 from ._flips import *  # noqa: F403
 from ._layouts import *  # noqa: F403
 from ._library import cmake_prefix_path, include_paths, library_path
 from ._override import disable, empty_cache, enable, is_enabled, override
+from ._pairs import *  # noqa: F403
 from ._reductions import *  # noqa: F403
 from ._selections import *  # noqa: F403
 from ._settings import (
@@ -42,5 +43,6 @@ __all__ = [
 ]
 __all__ += _flips.__all__
 __all__ += _layouts.__all__
+__all__ += _pairs.__all__
 __all__ += _reductions.__all__
 __all__ += _selections.__all__

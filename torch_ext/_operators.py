@@ -33,6 +33,7 @@ class Operator:
     combine: Literal["sum", "min", "max"] | None = None
     keeps_dim: bool = False  # Whether its results always have the reduced dimension.
     leading_dims: int = 0  # How many they have in front of the input's.
+    pairs_rows: bool = False  # Whether it takes each row of one input with each of the other.
 
     @property
     def ours(self) -> Callable[..., Any]:
@@ -100,6 +101,21 @@ def _position(name: str) -> Operator:
 def _ten_best(topk: Any, x: Tensor, dims: list[int]) -> Tensor:
     """Only the values: among equal ones, stock's choice of indices is open."""
     return topk(x, min(10, x.size(only(dims))), only(dims))[0]
+
+
+def _on_pairs(name: str, stock: Callable[..., Tensor], ours: Callable[..., Tensor]) -> Operator:
+    """The input's first few rows, reversed, against all of them. The dim is that along a row."""
+
+    def sides(x: Tensor, dims: list[int]) -> tuple[Tensor, Tensor]:
+        rows = torch.atleast_2d(x.movedim(only(dims), -1))
+        return rows[..., :8, :].flip(-1), rows
+
+    return Operator(
+        name,
+        lambda x, dims: stock(*sides(x, dims)),
+        lambda op, x, dims: ours(op, *sides(x, dims)),
+        pairs_rows=True,
+    )
 
 
 def _moment(name: str) -> Operator:
@@ -197,5 +213,7 @@ _ROWS = [
         lambda op, a, b, dims: op(a, b, only(dims)),
         _two,
     ),
+    _on_pairs("cdist", twins.cdist, lambda op, a, b: op(a, b)),
+    _on_pairs("knn", twins.knn, lambda op, a, b: op(a, b, twins.neighbours_in(b))[0]),
 ]
 TABLE = {row.name: row for row in _ROWS}

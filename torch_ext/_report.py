@@ -21,10 +21,10 @@ Costs = dict[str, Counter[str]]  # Nanoseconds by operator, and then by verdict.
 
 
 class Hint(NamedTuple):
-    """Applies if all of `operators` ran, and the first took some time and had the verdict."""
+    """Applies if all of `operators` ran, and the first took some time and had the verdict, if any."""
 
     operators: tuple[str, ...]
-    verdict: str
+    verdict: str | None
     text: str
 
 
@@ -35,6 +35,10 @@ HINTS = [
     Hint(("pairwise_distance",), _TRAINING, "in training, call torch_ext.distance"),
     Hint(("quantile",), _TRAINING, "in training, call torch_ext.quantile"),
     Hint(("nanquantile",), _TRAINING, "in training, call torch_ext.quantile with ignore_nan"),
+    *(
+        Hint(("cdist", then), None, f"if its result only goes to {then}, call torch_ext.knn")
+        for then in ("topk", "argmin", "min")
+    ),
 ]
 
 
@@ -104,7 +108,7 @@ def _remarks(profile: Profile, costs: Costs) -> Iterator[str]:
     least = LEAST_SHARE_FOR_A_HINT * profile.nanoseconds.total()
     for operators, verdict, text in HINTS:
         first = costs.get(operators[0], Counter())
-        if set(operators) <= set(costs) and verdict in first and first.total() >= least:
+        if set(operators) <= set(costs) and verdict in (None, *first) and first.total() >= least:
             yield f"Hint for {operators[0]}: {text}, which is much faster."
 
 

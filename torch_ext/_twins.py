@@ -116,3 +116,18 @@ def distance(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
 
 def cosine_similarity(a: Tensor, b: Tensor, dims: list[int]) -> Tensor:
     return F.cosine_similarity(real(a), real(b), only(dims))
+
+
+def cdist(a: Tensor, b: Tensor) -> Tensor:
+    """Stock takes no integers, and half types only for many rows."""
+    wide = torch.promote_types(a.dtype, torch.float32)
+    return torch.cdist(a.to(wide), b.to(wide)).to(real(a.new_empty(0)).dtype)
+
+
+def neighbours_in(corpus: Tensor) -> int:
+    return min(10, corpus.size(-2))
+
+
+def knn(queries: Tensor, corpus: Tensor) -> Tensor:
+    """Only the distances: among equal ones, stock's choice of indices is open."""
+    return cdist(queries, corpus).topk(neighbours_in(corpus), largest=False).values

@@ -1,10 +1,12 @@
 """Sharding rules for DTensor. Importing this module registers them; torch_ext alone does not."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
@@ -50,15 +52,22 @@ def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
     return all(_every_shard_has_elements(n, mesh_shape[1:]) for n in (size, chunk, last))
 
 
+def _sharded_if_not_broadcast(
+    tensors: dict[str, DTensor], dim: int, size: int
+) -> dict[str, Placement]:
+    """`dim` is negative."""
+    return {
+        name: Shard(x.ndim + dim) if x.ndim >= -dim and x.shape[dim] == size else Replicate()
+        for name, x in tensors.items()
+    }
+
+
 def _ways_to_reduce(arguments: Arguments, row: Operator) -> Iterator[_Way]:
     tensors = _tensors(arguments)
     shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors.values()))
     reduced = _named_dims(arguments["dim"], len(shape)) or set(range(len(shape)))
     for dim, size in enumerate(shape):
-        inputs: dict[str, Placement] = {}
-        for name, tensor in tensors.items():
-            own = dim - len(shape) + tensor.ndim
-            inputs[name] = Shard(own) if own >= 0 and tensor.shape[own] == size else Replicate()
+        inputs = _sharded_if_not_broadcast(tensors, dim - len(shape), size)
         if dim not in reduced:
             dropped = (
                 0 if arguments.get("keepdim", row.keeps_dim) else sum(d < dim for d in reduced)
@@ -68,6 +77,17 @@ def _ways_to_reduce(arguments: Arguments, row: Operator) -> Iterator[_Way]:
             row.combine and _every_shard_has_elements(size, tensors["self"].device_mesh.shape)
         ):
             yield Partial(row.combine), inputs
+
+
+def _ways_to_pair_rows(arguments: Arguments) -> Iterator[_Way]:
+    tensors = _tensors(arguments)
+    first, second = tensors
+    batch = torch.broadcast_shapes(*(tensor.shape[:-2] for tensor in tensors.values()))
+    for dim, size in enumerate(batch):
+        yield Shard(dim), _sharded_if_not_broadcast(tensors, dim - len(batch) - 2, size)
+    yield Shard(len(batch)), {first: Shard(tensors[first].ndim - 2), second: Replicate()}
+    # For knn, the result is at first each rank's own best.
+    yield Shard(len(batch) + 1), {first: Replicate(), second: Shard(tensors[second].ndim - 2)}
 
 
 def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor:
@@ -81,7 +101,9 @@ def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor
 def _choose(row: Operator, arguments: Arguments, mesh: DeviceMesh) -> list[_Way]:
     """For each mesh dimension, a way that leaves the largest sharded tensor where it is."""
     tensors = _tensors(arguments)
-    if row.mixes is None:
+    if row.pairs_rows:
+        ways = list(_ways_to_pair_rows(arguments))
+    elif row.mixes is None:
         ways = list(_ways_to_reduce(arguments, row))
     else:
         ways = list(_ways_that_keep_the_shape(arguments, row.mixes(arguments)))
@@ -104,6 +126,34 @@ def _from_part(
     return result
 
 
+def _best_of_all_shards(
+    placed: dict[str, DTensor], whole: Tensor, placements: list[Placement], metric: str
+) -> tuple[Tensor, ...]:
+    """The local results of knn. A mesh dimension that shards the corpus exchanges its k best."""
+    queries, corpus = placed["queries"]._local_tensor, placed["corpus"]._local_tensor
+    mesh, rows, k = placed["corpus"].device_mesh, placed["corpus"].size(-2), whole.size(-1)
+    splits = [placement.is_shard(whole.ndim - 1) for placement in placements]
+    numbers = DTensor.from_local(torch.arange(rows, device=corpus.device), mesh)
+    numbers = numbers.redistribute(mesh, [Shard(0) if split else Replicate() for split in splits])
+    values, indices = ops.knn(queries, corpus, min(k, corpus.size(-2)), metric=metric)
+
+    def gathered(own: Tensor, filler: float) -> Tensor:
+        shards = math.prod(size for size, split in zip(mesh.shape, splits, strict=True) if split)
+        part = F.pad(own, (0, k - own.size(-1)), value=filler)
+        spread = _from_part(part, whole.new_empty(*whole.shape[:-1], k * shards), mesh, placements)
+        return spread.redistribute(mesh, _without_shards_of(-1, whole, placements)).to_local()
+
+    # By index and then by score, so that what a small shard was filled up with is behind any NaN.
+    indices, by_index = gathered(numbers.to_local()[indices], rows).sort()
+    values = gathered(values, math.nan).gather(-1, by_index)
+    best = (values if metric == "l2" else -values).argsort(stable=True)[..., :k]
+    return values.gather(-1, best), indices.gather(-1, best)
+
+
+def _without_shards_of(dim: int, tensor: Tensor, placements: list[Placement]) -> list[Placement]:
+    return [Replicate() if each.is_shard(tensor.ndim + dim) else each for each in placements]
+
+
 @torch.no_grad()  # Autograd has already seen the call.
 def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     schema = op._schema
@@ -124,17 +174,22 @@ def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> An
         }
     )
     defaults = {a.name: a.default_value for a in schema.arguments}
-    ways = _choose(row, defaults | given | tensors, mesh)
+    arguments = defaults | given | tensors
+    ways = _choose(row, arguments, mesh)
+    found = [way[0] for way in ways]
+    placements = _without_shards_of(-1, wholes[0], found) if row.name == "knn" else found
     if mesh.get_coordinate() is None:
         # As in torch's operators, a rank outside the mesh holds nothing, or a 0 for a scalar.
         device = mesh.device_type
         parts = tuple(y.new_zeros([0] if y.ndim else [], device=device) for y in wholes)
     else:
         placed = {k: x.redistribute(mesh, [way[1][k] for way in ways]) for k, x in tensors.items()}
-        parts = call({name: x._local_tensor for name, x in placed.items()})
+        if placements == found:
+            parts = call({name: x._local_tensor for name, x in placed.items()})
+        else:
+            parts = _best_of_all_shards(placed, wholes[0], found, arguments["metric"])
     results = [
-        _from_part(part, whole, mesh, [way[0] for way in ways])
-        for part, whole in zip(parts, wholes, strict=True)
+        _from_part(part, whole, mesh, placements) for part, whole in zip(parts, wholes, strict=True)
     ]
     for argument in schema.arguments:
         if argument.is_write:

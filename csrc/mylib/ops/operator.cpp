@@ -1,8 +1,11 @@
 #include "mylib/ops/operator.h"
 
+#include <ATen/TensorOperators.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
 #include "mylib/ops/stock.h"
+#include "mylib/ops/tensors.h"
 
 namespace mylib::ops {
 
@@ -73,6 +76,19 @@ void Operator::check_strided(const at::Tensor& tensor, const char* argument) con
                               " has layout ", tensor.layout(),
                               ", but sparse and opaque tensors are not supported; "
                               "call to_dense() first");
+}
+
+bool are_unobserved(const Call& call, const Results& gradients) {
+  const auto is_unobserved = [](const at::Tensor& tensor) {
+    return !tensor.defined() || (is_plain(tensor) && !is_differentiated(tensor));
+  };
+  return !c10::impl::TorchDispatchModeTLS::any_modes_set() &&
+         std::ranges::all_of(gradients, is_unobserved) &&
+         std::ranges::all_of(kInputs, [&](auto input) { return is_unobserved(call.*input); });
+}
+
+void accumulate(at::Tensor& sum, const at::Tensor& term) {
+  sum = sum.defined() ? sum + term : term;
 }
 
 }  // namespace mylib::ops

@@ -92,6 +92,13 @@ class Operator {
   friend void publish(Operator& op);
 };
 
+// Whether a backward pass may be fused: no higher derivative, transform or tracer needs to see its
+// steps.
+bool are_unobserved(const Call& call, const Results& gradients);
+
+// For sums of derivatives. `sum` may be undefined.
+void accumulate(at::Tensor& sum, const at::Tensor& term);
+
 // The operator of this name, such as "mylib::sum".
 const Operator& find_operator(std::string_view name);
 // Lets that find it, for the life of the process.

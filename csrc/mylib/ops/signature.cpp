@@ -61,7 +61,8 @@ constexpr std::array kFields{
     field<&Call::per_sample>("lengths"), field<&Call::out>("out"),
     field<&Call::dims>("dim"),           field<&Call::dims>("dims"),
     field<&Call::keepdim>("keepdim"),    field<&Call::dtype>("dtype"),
-    field<&Call::tensors>("tensors"),
+    field<&Call::tensors>("tensors"),    field<&Call::self>("queries"),
+    field<&Call::other>("corpus"),
 };
 
 }  // namespace

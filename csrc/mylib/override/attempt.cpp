@@ -82,7 +82,8 @@ Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&&
   request.with_derivative = above && is_differentiated(call);
   constexpr int64_t kShortCall = int64_t{1} << 16;  // In elements.
   std::optional<detail::ShortCall> narrow;
-  if (level == Level::kWhereFaster && call.self.numel() < kShortCall) narrow.emplace();
+  if (level == Level::kWhereFaster && call.self.numel() < kShortCall && request.work < kShortCall)
+    narrow.emplace();
   return rules.run(level, request);
 }
 

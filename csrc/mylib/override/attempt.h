@@ -13,6 +13,7 @@ struct Request {
   Outcome outcome = Outcome::kTaken;
   const ops::Operator* op = nullptr;  // Null where the row's `run` needs none.
   ops::Call call;
+  double work = 0;  // In elements, where that is more than `self` has.
   // Set by `attempt`: whether we have to record the derivative, since nobody above us does.
   bool with_derivative = false;
 

@@ -8,6 +8,7 @@
 #include "mylib/override/composites.h"
 #include "mylib/override/copies.h"
 #include "mylib/override/counts.h"
+#include "mylib/override/distances.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/selections.h"
 #include "mylib/override/stand_in.h"
@@ -122,6 +123,13 @@ std::vector<Row> make_table() {
           of_quantile<true, double>, kQuantile),
       row("nonzero", "nonzero", kCpu, cpu::nonzero, of_nonzero,
           {kNumbersAndBool, wins_at_nonzero, run_nonzero}),
+
+      row("cdist", "_euclidean_dist", kBelowAutograd, below::_euclidean_dist, of_product_distances,
+          {kFloating, wins_at_product_distances, run_product_distances}),
+      row("cdist", "_cdist_forward", kCpu, cpu::_cdist_forward, of_cdist,
+          {kFloating, wins_at_cdist, run_cdist}),
+      row("pdist", "_pdist_forward", kCpu, cpu::_pdist_forward, of_pdist,
+          {kFloating, wins_at_pdist, run_pdist}),
 
       row("nansum", "nansum", kCpu, cpu::nansum, of_nansum, {kNumbersAndBool, wins_at_nansum}),
       row("nanmean", "nanmean", kAboveAutograd, composite::nanmean,

@@ -27,15 +27,32 @@ enum class Outcome : uint8_t {
   kLeftToDot,
   kStockIsAsFast,
   kDifferentiated,
-  kUnderflow
+  kUnderflow,
+  kCancellation,
+  kNotFinite
 };
 
-inline constexpr auto kOutcomeNames = std::to_array<std::string_view>(
-    {"taken", "not a plain CPU tensor", "under a dispatch mode", "unsupported dtype",
-     "mixed dtypes", "dtype= converts the input", "empty input", "reduction='none'",
-     "shapes differ", "no degrees of freedom", "bad argument", "unsupported dim or strides",
-     "memory overlaps", "too many bins or sums", "passed on to dot", "stock is as fast",
-     "gradient is recorded", "stock's gradient would underflow"});
+inline constexpr auto kOutcomeNames =
+    std::to_array<std::string_view>({"taken",
+                                     "not a plain CPU tensor",
+                                     "under a dispatch mode",
+                                     "unsupported dtype",
+                                     "mixed dtypes",
+                                     "dtype= converts the input",
+                                     "empty input",
+                                     "reduction='none'",
+                                     "shapes differ",
+                                     "no degrees of freedom",
+                                     "bad argument",
+                                     "unsupported dim or strides",
+                                     "memory overlaps",
+                                     "too many bins or sums",
+                                     "passed on to dot",
+                                     "stock is as fast",
+                                     "gradient is recorded",
+                                     "stock's gradient would underflow",
+                                     "stock's gradient would cancel",
+                                     "NaN or infinity"});
 
 // Whether the override may still take the operators that the declined one is composed of.
 inline bool leaves_parts_open(Outcome outcome) {

@@ -8,21 +8,15 @@
 namespace mylib::override {
 namespace {
 
-constexpr double kMostTerms = 0x1p40;  // More than any memory holds.
-
 // Whether the attempt's first result, the root of a sum of these powers, has an entry that stock
 // might have flushed to 0, and a gradient might be taken of it.
 bool gradient_may_underflow(Level level, const ops::Call& call, const Attempt& attempt,
                             double power) {
-  if (attempt.outcome != Outcome::kTaken) return false;
-  // Not every derivative shows here, so the default assumes one. A name asks for our bits.
-  if (level == Level::kAlways && !is_differentiated(call)) return false;
+  if (attempt.outcome != Outcome::kTaken || !may_have_gradient(level, call)) return false;
   const Tensor& roots = attempt.results[0];
   return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, roots.scalar_type(), "", [&] {
     using Sum = at::opmath_type<scalar_t>;
-    // Stock's sum is 0 only if each term underflows, so the true sum is then below this.
-    const double least_sum = std::numeric_limits<Sum>::denorm_min() * kMostTerms;
-    const auto least_root = static_cast<Sum>(std::pow(least_sum, 1 / power));
+    const auto least_root = static_cast<Sum>(least_safe_root(roots.scalar_type(), power));
     return std::ranges::any_of(std::span(roots.const_data_ptr<scalar_t>(), roots.numel()),
                                [&](Sum root) { return 0 < root && root < least_root; });
   });
@@ -30,12 +24,18 @@ bool gradient_may_underflow(Level level, const ops::Call& call, const Attempt& a
 
 }  // namespace
 
+double least_safe_root(at::ScalarType dtype, double power) {
+  constexpr double kMostTerms = 0x1p40;  // More than any memory holds.
+  // Stock's sum is 0 only if each term underflows.
+  const double least_term = dtype == at::kDouble ? std::numeric_limits<double>::denorm_min()
+                                                 : std::numeric_limits<float>::denorm_min();
+  return std::pow(least_term * kMostTerms, 1 / power);
+}
+
 Attempt run_norm(Level level, const Request& request) {
   Attempt attempt = run_ours(level, request);
   const double ord = kOrd(request.call);
-  // The gradients of the other orders divide by no power of the norm.
-  const bool fragile = ord > 1 && ord != 2 && std::isfinite(ord);
-  if (fragile && gradient_may_underflow(level, request.call, attempt, ord))
+  if (divides_by_a_power(ord) && gradient_may_underflow(level, request.call, attempt, ord))
     return Outcome::kUnderflow;
   return attempt;
 }

@@ -14,11 +14,12 @@ MYLIB_INLINE uint64_t low_bits(int64_t count) {
   return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
 }
 
-// Bit i says whether a[i] < b[i]. For whole vectors of signed integers.
+// Bit i says whether a[i] < b[i]. For whole vectors of signed integers, or of floats.
 template <class V>
 MYLIB_INLINE uint64_t bits_less(V a, V b) {
   constexpr int kLane = sizeof(LaneOf<V>);
 #if defined(MYLIB_ISA_AVX512)
+  if constexpr (kIsFloating<V>) return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
   if constexpr (kLane == 1) return _mm512_cmplt_epi8_mask(as<__m512i>(a), as<__m512i>(b));
   if constexpr (kLane == 2) return _mm512_cmplt_epi16_mask(as<__m512i>(a), as<__m512i>(b));
   if constexpr (kLane == 4) return _mm512_cmplt_epi32_mask(as<__m512i>(a), as<__m512i>(b));
@@ -35,8 +36,9 @@ MYLIB_INLINE uint64_t bits_less(V a, V b) {
 #else
   // Each lane keeps its own bit, and a multiplication adds up the lanes of each half.
   constexpr int kHalf = kLanesOf<V> / 2;
-  const auto ones = as<Vec<uint64_t> >(splat<V>(1));
-  const auto own = as<Vec<uint64_t> >((a < b) & (splat<V>(1) << (iota<V>() & (kHalf - 1))));
+  using Mask = decltype(a < b);
+  const auto ones = as<Vec<uint64_t> >(splat<Mask>(1));
+  const auto own = as<Vec<uint64_t> >((a < b) & (splat<Mask>(1) << (iota<Mask>() & (kHalf - 1))));
   const auto sum = [&](int half) MYLIB_LAMBDA { return own[half] * ones[0] >> (64 - (8 * kLane)); };
   return sum(0) | (sum(1) << kHalf);
 #endif

@@ -99,6 +99,9 @@ MYLIB_INLINE V add_exact_product(V sum, V a, V b) {
 #elif defined(MYLIB_ISA_AVX2)
   if constexpr (kDouble) return _mm256_fmadd_pd(a, b, sum);
   if constexpr (!kDouble) return _mm256_fmadd_ps(a, b, sum);
+#elif defined(__aarch64__)
+  if constexpr (kDouble) return vfmaq_f64(sum, a, b);
+  if constexpr (!kDouble) return vfmaq_f32(sum, a, b);
 #else
   return sum + (a * b);
 #endif

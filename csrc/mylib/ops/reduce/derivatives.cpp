@@ -2,17 +2,12 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
-#include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "mylib/ops/reduce/reduction.h"
 #include "mylib/ops/tensors.h"
 
 namespace mylib::ops {
 namespace {
-
-void accumulate(at::Tensor& sum, const at::Tensor& term) {
-  sum = sum.defined() ? sum + term : term;
-}
 
 // The gradient of a broadcast input is still to be summed, so it is not rounded to a half type yet.
 at::ScalarType gradient_type(const at::Tensor& input, const Shape& shape) {
@@ -23,17 +18,6 @@ at::ScalarType gradient_type(const at::Tensor& input, const Shape& shape) {
 at::Tensor fit_to(const at::Tensor& gradient, const at::Tensor& input, const Shape& shape) {
   if (is_full(input, shape)) return to_full(gradient.to(input.scalar_type()), shape);
   return at::sum_to(to_full(gradient, shape), input.sym_sizes()).to(input.scalar_type());
-}
-
-// Whether nobody is watching: no higher derivative, transform or tracer needs to see the steps.
-bool is_unobserved(const at::Tensor& tensor) {
-  return !tensor.defined() || (is_plain(tensor) && !is_differentiated(tensor));
-}
-
-bool are_unobserved(const Call& call, const Results& gradients) {
-  return !c10::impl::TorchDispatchModeTLS::any_modes_set() &&
-         std::ranges::all_of(gradients, is_unobserved) &&
-         std::ranges::all_of(kInputs, [&](auto input) { return is_unobserved(call.*input); });
 }
 
 }  // namespace

@@ -1,0 +1,50 @@
+// Tensors as the pairwise family takes them.
+#pragma once
+
+#include "mylib/ops/operator.h"
+#include "mylib/pairwise/pairwise.h"
+
+namespace mylib::ops {
+
+// The sizes and type of a call on (..., M, D) and (..., N, D), checked. Sizes may be symbolic.
+struct PairShape {
+  at::SymDimVector batch;  // Of both, broadcast together.
+  at::ScalarType dtype;    // Of the scores.
+
+  PairShape(const Operator& op, const Call& call);
+
+  // The batch, and then these.
+  at::SymDimVector sizes(const c10::SymInt& rows, const c10::SymInt& columns) const;
+};
+
+// For vmap: lines up the batches of both inputs behind their new leading dimension.
+Call with_batches_aligned(Call stacked);
+
+// The type in which ATen's operators compute scores of this type.
+at::ScalarType working_type(const Call& call, at::ScalarType scores);
+
+// A tensor with elements, broadcast to a batch.
+class TensorMatrices : public pairwise::Matrices {
+ public:
+  TensorMatrices(const at::Tensor& tensor, size_t batch_rank);
+  TensorMatrices(const TensorMatrices&) = delete;
+  TensorMatrices& operator=(const TensorMatrices&) = delete;
+
+ private:
+  at::DimVector strides_;
+};
+
+// It points into its arguments.
+class PairProblem : public pairwise::Problem {
+ public:
+  PairProblem(const at::Tensor& first, const at::Tensor& second, const PairShape& shape);
+
+ private:
+  TensorMatrices first_;
+  TensorMatrices second_;
+};
+
+// For a contiguous tensor.
+pairwise::Result pair_result(const at::Tensor& tensor);
+
+}  // namespace mylib::ops

@@ -1,0 +1,128 @@
+#include "mylib/pairwise/exact.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "mylib/memory/room.h"
+#include "mylib/reduce/reduce.h"
+
+namespace mylib::pairwise {
+namespace {
+
+// The states of more results might not fit the scratch memory that a Room leaves.
+constexpr int64_t kMostResults = 128;
+
+// Half types are read as float32, whose sums have 22 more good bits.
+Type type_to_read(const Rows& left, const Rows& right) {
+  return mylib::fits_float(left.type) && mylib::fits_float(right.type) ? Type::kF32 : Type::kF64;
+}
+
+// An array of a problem of outer x inner x width, with the steps between its rows in bytes.
+struct Operand {
+  char* data;
+  Type type;
+  int64_t outer_stride;
+  int64_t inner_stride;
+};
+
+// Reduces the last dimension. The results are the third operand.
+void score_rows(const Scoring& scoring, std::array<int64_t, 3> sizes,
+                const std::array<Operand, 3>& operands) {
+  std::array<std::array<int64_t, 3>, 3> strides;
+  const auto array = [&](size_t k, size_t rank) -> reduce::Array {
+    const auto& [data, type, outer, inner] = operands[k];
+    strides[k] = {outer / size_of(type), inner / size_of(type), 1};
+    return {data, type, std::span(sizes).first(rank), std::span(strides[k]).first(rank), true};
+  };
+  const reduce::Problem problem{sizes, only(2), {array(0, 3), array(1, 3)}, {array(2, 2)}, {}};
+  if (scoring.metric == Metric::kDistance) return reduce::distance(problem, scoring.p);
+  if (scoring.metric == Metric::kDot) return reduce::dot(problem);
+  // Below any norm but 0, which so gets a cosine of 0.
+  const bool wide = operands[0].type == Type::kF64;
+  reduce::cosine(problem, wide ? std::numeric_limits<double>::denorm_min() : 0x1p-200);
+}
+
+Operand along_inner(const Rows& rows) { return {rows.data, rows.type, 0, rows.row_stride}; }
+
+Rows take_rows(memory::Room& room, Type type, int64_t count, int64_t width) {
+  return Rows::in(room.take(count * width * size_of(type)), type, count, width, width);
+}
+
+void gather(const Rows& to, const Rows& from, std::span<const Pair> pairs, int64_t Pair::* side) {
+  const bool as_is = from.type == to.type && from.has_dense_rows();
+  for (int64_t i = 0; const Pair& pair : pairs) {
+    if (as_is) {
+      std::memcpy(to.row(i++), from.row(pair.*side), to.row_stride);
+    } else {
+      to_buffer(to.slice(i++, 1), from.slice(pair.*side, 1));
+    }
+  }
+}
+
+}  // namespace
+
+void score_pairs(const Scoring& scoring, const Rows& left, const Rows& right,
+                 std::span<const Pair> pairs, double* scores) {
+  constexpr int64_t kBytesOfSide = int64_t{32} << 10;
+  if (pairs.empty()) return;
+  const Type type = type_to_read(left, right);
+  const int64_t at_once = rows_that_fit(kBytesOfSide, left.width * size_of(type), 1,
+                                        std::min(std::ssize(pairs), kMostResults));
+  memory::Room room;
+  const Rows lefts = take_rows(room, type, at_once, left.width);
+  const Rows rights = take_rows(room, type, at_once, left.width);
+  const Rows rounded = take_rows(room, scoring.rounded_to, at_once, 1);
+  for (int64_t first = 0; first < std::ssize(pairs); first += at_once) {
+    const int64_t count = std::min(at_once, std::ssize(pairs) - first);
+    gather(lefts, left, pairs.subspan(first, count), &Pair::left);
+    gather(rights, right, pairs.subspan(first, count), &Pair::right);
+    score_rows(scoring, {1, count, left.width},
+               {along_inner(lefts), along_inner(rights), along_inner(rounded)});
+    to_buffer(Rows::of(scores + first, count, 1, 1), rounded.slice(0, count));
+  }
+}
+
+void score_all(const Scoring& scoring, const Rows& left, const Rows& right, const Rows& scores) {
+  const Type type = type_to_read(left, right);
+  memory::Room room;
+  const auto dense = [&](const Rows& rows) {
+    if (rows.type == type && rows.has_dense_rows()) return rows;
+    const Rows staged = take_rows(room, type, rows.count, rows.width);
+    to_buffer(staged, rows);
+    return staged;
+  };
+  const Rows lefts = dense(left);
+  score_rows(scoring, {left.count, right.count, left.width},
+             {Operand{lefts.data, type, lefts.row_stride, 0}, along_inner(dense(right)),
+              Operand{scores.data, scores.type, scores.row_stride, scores.column_stride}});
+}
+
+void reduce_to_distances(const Problem& problem, double p, const Result& result) {
+  const size_t rank = problem.batch.size();
+  using List = std::vector<int64_t>;
+  const auto joined = [&](std::span<const int64_t> batch, std::array<int64_t, 3> last) {
+    List all(batch.begin(), batch.begin() + rank);
+    all.insert(all.end(), last.begin(), last.end());
+    return all;
+  };
+  const auto& [a, b] = std::tie(problem.left.strides, problem.right.strides);
+  const List sizes = joined(problem.batch, {problem.left.rows, problem.right.rows, problem.width});
+  const List left = joined(a, {a[rank], 0, a[rank + 1]});
+  const List right = joined(b, {0, b[rank], b[rank + 1]});
+  List dense(rank + 2, 1);
+  for (size_t d = rank + 1; d > 0; --d) dense[d - 1] = dense[d] * sizes[d];
+  const auto array = [&](const char* data, Type type, const List& strides) -> reduce::Array {
+    return {const_cast<char*>(data), type, std::span(sizes).first(strides.size()), strides, true};
+  };
+  reduce::distance({sizes,
+                    only(rank + 2),
+                    {array(problem.left.data, problem.left.type, left),
+                     array(problem.right.data, problem.right.type, right)},
+                    {array(result.data, result.type, dense)},
+                    {}},
+                   p);
+}
+
+}  // namespace mylib::pairwise
