@@ -13,8 +13,10 @@ from torch_ext._override import TAKEN
 
 EXACT = ["max", "min", "any", "all", "count_nonzero", "nansum", "bincount", "equal"]
 EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
-CHOOSE = ["topk", "kthvalue", "nanmedian"]  # Among equal values. Stock's median is a stable sort's.
+CHOOSE = ["topk", "kthvalue", "nanmedian", "sort"]  # Among equal values. Stock's median is a stable sort's.
 EXACT += [*CHOOSE, "median", "nonzero"]
+ELEMENTWISE = ["eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "div"]
+ELEMENTWISE += ["minimum", "maximum", "where", "masked_fill"]
 QUANTILES = ["quantile", "nanquantile"]
 MOVE = {"roll": "roll", **{f"nn.functional.{n}": n for n in ("pixel_shuffle", "pixel_unshuffle")}}
 COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "t_copy", "permute_copy"]
@@ -26,7 +28,7 @@ TAKEOVERS = {
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc", "index_add")},
-    "cdist": {"cdist"},
+    **{name: {name} for name in ("cdist", *ELEMENTWISE)},
     "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
     "linalg.vecdot": {"vecdot", "dot"},
@@ -40,7 +42,8 @@ TAKEOVERS = {
 TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
 TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
-INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in ("nuc", "binary")]
+OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding")
+INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in OTHER_OPERATORS]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
 )
@@ -65,6 +68,8 @@ def is_promised(info, sample, stock):
         return False
     if info.name in MOVE:
         return True
+    if info.name == "sort" and sample.input.dim() == 0:
+        return False
     if info.name == "nn.functional.pdist":
         return len(sample.input) > 1
     if info.name == "index_add":
@@ -107,8 +112,8 @@ def test_samples_in_every_dtype(info):
         for requires_grad in {False, differentiable}:
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
-                if info.name in COPY:  # Only the tally can tell which of these copy.
-                    promised += calls["copy_", TAKEN] > 0
+                if info.name in COPY + ELEMENTWISE:  # Only the tally can tell which concern us.
+                    promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1
                     assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
@@ -134,5 +139,5 @@ def test_dtypes_that_stock_refuses_are_still_refused(info):
         for sample in list(info.sample_inputs("cpu", torch.float32))[:8]:
             assert_agrees(
                 info,
-                sample.transform(lambda x, d=dtype: x.abs().to(d) if torch.is_tensor(x) else x),
+                sample.transform(lambda x, d=dtype: x.float().abs().to(d) if torch.is_tensor(x) else x),
             )

@@ -180,13 +180,14 @@ CALLS = {
     "cdist": lambda c, x, y: torch.cdist(x, y, c.p, MODES[c.k % 3]),
     "cdist from products": lambda c, x, y: torch.cdist(x, y, 2, MODES[0]),
     "pdist": lambda c, x, y: torch.pdist(x if c.keepdim else x.contiguous(), c.p),
+    "sort": lambda c, x, y: x.sort(dim=c.dim, descending=c.keepdim, stable=c.k == 1),
     "nonzero": lambda c, x, y: x.nonzero(as_tuple=c.keepdim),
     "equal": lambda c, x, y: x.equal(x.contiguous() if c.keepdim else x.clone()) & x.equal(y),
 }
 
 
 NEVER_RAISE = {"isnan", "isinf", "isfinite", "equal", "nonzero"}
-CHOOSE = {"topk", "kthvalue", "nanmedian"}
+CHOOSE = {"topk", "kthvalue", "nanmedian", "sort", "quantile", "nanquantile"}
 WITHOUT_GRADIENT = NEVER_RAISE | {"argmin", "argmax", "any", "all", "count_nonzero"}
 WITHOUT_GRADIENT |= {"isclose", "allclose"}
 
@@ -199,7 +200,11 @@ def draw_shape(rng, name):
         return [rng.randrange(66_000, 70_000)]
     if name.startswith(("cdist", "pdist")):
         batch = rng.choice([[], [], [2]]) * (name != "pdist")
-        return [*batch, rng.choice([2, 9, 20, 30, 70, 70]), rng.choice([1, 2, 3, 5, 12, 33])]
+        return [
+            *batch,
+            rng.choice([2, 9, 20, 30, 70, 70, 90, 200]),
+            rng.choice([1, 2, 3, 5, 12, 33]),
+        ]
     large = name in ("sum", "mean", "nansum", "isnan", "equal", "topk")
     least, most = (2048, 60_000) if large else (0, 4000)
     if name.startswith(("copy_", "roll")):

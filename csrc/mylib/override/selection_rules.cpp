@@ -29,9 +29,11 @@ bool has_middling_rows(const ops::Call& call) {
 // Such keys fill only half as many lanes.
 bool has_wide_keys(const ops::Call& call) { return call.self.element_size() == sizeof(int64_t); }
 
+constexpr int64_t kLookedAt = 12;
+
 // Whether the first row begins constant, rising or falling, as noise almost never does.
 bool begins_in_order(const ops::Call& call) {
-  std::array<double, 12> first{};
+  std::array<double, kLookedAt> first{};
   const Tensor& x = call.self;
   const copy::View row{const_cast<char*>(ops::readable(x)),
                        ops::type_of(x),
@@ -77,6 +79,25 @@ bool wins_at_topk(const Request& request) {
   const bool is_short = length <= kShortRow;
   if (is_short || (share <= kFew && !has_wide_keys(call))) return true;
   return distinct_elements(call.self) >= (has_wide_keys(call) ? 4 : 1) * kRemembered;
+}
+
+bool wins_at_sort(const Request& request) {
+  constexpr int64_t kSmall = 256;  // Stock's call is then mostly its setting up.
+  constexpr int64_t kInNetworks = 32;
+  // Beyond this our scratch would be more than stock's, unless the keys fit into the indices.
+  constexpr int64_t kLongRow = 65536;
+  const ops::Call& call = request.call;
+  const Tensor& x = call.self;
+  const int64_t length = row_length(call);
+  // Stock compares integers quickly, and has a radix sort for a long vector of them.
+  const bool gains_much = x.is_floating_point() && distinct_elements(x) >= kRemembered;
+  // Only that is worth another order of equal values. For short rows, stock's sort is stable too.
+  if (!kStable(call) && length > kShortRow && !gains_much) return false;
+  if (x.numel() <= kSmall) return true;
+  if (length > kInNetworks && !gains_much) return false;
+  if (length > kLongRow && (has_wide_keys(call) || (x.dim() > 1 && x.stride(call.dims[0]) != 1)))
+    return false;
+  return length > 1 && (length < kLookedAt || !begins_in_order(call));
 }
 
 bool wins_at_rank(const Request& request) {

@@ -79,6 +79,24 @@ Request of_kthvalue(const Tensor& self, c10::SymInt k, int64_t dim, bool keepdim
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
+Request of_sort(const Tensor& self, std::optional<bool> stable, int64_t dim, bool descending) {
+  if (!stable || self.dim() == 0) return Outcome::kBadArgument;
+  return of_rows(self, dim, false, {{kDescending.name, descending}, {kStable.name, *stable}});
+}
+
+Attempt run_sort(Level /*level*/, const Request& request) {
+  const ops::Call& call = request.call;
+  const Tensor& x = call.self;
+  const Tensor values = ops::result_like(x, x.scalar_type(), true);
+  const Tensor indices = ops::result_like(x, at::kLong, true);
+  const select::Output output{ops::writable(values), ops::type_of(x),
+                              indices.mutable_data_ptr<int64_t>(), values.strides(),
+                              values.stride(call.dims[0])};
+  select::top({ops::select_input(x), only(call.dims[0]), output}, row_length(call),
+              kDescending(call));
+  return ops::Results{values, indices};
+}
+
 Attempt run_kthvalue(Level /*level*/, const Request& request) {
   const int64_t k = kK(request.call);
   if (k < 1 || k > row_length(request.call)) return Outcome::kBadArgument;

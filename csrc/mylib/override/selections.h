@@ -18,6 +18,12 @@ inline int64_t row_length(const ops::Call& call) {
 // The results are sorted whether or not that is asked for.
 Request of_topk(const Tensor& self, c10::SymInt k, int64_t dim, bool largest, bool sorted);
 
+inline constexpr ops::Reads<bool> kDescending{"descending"};
+inline constexpr ops::Reads<bool> kStable{"stable"};
+// Stable, whether or not that is asked for.
+Request of_sort(const Tensor& self, std::optional<bool> stable, int64_t dim, bool descending);
+Attempt run_sort(Level level, const Request& request);
+
 Request of_kthvalue(const Tensor& self, c10::SymInt k, int64_t dim, bool keepdim);
 Attempt run_kthvalue(Level level, const Request& request);
 
@@ -39,6 +45,7 @@ Attempt run_nonzero(Level level, const Request& request);
 
 // In selection_rules.cpp.
 bool wins_at_topk(const Request& request);
+bool wins_at_sort(const Request& request);
 bool wins_at_rank(const Request& request);
 bool wins_at_median(const Request& request);
 bool wins_at_quantile(const Request& request);

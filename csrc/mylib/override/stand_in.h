@@ -89,11 +89,11 @@ struct Row {
 inline constexpr auto kEveryCall = [](const auto&... /*arguments*/) { return true; };
 
 template <class Result = Tensor, auto Concerns = kEveryCall, class... Args>
-Row row(std::string_view name, const char* overload, c10::DispatchKey key,
+Row row(std::string_view name, const std::string& overload, c10::DispatchKey key,
         std::type_identity_t<Result (*)(Args...)> stock, Request (*request_of)(Args...),
         Rules rules = {}) {
   return {name, [=](torch::Library& aten, Takeover& takeover) {
-            stand_in<Concerns>(aten, takeover, overload, key, stock, request_of, rules);
+            stand_in<Concerns>(aten, takeover, overload.c_str(), key, stock, request_of, rules);
           }};
 }
 

@@ -9,12 +9,47 @@
 #include "mylib/override/copies.h"
 #include "mylib/override/counts.h"
 #include "mylib/override/distances.h"
+#include "mylib/override/elementwise.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/selections.h"
 #include "mylib/override/stand_in.h"
 #include "mylib/override/underflow.h"
 
 namespace mylib::override {
+namespace {
+
+constexpr auto kCpu = c10::DispatchKey::CPU;
+
+template <reduce::Comparison kComparison>
+void add_comparison(std::vector<Row>& table, const char* name,
+                    Tensor (*of_tensors)(const Tensor&, const Tensor&),
+                    Tensor (*of_number)(const Tensor&, const Scalar&)) {
+  constexpr Rules kRules{Dtypes::kNumbersAndBool, wins_at_comparison, run_comparison};
+  table.push_back(row<Tensor, concerns_comparison>(name, std::string(name) + ".Tensor", kCpu,
+                                                   of_tensors, of_comparison<kComparison, Tensor>,
+                                                   kRules));
+  table.push_back(row<Tensor, concerns_threshold>(name, std::string(name) + ".Scalar", kCpu,
+                                                  of_number, of_comparison<kComparison, Scalar>,
+                                                  kRules));
+}
+
+// An operator that has a form in place has overloads for numbers too, and so a name for this one.
+template <reduce::Arithmetic kArithmetic, class... Alpha>
+void add_arithmetic(
+    std::vector<Row>& table, const char* name,
+    std::type_identity_t<Tensor (*)(const Tensor&, const Tensor&, const Alpha&...)> stock,
+    std::type_identity_t<Tensor& (*)(Tensor&, const Tensor&, const Alpha&...)> in_place = nullptr) {
+  constexpr Rules kRules{.run = run_arithmetic};
+  table.push_back(row<Tensor, kConcernsArithmetic>(
+      name, std::string(name) + (in_place ? ".Tensor" : ""), kCpu, stock,
+      of_arithmetic<kArithmetic, const Tensor, Alpha...>, kRules));
+  if (in_place == nullptr) return;
+  table.push_back(
+      row<Tensor&, kConcernsArithmetic>(name, std::string(name) + "_.Tensor", kCpu, in_place,
+                                        of_arithmetic<kArithmetic, Tensor, Alpha...>, kRules));
+}
+
+}  // namespace
 
 // A row has: the name that users give, ATen's overload, the key of its kernel, that kernel, how its
 // arguments become our call, and the rules. Below autograd, the graph stays ATen's own.
@@ -24,7 +59,6 @@ std::vector<Row> make_table() {
   namespace cpu = at::cpu;
   namespace composite = at::compositeimplicitautograd;
   namespace below = at::compositeexplicitautograd;
-  constexpr auto kCpu = c10::DispatchKey::CPU;
   constexpr auto kBelowAutograd = c10::DispatchKey::CompositeExplicitAutograd;
 
   constexpr Rules kPixelShuffle{kAnyStandard, wins_at_pixel_shuffle, run_pixel_shuffle};
@@ -36,9 +70,10 @@ std::vector<Row> make_table() {
   constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_extreme_and_position};
   constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
   constexpr Rules kMedian{kNumbers, wins_at_median, run_median};
+  constexpr Rules kChoice{kNumbers, wins_at_choice, run_choice};
   constexpr Rules kQuantile{kFloating, wins_at_quantile, run_quantile, false};
 
-  return {
+  std::vector<Row> table{
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),
       row<Tensor&, concerns_copy>("copy_", "copy_", kBelowAutograd, below::copy_, of_copy,
                                   {kAny, wins_at_copy, run_copy}),
@@ -105,6 +140,8 @@ std::vector<Row> make_table() {
                    {kFloating, always, run_index_add_in_place}),
 
       row<Pair>("topk", "topk", kCpu, cpu::topk_symint, of_topk, {kNumbers, wins_at_topk}),
+      row<Pair>("sort", "sort.stable", kCpu, cpu::sort, of_sort,
+                {kNumbers, wins_at_sort, run_sort}),
       row<Pair>("kthvalue", "kthvalue", kBelowAutograd, below::kthvalue_symint, of_kthvalue,
                 {kNumbers, wins_at_rank, run_kthvalue}),
       row("median", "median", kCpu, cpu::median, of_median<false>, kMedian),
@@ -152,7 +189,30 @@ std::vector<Row> make_table() {
           of_pairwise_distance, {kFloating, wins_at_norm, run_pairwise_distance}),
       row("vecdot", "linalg_vecdot", kAboveAutograd, composite::linalg_vecdot, of_vecdot,
           {kFloating, wins_at_vecdot}),
+
+      row<Tensor, concerns_where>("where", "where.self", kCpu, cpu::where, of_where, kChoice),
+      row<Tensor&, kConcernsMaskedFill>("masked_fill", "masked_fill_.Scalar", kCpu,
+                                        cpu::masked_fill_, of_masked_fill<Scalar>, kChoice),
+      row<Tensor&, kConcernsMaskedFill>("masked_fill", "masked_fill_.Tensor", kCpu,
+                                        cpu::masked_fill_, of_masked_fill<Tensor>, kChoice),
   };
+
+  using enum reduce::Comparison;
+  add_comparison<kEqual>(table, "eq", cpu::eq, cpu::eq);
+  add_comparison<kUnequal>(table, "ne", cpu::ne, cpu::ne);
+  add_comparison<kLess>(table, "lt", cpu::lt, cpu::lt);
+  add_comparison<kLessOrEqual>(table, "le", cpu::le, cpu::le);
+  add_comparison<kGreater>(table, "gt", cpu::gt, cpu::gt);
+  add_comparison<kGreaterOrEqual>(table, "ge", cpu::ge, cpu::ge);
+
+  using enum reduce::Arithmetic;
+  add_arithmetic<kAdd, Scalar>(table, "add", cpu::add, cpu::add_);
+  add_arithmetic<kSubtract, Scalar>(table, "sub", cpu::sub, cpu::sub_);
+  add_arithmetic<kMultiply>(table, "mul", cpu::mul, cpu::mul_);
+  add_arithmetic<kDivide>(table, "div", cpu::div, cpu::div_);
+  add_arithmetic<kMinimum>(table, "minimum", cpu::minimum);
+  add_arithmetic<kMaximum>(table, "maximum", cpu::maximum);
+  return table;
 }
 
 }  // namespace mylib::override

@@ -16,7 +16,8 @@ constexpr int64_t kLeastPiece = 256;
 
 Boxes::Boxes(const Problem& problem, Type type)
     : type_(type),
-      arrays_{&problem.inputs.front(), &problem.inputs[1], &problem.per_element.front()},
+      arrays_{&problem.inputs.front(), &problem.inputs[1], &problem.inputs[kMask],
+              &problem.per_element.front()},
       dims_(element_dims(problem)) {
   arrange_dims();
   choose_extent();
@@ -74,18 +75,27 @@ bool Boxes::is_dense(size_t k, size_t rank) const {
   return arrays_[k]->type == wanted_type(k);
 }
 
-bool Boxes::visit(int64_t index, Body body) const {
-  copy::Extent extent = extent_;
-  const Offsets offsets = loop::locate_box(dims_, cuts_, extent, index);
-  PerArray<copy::View> views{};
-  for (size_t k = 0; k < views.size(); ++k) {
-    const size_t operand = kOperandOf[k];
-    if (!arrays_[k]->present) continue;
-    views[k] = {arrays_[k]->data + offsets[operand],
-                arrays_[k]->type,
-                {dims_[0].stride[operand], dims_[1].stride[operand], dims_[2].stride[operand]}};
+bool Boxes::visit(int64_t first, int64_t last, Body body) const {
+  memory::Scratch scratch;
+  PerArray<Stage> stages;
+  for (size_t k = 0; k < stages.size() && !in_place_; ++k) {
+    if (arrays_[k]->present) stages[k].buffer = scratch.take(elements * size_of(wanted_type(k)));
   }
-  return in_place_ ? row_by_row(views, extent, body) : staged(views, extent, body);
+  for (int64_t index = first; index < last; ++index) {
+    copy::Extent extent = extent_;
+    const Offsets offsets = loop::locate_box(dims_, cuts_, extent, index);
+    PerArray<copy::View> views{};
+    for (size_t k = 0; k < views.size(); ++k) {
+      const size_t operand = kOperandOf[k];
+      if (!arrays_[k]->present) continue;
+      views[k] = {arrays_[k]->data + offsets[operand],
+                  arrays_[k]->type,
+                  {dims_[0].stride[operand], dims_[1].stride[operand], dims_[2].stride[operand]}};
+    }
+    if (in_place_ ? row_by_row(views, extent, body) : staged(views, extent, stages, body))
+      return true;
+  }
+  return false;
 }
 
 bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent,
@@ -95,26 +105,29 @@ bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& ex
       const auto at = [&](size_t k) {
         return views[k].data + (row * views[k].strides[1]) + (plane * views[k].strides[2]);
       };
-      if (body({{at(0), at(1)}, type_, at(kOutput), extent[0]})) return true;
+      if (body({{at(0), at(1), at(kMask)}, type_, at(kOutput), extent[0]})) return true;
     }
   }
   return false;
 }
 
-bool Boxes::staged(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const {
+bool Boxes::staged(const PerArray<copy::View>& views, const copy::Extent& extent,
+                   PerArray<Stage>& stages, Body body) const {
   const int64_t size = extent[0] * extent[1] * extent[2];
   const size_t rank = extent[2] > 1 ? 3 : (extent[1] > 1 ? 2 : 1);
-  memory::Scratch scratch;
   PerArray<char*> at{};
   for (size_t k = 0; k < at.size(); ++k) {
     at[k] = views[k].data;
     if (is_dense(k, rank)) continue;
-    at[k] = scratch.take(size * size_of(wanted_type(k)));
-    if (k != kOutput) copy::to_buffer({at[k], type_, extent[0]}, views[k], extent);
+    Stage& stage = stages[k];
+    at[k] = stage.buffer;
+    if (k == kOutput || (stage.from == views[k].data && stage.extent == extent)) continue;
+    copy::to_buffer({at[k], wanted_type(k), extent[0]}, views[k], extent);
+    stage = {at[k], views[k].data, extent};
   }
-  const bool done = body({{at[0], at[1]}, type_, at[kOutput], size});
+  const bool done = body({{at[0], at[1], at[kMask]}, type_, at[kOutput], size});
   if (at[kOutput] != views[kOutput].data)
-    copy::from_buffer(views[kOutput], {at[kOutput], Type::kBool, extent[0]}, extent);
+    copy::from_buffer(views[kOutput], {at[kOutput], wanted_type(kOutput), extent[0]}, extent);
   return done;
 }
 

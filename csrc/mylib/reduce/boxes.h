@@ -23,22 +23,31 @@ class Boxes {
 
   bool is_staged() const { return !in_place_; }
 
-  // Calls `body` for the pieces of one box until it returns true, and returns whether it did.
-  bool visit(int64_t index, Body body) const;
+  // Calls `body` for the pieces of some boxes until it returns true, and returns whether it did.
+  bool visit(int64_t first, int64_t last, Body body) const;
 
  private:
-  // Two inputs and the output.
+  // Two inputs, a mask and the output.
   template <class T>
-  using PerArray = std::array<T, 3>;
-  static constexpr size_t kOutput = 2;
-  static constexpr PerArray<size_t> kOperandOf{0, 1, kPerElement};
+  using PerArray = std::array<T, 4>;
+  static constexpr size_t kMask = 2;
+  static constexpr size_t kOutput = 3;
+  static constexpr PerArray<size_t> kOperandOf{0, 1, 2, kPerElement};
+
+  // An array's buffer, and the box that is in it. That of a broadcast input often stays the same.
+  struct Stage {
+    char* buffer = nullptr;
+    const char* from = nullptr;
+    copy::Extent extent{};
+  };
 
   void arrange_dims();
   void choose_extent();
-  Type wanted_type(size_t k) const { return k == kOutput ? Type::kBool : type_; }
+  Type wanted_type(size_t k) const { return k >= kMask ? arrays_[k]->type : type_; }
   bool is_dense(size_t k, size_t rank) const;
   bool row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
-  bool staged(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
+  bool staged(const PerArray<copy::View>& views, const copy::Extent& extent,
+              PerArray<Stage>& stages, Body body) const;
 
   Type type_;
   PerArray<const Array*> arrays_;

@@ -24,7 +24,8 @@ bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)
   for (const Problem& problem : problems) {
     const Boxes& boxes = arrays.emplace_back(problem, read_as(problem.inputs[0].type));
     total += boxes.count * boxes.elements;
-    if (boxes.is_staged()) grain = kGrainSize;
+    const Array& output = problem.per_element[0];
+    if (boxes.is_staged() || (output.present && output.type != Type::kBool)) grain = kGrainSize;
   }
   std::atomic<bool> done = false;
   // Shares count elements, since boxes differ in size. A box belongs to the share where it starts.
@@ -33,8 +34,10 @@ bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)
       const auto box_at = [&](int64_t element) {
         return element <= 0 ? 0 : std::min(detail::ceil_div(element, boxes.elements), boxes.count);
       };
-      for (int64_t i = box_at(first), end = box_at(last); i < end && !done; ++i) {
-        if (boxes.visit(i, body)) done = true;
+      const auto unless_done = [&](const Piece& piece) { return done || body(piece); };
+      if (boxes.visit(box_at(first), box_at(last), unless_done)) {
+        done = true;
+        return;
       }
       first -= boxes.count * boxes.elements;
       last -= boxes.count * boxes.elements;
@@ -68,7 +71,7 @@ void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> count
       body(piece, counters);
       return false;
     };
-    for (int64_t i = first; i < last; ++i) boxes.visit(i, count);
+    boxes.visit(first, last, count);
   };
 
   if (bins > most) {

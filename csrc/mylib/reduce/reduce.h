@@ -3,6 +3,7 @@
 // of its first two inputs. All throw std::runtime_error for an array that does not fit the problem.
 #pragma once
 
+#include "mylib/reduce/elementwise.h"
 #include "mylib/reduce/outline.h"
 #include "mylib/reduce/problem.h"
 #include "mylib/simd/isa.h"
@@ -86,6 +87,14 @@ MYLIB_DECLARE_PER_ISA(all_finite, void(std::span<const Problem>, bool& all));
 MYLIB_DECLARE_PER_ISA(is_close, void(const Problem&, Tolerance));
 MYLIB_DECLARE_PER_ISA(all_close, void(const Problem&, Tolerance, bool& all));
 MYLIB_DECLARE_PER_ISA(all_equal, void(const Problem&, bool& all));
+MYLIB_DECLARE_PER_ISA(compare, void(const Problem&, Comparison));
+
+// definitions/elementwise.cpp. Both fill an output of the full size from two inputs of its type. It
+// may be one of those.
+// For floating types. The half types are worked on in float32.
+MYLIB_DECLARE_PER_ISA(combine, void(const Problem&, Arithmetic));
+// Takes the first input where the third, a bool, is true.
+MYLIB_DECLARE_PER_ISA(choose, void(const Problem&));
 
 // definitions/bins.cpp. Both fill fewer than 2^31 `counts`, which must be zeros.
 // An element with the value i counts in counts[i], which must exist.

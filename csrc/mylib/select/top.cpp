@@ -21,13 +21,17 @@ template <class K>
 void top_of_whole_rows(const Head& head, Range bands) {
   const Rows& rows = head.rows;
   memory::Room room;
-  K* keys = room.take<K>(rows.length + kPadding);
-  Shortlist<K> shortlist(room, head.k, rows.length);
   // A row that is alone in its band may be long, and is staged a piece at a time.
   const bool alone = rows.band_rows() == 1;
+  // Its keys are done with before its indices are written, so those can lend their memory.
+  const bool borrows = alone && head.output.step == 1 &&
+                       (rows.length + kPadding) * sizeof(K) <= head.k * sizeof(int64_t);
+  K* keys = borrows ? nullptr : room.take<K>(rows.length + kPadding);
+  Shortlist<K> shortlist(room, head.k, rows.length);
   char* buffer = alone ? nullptr : room.take(rows.buffer_size(rows.band_rows(), rows.length));
   for (int64_t i = bands.start; i < bands.stop; ++i) {
     const Band band = rows.band(i);
+    if (borrows) keys = reinterpret_cast<K*>(head.output.indices + band.to);
     const auto add = [&](int64_t row, const char* elements, Range piece) {
       key_kernels<K>().encode(keys + piece.start, elements, piece.stop - piece.start, head.coding);
       if (piece.stop < rows.length) return;

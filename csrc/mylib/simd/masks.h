@@ -25,6 +25,27 @@ MYLIB_INLINE bool has_any_bit(V v) {
 template <class Mask>
 MYLIB_INLINE Vec<uint8_t> as_bools(const std::array<Mask, sizeof(LaneOf<Mask>)>& masks) {
   constexpr int kCount = sizeof(LaneOf<Mask>);
+#if defined(MYLIB_ISA_AVX2)
+  // Packs stay within each half of a vector, so the order is put right once, at the end.
+  const auto pack = [](auto of) MYLIB_LAMBDA {
+    return _mm256_packs_epi16(_mm256_packs_epi32(of(0), of(1)), _mm256_packs_epi32(of(2), of(3)));
+  };
+  if constexpr (kCount == 4) {
+    const __m256i bytes = pack([&](int i) MYLIB_LAMBDA { return as<__m256i>(masks[i]); });
+    return as<Vec<uint8_t>>(
+               _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))) &
+           1;
+  }
+  if constexpr (kCount == 8) {
+    const __m256i bytes = pack([&](int i) MYLIB_LAMBDA {
+      return _mm256_packs_epi32(as<__m256i>(masks[2 * i]), as<__m256i>(masks[(2 * i) + 1]));
+    });
+    const auto pairs = as<Vec<uint16_t>>(_mm256_permute4x64_epi64(bytes, 0xd8));
+    return as<Vec<uint8_t>>(__builtin_shufflevector(pairs, pairs, 0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9,
+                                                    13, 10, 14, 11, 15)) &
+           1;
+  }
+#endif
   if constexpr (kCount == 1) {
     return as<Vec<uint8_t>>(masks[0]) & 1;
   } else {

@@ -1,4 +1,4 @@
-// Tests of each element: whether it is a number, and whether it is near another.
+// Tests of each element: whether it is a number, and how it compares with another.
 #include "mylib/reduce/kernels/tester.h"
 #include "mylib/reduce/pieces.h"
 #include "mylib/reduce/reduce.h"
@@ -62,6 +62,20 @@ struct IsEqual {
   }
 };
 
+// One kernel for all six, whose few more steps hide behind the loads.
+struct IsInOrder : IsEqual {
+  int8_t if_less;  // All bits, or none.
+  int8_t if_equal;
+  int8_t negated;
+
+  template <class In, class V>
+  MYLIB_INLINE auto passes(V a, V b) const {
+    using Mask = decltype(a < b);
+    return (((a < b) & splat<Mask>(if_less)) | ((a == b) & splat<Mask>(if_equal))) ^
+           splat<Mask>(negated);
+  }
+};
+
 template <class Test>
 void mark(const Problem& problem, const Test& test) {
   const auto read_as = [](Type type) { return Test::read_as(type); };
@@ -98,6 +112,17 @@ void mark_close(const Problem& problem, Tolerance tolerance) {
                                     : mark(problem, IsClose{{}, tolerance});
 }
 
+void mark_in_order(const Problem& given, Comparison comparison) {
+  using enum Comparison;
+  Problem problem = given;
+  if (comparison >= kGreater) std::swap(problem.inputs[0], problem.inputs[1]);
+  const auto all_if = [](bool holds) { return static_cast<int8_t>(holds ? -1 : 0); };
+  mark(problem, IsInOrder{{},
+                          all_if(comparison >= kLess),
+                          all_if(comparison != kLess && comparison != kGreater),
+                          all_if(comparison == kUnequal)});
+}
+
 void check_finite(std::span<const Problem> problems, bool& all) {
   all = all_pass(problems, IsFinite());
 }
@@ -115,6 +140,7 @@ MYLIB_DEFINE_PER_ISA(is_nan) = mark_plainly<IsNan>;
 MYLIB_DEFINE_PER_ISA(is_infinite) = mark_plainly<IsInfinite>;
 MYLIB_DEFINE_PER_ISA(is_finite) = mark_plainly<IsFinite>;
 MYLIB_DEFINE_PER_ISA(is_close) = mark_close;
+MYLIB_DEFINE_PER_ISA(compare) = mark_in_order;
 MYLIB_DEFINE_PER_ISA(all_finite) = check_finite;
 MYLIB_DEFINE_PER_ISA(all_close) = check_close;
 MYLIB_DEFINE_PER_ISA(all_equal) = check_equal;

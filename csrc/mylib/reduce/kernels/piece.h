@@ -8,11 +8,11 @@
 
 namespace mylib::reduce {
 
-// Dense elements of one or two inputs, at least one of each.
+// Dense elements of each input, at least one.
 struct Piece {
-  std::array<const char*, 2> in;
-  Type type;
-  char* out;  // A bool for each element, or null.
+  std::array<const char*, 3> in;  // The third is a mask of bools.
+  Type type;                      // Of the other two.
+  char* out;                      // In the output's own type, or null.
   int64_t count;
 };
 

@@ -16,12 +16,13 @@ inline constexpr int kBatch = 64;
 
 // Calls f(batch) for each kBatch elements of the piece, until it returns true, and returns whether
 // it did. A last batch of fewer is padded with zeros.
-template <class In, int Inputs, class F>
+template <class In, int Inputs, class Out = bool, class F>
 MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
   constexpr int64_t kBytes = kBatch * sizeof(In);
   const int64_t ahead = detail::prefetching().ahead;
   std::array<std::array<char, kBytes>, Inputs> last;
-  std::array<char, kBatch> last_out;
+  std::array<char, kBatch * sizeof(Out)> last_out;
+  const auto item_size = [](int k) MYLIB_LAMBDA { return k == 2 ? sizeof(bool) : sizeof(In); };
   Piece batch = piece;
   batch.count = kBatch;
   for (int64_t left = piece.count; left > 0; left -= kBatch) {
@@ -29,19 +30,19 @@ MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
     if (left < kBatch) [[unlikely]] {
       for (int k = 0; k < Inputs; ++k) {
         last[k] = {};
-        batch.in[k] = static_cast<char*>(std::memcpy(&last[k], batch.in[k], left * sizeof(In)));
+        batch.in[k] = static_cast<char*>(std::memcpy(&last[k], batch.in[k], left * item_size(k)));
       }
       batch.out = last_out.data();
       batch.count = left;
     }
-    unroll<Inputs>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
+    unroll<std::min(Inputs, 2)>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
     if (f(batch)) return true;
     if (out != nullptr) {
       if (left < kBatch) [[unlikely]]
-        std::memcpy(out, last_out.data(), left);
-      batch.out = out + kBatch;
+        std::memcpy(out, last_out.data(), left * sizeof(Out));
+      batch.out = out + last_out.size();
     }
-    unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBytes; });
+    unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBatch * item_size(k); });
   }
   return false;
 }
@@ -60,7 +61,7 @@ MYLIB_INLINE void with_type(TypeList<In...> /*types*/, Type type, F f) {
 // The half types are worked on in float32, and bools as bytes.
 template <class In>
 using OwnLanes = Vec<std::conditional_t<is_half(type_of<In>()), float,
-                                        std::conditional_t<sizeof(In) == 1, uint8_t, In>>>;
+                                        std::conditional_t<std::is_same_v<In, bool>, uint8_t, In>>>;
 
 template <class Test, class In>
 class Tester {

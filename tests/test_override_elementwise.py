@@ -1,0 +1,156 @@
+"""Comparisons, arithmetic, choices and sorts under the override have stock's very bits."""
+
+import random
+from functools import partial
+from math import inf, nan
+
+import pytest
+import torch
+from differential import assert_same_program
+from oracles import FLOATS
+from support import random_shape, random_view, run_measured
+from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves
+
+import torch_ext
+from torch_ext._override import TAKEN
+
+INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.bool]
+ODD = [torch.cfloat, torch.uint16]
+NUMBERS = [0, 1, -1, 2.5, 0.1, 300, 2**40 + 1, 1e39, True, inf, nan, 1j]
+
+
+def values(shape, dtype):
+    x = torch.randn(shape, dtype=torch.float64).mul(3).round().div(2)
+    if dtype.is_floating_point:
+        x += (torch.rand(shape) < 0.3) * torch.randn(shape)
+        x = x.masked_fill(x > 3.5, nan).masked_fill(x < -3.5, -inf)
+    return (x if dtype.is_floating_point else x.long()).to(dtype)
+
+
+class Operands:
+    """Tensors that broadcast, but now and then do not, in any layouts and with any dtypes."""
+
+    def __init__(self, rng, dtypes):
+        self.rng, self.shape, self.dtype = rng, random_shape(rng, 60_000), rng.choice(dtypes)
+
+    def tensor(self, dtype=None, whole=False):
+        rng, shape = self.rng, self.shape
+        if not whole:
+            shape = [rng.choice([n] * 30 + [1] * 8 + [2]) for n in shape]
+            shape = shape[rng.choice([0, 0, 0, 1, len(shape)]) :]
+        if dtype is None:
+            dtype = rng.choice(FLOATS + INTEGERS + ODD) if rng.random() < 0.15 else self.dtype
+        return random_view(rng, shape, partial(values, dtype=dtype), broadcast=not whole)
+
+    def tensor_or_number(self):
+        return self.rng.choice(NUMBERS) if self.rng.random() < 0.4 else self.tensor()
+
+
+def in_place(name):
+    def call(x, *others):
+        target = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype)
+        return getattr(target.copy_(x), name)(*others)
+
+    return call
+
+
+def assert_same_bits(name, function, draw):
+    """For 80 draws of arguments."""
+    rng, taken = random.Random(name), 0
+    for _ in range(80):
+        arguments = draw(rng)
+        stock, calls = assert_same_program(function, arguments, {}, name, judge_values=False)
+        if calls[name, TAKEN]:
+            taken += 1
+            with torch_ext.override(name):
+                ours = tree_leaves(function(*arguments))
+            assert_close(ours, stock.values, rtol=0, atol=0, equal_nan=True)
+    assert taken >= 20
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+def test_comparisons(isa, name):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS)
+        return operands.tensor(), operands.tensor_or_number()
+
+    assert_same_bits(name, getattr(torch, name), draw)
+
+
+@pytest.mark.parametrize(
+    "call", ["add", "sub", "mul", "div", "minimum", "maximum", "add_", "sub_", "mul_", "div_"]
+)
+def test_arithmetic(isa, call):
+    def draw(rng):
+        operands = Operands(rng, FLOATS)
+        return operands.tensor(whole=call.endswith("_")), operands.tensor()
+
+    function = in_place(call) if call.endswith("_") else getattr(torch, call)
+    assert_same_bits(call.removesuffix("_"), function, draw)
+
+
+def test_where(isa):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS)
+        return operands.tensor(torch.bool), operands.tensor_or_number(), operands.tensor_or_number()
+
+    assert_same_bits("where", torch.where, draw)
+
+
+def test_masked_fill(isa):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS)
+        mask, number = operands.tensor(torch.bool), rng.choice(NUMBERS)
+        mask = mask & (torch.rand(mask.shape) < 0.01) if rng.random() < 0.5 else mask
+        return operands.tensor(whole=True), mask, rng.choice([number, torch.tensor(number)])
+
+    assert_same_bits("masked_fill", in_place("masked_fill_"), draw)
+
+
+def test_sort(isa):
+    def draw(rng):
+        x = Operands(rng, FLOATS + INTEGERS).tensor()
+        return x, rng.randrange(-x.dim(), x.dim() + 1), rng.random() < 0.5
+
+    assert_same_bits(
+        "sort", lambda x, dim, down: x.sort(stable=True, dim=dim, descending=down), draw
+    )
+
+
+def test_a_long_sort_is_stocks_and_takes_no_more_memory():
+    x = values([3, 100_000], torch.float32)
+    with torch_ext.override("sort"):
+        ours = x.sort(stable=True)
+    assert_close(ours, x.sort(stable=True), rtol=0, atol=0, equal_nan=True)
+    run_measured("""
+        import torch, torch_ext
+        x = torch.rand(4_000_000)
+        torch_ext.enable("kernels")
+        x[:50_000].sort()
+        torch_ext.disable()
+        x.sort()
+        stocks = status("VmHWM")
+        torch_ext.enable("kernels")
+        x.sort()
+        assert status("VmHWM") - stocks < 2 * 2**20
+    """)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x.add_(x[0]),
+        lambda x: x[:1].expand(5, -1).mul_(x[:5] + 1),
+        lambda x: x[:1].expand(5, -1).masked_fill_(x[:5] > 0, 1),
+        lambda x: x[:1].sub_(x + 0),
+        lambda x: x.add(x[0], alpha=3),
+        lambda x: x.add(x[0], alpha=True),
+        lambda x: x.masked_fill_((x > 0).byte(), 1),
+        lambda x: x.masked_fill_(x > 0, x[0]),
+        lambda x: torch.where((x > 0).byte(), x, 0),
+        lambda x: x.requires_grad_() / (x[0] + 2),
+    ],
+)
+def test_odd_calls_are_the_same_program(call):
+    assert_same_program(lambda x: call(x.clone()), [torch.rand(20_000, 3)], {}, None)
