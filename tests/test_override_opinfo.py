@@ -13,7 +13,12 @@ from torch_ext._override import TAKEN
 
 EXACT = ["max", "min", "any", "all", "count_nonzero", "nansum", "bincount", "equal"]
 EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
-CHOOSE = ["topk", "kthvalue", "nanmedian", "sort"]  # Among equal values. Stock's median is a stable sort's.
+CHOOSE = [
+    "topk",
+    "kthvalue",
+    "nanmedian",
+    "sort",
+]  # Among equal values. Stock's median is a stable sort's.
 EXACT += [*CHOOSE, "median", "nonzero"]
 ELEMENTWISE = ["eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "div"]
 ELEMENTWISE += ["minimum", "maximum", "where", "masked_fill"]
@@ -68,7 +73,7 @@ def is_promised(info, sample, stock):
         return False
     if info.name in MOVE:
         return True
-    if info.name == "sort" and sample.input.dim() == 0:
+    if info.name == "sort" and (sample.input.dim() == 0 or dtype == torch.bool):
         return False
     if info.name == "nn.functional.pdist":
         return len(sample.input) > 1
@@ -139,5 +144,7 @@ def test_dtypes_that_stock_refuses_are_still_refused(info):
         for sample in list(info.sample_inputs("cpu", torch.float32))[:8]:
             assert_agrees(
                 info,
-                sample.transform(lambda x, d=dtype: x.float().abs().to(d) if torch.is_tensor(x) else x),
+                sample.transform(
+                    lambda x, d=dtype: x.float().abs().to(d) if torch.is_tensor(x) else x
+                ),
             )

@@ -10,6 +10,7 @@
 #include "mylib/override/counts.h"
 #include "mylib/override/distances.h"
 #include "mylib/override/elementwise.h"
+#include "mylib/override/products.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/selections.h"
 #include "mylib/override/stand_in.h"
@@ -167,6 +168,7 @@ std::vector<Row> make_table() {
           {kFloating, wins_at_cdist, run_cdist}),
       row("pdist", "_pdist_forward", kCpu, cpu::_pdist_forward, of_pdist,
           {kFloating, wins_at_pdist, run_pdist}),
+      row<Tensor, concerns_product>("mm", "mm", kCpu, cpu::mm, of_product, {.run = run_product}),
 
       row("nansum", "nansum", kCpu, cpu::nansum, of_nansum, {kNumbersAndBool, wins_at_nansum}),
       row("nanmean", "nanmean", kAboveAutograd, composite::nanmean,

@@ -117,7 +117,7 @@ class DistanceTiles {
     buffer_ = Rows::in(room_.take(plan.buffered ? plan.rows * plan.lanes * size_of(type) : 0), type,
                        plan.rows, plan.lanes, plan.lanes);
     if (!plan.tiled) return;
-    staged_ = room_.take<double>((plan.rows * width) + kSquareChains);
+    staged_ = room_.take<double>((plan.rows * width) + kChains);
     panels_ = room_.take<double>(plan.lanes * width);
     row_squares_ = room_.take<double>(plan.rows);
     lane_squares_ = room_.take<double>(plan.lanes);

@@ -54,14 +54,31 @@ struct DistanceKernels {
 };
 MYLIB_DECLARE_CONSTANT_PER_ISA(DistanceKernels, kDistanceKernels, distance_kernels);
 
+// A float64 sum along a row has this many lanes on every instruction set.
+inline constexpr int kChains = 8;
+
 // squares.cpp. For float64 that came from narrower types, whose squares are exact.
 
-inline constexpr int kSquareChains = 8;
 using SumSquares = void(const double* from, int64_t count, int64_t width, double* squares);
-// Reads up to kSquareChains elements past the last row.
+// Reads up to kChains elements past the last row.
 MYLIB_DECLARE_PER_ISA(squares_of_rows, SumSquares);
 // Writes whole panels.
 MYLIB_DECLARE_PER_ISA(squares_of_lanes, SumSquares);
+
+// products.cpp
+
+struct ProductRows {
+  const char* rows;  // Dense float32.
+  int64_t stride;    // In bytes.
+  int64_t count;
+  int64_t width;
+  const double* few;  // Rows from float32, filled up with zeros to whole chains.
+  int64_t pitch;
+  int64_t few_count;  // Up to 4.
+  float* to;          // A row for each of those.
+  int64_t to_pitch;
+};
+MYLIB_DECLARE_PER_ISA(multiply_by_few, void(const ProductRows&));
 
 // slopes.cpp
 

@@ -7,20 +7,19 @@ namespace {
 
 using V = Vec<double>;
 constexpr int kVector = kLanesOf<V>;
-constexpr int64_t kLeafColumns = kSquareChains * kTermsInLeaf;
+constexpr int64_t kLeafColumns = kChains * kTermsInLeaf;
 
 // `leaf(first, end)` gives the chains.
 MYLIB_INLINE auto add_up(int64_t width, auto leaf) {
   std::remove_cvref_t<decltype(leaf(0, 0)[0])> total{};
   for (int64_t first = 0; first < width; first += kLeafColumns) {
-    auto c = leaf(first, std::min(first + kLeafColumns, width));
-    total += ((c[0] + c[4]) + (c[2] + c[6])) + ((c[1] + c[5]) + (c[3] + c[7]));
+    total += sum_of_chains(leaf(first, std::min(first + kLeafColumns, width)));
   }
   return total;
 }
 
 void square_rows(const double* rows, int64_t count, int64_t width, double* squares) {
-  constexpr int kVectors = kSquareChains / kVector;
+  constexpr int kVectors = kChains / kVector;
   for (int64_t row = 0; row < count; ++row, rows += width) {
     squares[row] = add_up(width, [&](int64_t at, int64_t end) MYLIB_LAMBDA {
       std::array<V, kVectors> chains{};
@@ -30,13 +29,12 @@ void square_rows(const double* rows, int64_t count, int64_t width, double* squar
           chains[v] = add_exact_product(chains[v], x, x);
         });
       };
-      for (; at + kSquareChains <= end; at += kSquareChains)
-        add([](V x, int /*v*/) MYLIB_LAMBDA { return x; });
+      for (; at + kChains <= end; at += kChains) add([](V x, int /*v*/) MYLIB_LAMBDA { return x; });
       if (at < end) {
         add([&](V x, int v)
                 MYLIB_LAMBDA { return iota<Vec<int64_t>>() + (v * kVector) < end - at ? x : V{}; });
       }
-      return as<std::array<double, kSquareChains>>(chains);
+      return as<std::array<double, kChains>>(chains);
     });
   }
 }
@@ -47,9 +45,9 @@ void square_lanes(const double* panels, int64_t count, int64_t width, double* sq
     for (int v = 0; v < kPanelVectors; ++v) {
       store(squares + lane + (v * kVector),
             add_up(width, [&](int64_t at, int64_t end) MYLIB_LAMBDA {
-              std::array<V, kSquareChains> chains{};
-              for (; at < end; at += kSquareChains) {
-                unroll<kSquareChains>([&](int c) MYLIB_LAMBDA {
+              std::array<V, kChains> chains{};
+              for (; at < end; at += kChains) {
+                unroll<kChains>([&](int c) MYLIB_LAMBDA {
                   const V x = at + c < end ? lanes_at(panels + ((at + c) * kLanes), v) : V{};
                   chains[c] = add_exact_product(chains[c], x, x);
                 });

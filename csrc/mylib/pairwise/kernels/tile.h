@@ -42,6 +42,11 @@ MYLIB_INLINE Vec<T> lanes_at(const T* lanes, int vector) {
   return load<Vec<T>>(lanes + (vector * kLanesOf<Vec<T>>));
 }
 
+template <class T>
+MYLIB_INLINE T sum_of_chains(std::array<T, kChains> c) {
+  return ((c[0] + c[4]) + (c[2] + c[6])) + ((c[1] + c[5]) + (c[3] + c[7]));
+}
+
 // Calls visit(i, a, b) with the elements of each pair in one column, and then column_done(), for
 // each column.
 template <int Rows, class T>
