@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "mylib/base/divide.h"
 
@@ -74,12 +75,14 @@ Screen::Screen(memory::Room& room, const Scoring& scoring, const Rows& queries, 
 
   const bool handful = queries.count <= kHandful && width >= kColumnsPerQuery * (queries.count + 1);
   path_ = handful ? Path::kAlong : Path::kAcross;
+  if (handful && queries.count == 1) path_ = Path::kSingle;
   if (is_distance && width <= kMostSubtracted) path_ = Path::kSubtract;
   in_place_ = path_ == Path::kSubtract && !wide_;
   pitch_ = in_place_ ? width : round_up(width, lanes() / 2);
-  block_rows_ = std::min(rows_that_fit(path_ == Path::kAlong ? kBytesInL1 : kBytesInL2, pitch_ * 4,
-                                       kRowGroup, corpus.count),
-                         rows_that_fit(kScoreBytes, lanes() * 4, kRowGroup, corpus.count));
+  const int64_t staged = path_ == Path::kSingle ? lanes() : pitch_;  // The floats for a row.
+  block_rows_ = std::min(
+      rows_that_fit(is_along() ? kBytesInL1 : kBytesInL2, staged * 4, kRowGroup, corpus.count),
+      rows_that_fit(kScoreBytes, lanes() * 4, kRowGroup, corpus.count));
 
   // The most roundings that a term goes through, with a few to spare for the margins' own.
   const int64_t roundings = std::min(width, kScreenLeaf) + (2 * width / lanes()) + 16;
@@ -109,16 +112,16 @@ Screen::Screen(memory::Room& room, const Scoring& scoring, const Rows& queries, 
   converted_ = reinterpret_cast<char*>(room.take<double>((kRowGroup * width) + kWidestVector));
   one_row_ = room.take<double>(width);
   kinds_ = take_filled(room, queries.count, Kind::kOrdinary);
-  queries_ = path_ == Path::kAlong ? take_filled(room, round_up(queries.count, 4) * pitch_, 0.0F)
-                                   : room.take<float>(all_lanes * width);
+  queries_ = is_along() ? take_filled(room, round_up(queries.count, 4) * pitch_, 0.0F)
+                        : room.take<float>(all_lanes * width);
   query_terms_ = take_filled(room, all_lanes, 0.0F);
   slacks_ = take_filled(room, all_lanes, 0.0F);
-  rows_ = take_filled(room, block_rows_ * pitch_, 0.0F);
+  rows_ = take_filled(room, block_rows_ * staged, 0.0F);
   squares_ = take_filled(room, block_rows_, 1.0F);
   row_terms_ = is_distance ? squares_ : take_filled(room, block_rows_, 0.0F);
   row_factors_ = take_filled(room, block_rows_, is_distance ? -2.0F : -1.0F);
   scores_ = room.take<float>(block_rows_ * lanes());
-  if (path_ == Path::kAlong) std::fill_n(scores_, block_rows_ * lanes(), 0);
+  if (is_along()) std::fill_n(scores_, block_rows_ * lanes(), 0);
 
   if (is_distance && !in_place_ && wide_) take_medians(reinterpret_cast<double*>(centre_), queries);
   if (is_distance && !in_place_ && !wide_) take_medians(reinterpret_cast<float*>(centre_), queries);
@@ -135,10 +138,10 @@ void Screen::stage_queries(const Rows& queries) {
   // Whole panels, and whole groups of rows.
   const int64_t at_once = std::max(block_rows_ / lanes(), int64_t{1}) * lanes();
   memory::Room room;
-  float* staged = path_ == Path::kAlong ? queries_ : take_filled(room, at_once * pitch_, 0.0F);
+  float* staged = is_along() ? queries_ : take_filled(room, at_once * pitch_, 0.0F);
   for (int64_t first = 0; first < queries.count; first += at_once) {
     const Rows some = queries.slice(first, at_once);
-    centre(some, staged, query_terms_ + first, {});
+    centre(some, staged, query_terms_ + first);
     for (int64_t i = first; i < first + some.count; ++i) {
       float& square = query_terms_[i];
       if (!is_moderate(square)) {
@@ -148,7 +151,7 @@ void Screen::stage_queries(const Rows& queries) {
       }
       slacks_[i] = slack_for(square);
     }
-    if (path_ != Path::kAlong)
+    if (!is_along())
       to_panels(queries_ + (first * some.width), lanes(),
                 Rows::of(staged, some.count, some.width, pitch_));
   }
@@ -164,11 +167,13 @@ float Screen::slack_for(float square) const {
   return static_cast<float>((metric_ == Metric::kCosine ? 2 : 1) * rounding_ * std::sqrt(size));
 }
 
-void Screen::centre(const Rows& rows, float* to, float* squares, Ahead ahead) const {
+void Screen::centre(const Rows& rows, float* to, float* squares, Ahead ahead,
+                    const float* query) const {
   const auto run = [&](const Rows& from, int64_t first) {
     kernels_.centre[index_of(from.type)]({from.data, from.row_stride, from.count, from.width,
-                                          centre_, to + (first * pitch_), pitch_, squares + first,
-                                          first == 0 ? ahead : Ahead{}});
+                                          centre_, to + (first * (query == nullptr ? pitch_ : 1)),
+                                          pitch_, squares + first, first == 0 ? ahead : Ahead{},
+                                          query});
   };
   const Type type = wide_ ? Type::kF64 : Type::kF32;
   const bool has_kernel =
@@ -217,6 +222,15 @@ void Screen::rescale(const Rows& row, float* to, float* square) const {
   *square = static_cast<float>(sum);
 }
 
+void Screen::rescale_in_block(const Rows& rows, int64_t index) const {
+  const Rows row = rows.slice(index, 1);
+  if (path_ != Path::kSingle) return rescale(row, rows_ + (index * pitch_), squares_ + index);
+  auto* scaled = reinterpret_cast<float*>(converted_);
+  std::fill_n(scaled, row.width, 0);
+  rescale(row, scaled, squares_ + index);
+  rows_[index] = static_cast<float>(std::inner_product(scaled, scaled + row.width, queries_, 0.0));
+}
+
 Margins Screen::stage_block(int64_t first) {
   const Rows rows = corpus_.slice(first, block_rows_);
   next_block_ = corpus_.slice(first + rows.count, block_rows_);
@@ -226,14 +240,15 @@ Margins Screen::stage_block(int64_t first) {
     if (block_.data != rows.data) to_buffer(block_, rows);
     return margins_;
   }
-  centre(rows, rows_, squares_, path_ == Path::kAlong ? ahead(0, 2) : Ahead{});
+  centre(rows, rows_, squares_, path_ == Path::kAlong ? ahead(0, 2) : Ahead{},
+         path_ == Path::kSingle ? queries_ : nullptr);
   const std::span squares(squares_, rows.count);
   Margins margins = margins_;
   if (metric_ == Metric::kDistance) {
     for (float& square : squares) square = square <= kGreatestSquare ? square : kInfinity;
   } else if (metric_ == Metric::kCosine) {
     for (int64_t i = 0; i < rows.count; ++i) {
-      if (!is_moderate(squares[i])) rescale(rows.slice(i, 1), rows_ + (i * pitch_), &squares[i]);
+      if (!is_moderate(squares[i])) rescale_in_block(rows, i);
     }
     kernels_.invert(row_factors_, squares_, rows.count);
   } else {
@@ -254,14 +269,13 @@ Ahead Screen::ahead(int64_t part, int64_t parts) const {
 
 const float* Screen::scores(int64_t panel) {
   const int64_t first = panel * lanes();
-  const auto kernel = path_ == Path::kAlong    ? kernels_.along
-                      : path_ == Path::kAcross ? kernels_.across
-                                               : kernels_.subtract;
+  auto kernel = path_ == Path::kAcross ? kernels_.across : kernels_.subtract;
+  Ahead part = ahead(panel, detail::ceil_div(query_count_, lanes()));
+  if (is_along()) kernel = kernels_.along;
+  if (path_ == Path::kAlong) part = ahead(1, 2);
   kernel({block_.width, reinterpret_cast<const float*>(block_.data), block_.row_stride / 4,
           block_.count, row_terms_, row_factors_, queries_ + (first * block_.width),
-          query_terms_ + first, std::min(lanes(), query_count_ - first), scores_,
-          path_ == Path::kAlong ? ahead(1, 2)
-                                : ahead(panel, detail::ceil_div(query_count_, lanes()))});
+          query_terms_ + first, std::min(lanes(), query_count_ - first), scores_, part});
   return scores_;
 }
 

@@ -29,13 +29,16 @@ class Screen {
   const float* scores(int64_t panel);
 
  private:
-  enum class Path : uint8_t { kAcross, kSubtract, kAlong };
+  enum class Path : uint8_t { kAcross, kSubtract, kAlong, kSingle };
   enum class Kind : uint8_t { kOrdinary, kZero, kNan, kInfinite };
 
   void stage_queries(const Rows& queries);
-  void centre(const Rows& rows, float* to, float* squares, Ahead ahead) const;
+  void centre(const Rows& rows, float* to, float* squares, Ahead ahead = {},
+              const float* query = nullptr) const;
   Kind kind_of(const Rows& row) const;
   void rescale(const Rows& row, float* to, float* square) const;
+  void rescale_in_block(const Rows& rows, int64_t index) const;
+  bool is_along() const { return path_ == Path::kAlong || path_ == Path::kSingle; }
   float slack_for(float square) const;
   Ahead ahead(int64_t part, int64_t parts) const;
 

@@ -118,6 +118,9 @@ struct Centring {
   int64_t pitch;
   float* squares;
   Ahead ahead;
+  // If there is a query, `to` gets only each row's product with it. Reads a whole number of
+  // vectors.
+  const float* query;
 };
 
 // Writes a row of scores for each of `rows`, with a panel's lanes. Each is
@@ -153,7 +156,8 @@ struct ScreenKernels {
   void (*across)(const ScreenTile&);
   // The same, but a score is the sum of the squares of the differences. Reads no further rows.
   void (*subtract)(const ScreenTile&);
-  // The queries are rows like the others, and there is room for a handful.
+  // The queries are rows like the others, and there is room for a handful. For a single one, `rows`
+  // is the products that `centre` wrote.
   void (*along)(const ScreenTile&);
 };
 MYLIB_DECLARE_CONSTANT_PER_ISA(ScreenKernels, kScreenKernels, screen_kernels);

@@ -58,8 +58,8 @@ MYLIB_INLINE Floats centred(const char* row, const char* centre, int64_t at) {
 }
 
 // Takes four rows at a time. Beyond the last, it takes that one again.
-template <class In>
-void centre_rows(const Centring& given) {
+template <class In, bool Multiplies>
+void centre_as(const Centring& given) {
   const Centring job = given;  // A copy, which no store can alias.
   // The last vector ends with the row, if that is wide enough.
   const int64_t last = std::max<int64_t>(job.width - kVector, 0);
@@ -67,6 +67,8 @@ void centre_rows(const Centring& given) {
   const auto lane = iota<Vec<int32_t>>();
   const auto inside = lane < static_cast<int32_t>(job.width - last);
   const auto fresh = lane >= static_cast<int32_t>(whole - last);
+  constexpr int64_t kLeastAhead = 4096;
+  const int64_t ahead = std::max(4 * job.from_stride, kLeastAhead);
   Pace pace(job.ahead, (job.count + 3) / 4);
   for (int64_t first = 0; first < job.count; first += 4) {
     pace.step();
@@ -74,23 +76,35 @@ void centre_rows(const Centring& given) {
     unroll<4>([&](int r) MYLIB_LAMBDA {
       from[r] = job.from + (std::min(first + r, job.count - 1) * job.from_stride);
     });
-    float* const to = job.to + (first * job.pitch);
     Square<Floats> sums{};
+    Square<Floats> products{};
+    // `added` is x without the lanes that an earlier vector had.
+    const auto take = [&](int r, int64_t at, Floats x, Floats added) MYLIB_LAMBDA {
+      sums[r] = kAddProduct(sums[r], added, added);
+      if constexpr (Multiplies) {
+        prefetch<kCacheLine>(from[r] + (at * sizeof(In)), ahead);
+        products[r] = kAddProduct(products[r], added, load<Floats>(job.query + at));
+      } else {
+        store(job.to + ((first + r) * job.pitch) + at, x);
+      }
+    };
     for (int64_t at = 0; at < whole; at += kVector) {
       Square<Floats> x;
       unroll<4>([&](int r) MYLIB_LAMBDA { x[r] = centred<In>(from[r], job.centre, at); });
-      unroll<4>([&](int r) MYLIB_LAMBDA {
-        store(to + (r * job.pitch) + at, x[r]);
-        sums[r] = kAddProduct(sums[r], x[r], x[r]);
-      });
+      unroll<4>([&](int r) MYLIB_LAMBDA { take(r, at, x[r], x[r]); });
     }
     unroll<4>([&](int r) MYLIB_LAMBDA {
       const Floats x = inside != 0 ? centred<In>(from[r], job.centre, last) : Floats{};
-      store(to + (r * job.pitch) + last, x);
-      sums[r] += fresh != 0 ? x * x : Floats{};
+      take(r, last, x, fresh != 0 ? x : Floats{});
     });
     store(job.squares + first, sum_each(sums));
+    if constexpr (Multiplies) store(job.to + first, sum_each(products));
   }
+}
+
+template <class In>
+void centre_rows(const Centring& job) {
+  job.query == nullptr ? centre_as<In, false>(job) : centre_as<In, true>(job);
 }
 
 void invert_norms(float* factors, const float* squares, int64_t count) {
@@ -172,11 +186,8 @@ MYLIB_INLINE auto products_along(const float* rows, const float* queries, int64_
 }
 
 void screen_one_query(const ScreenTile& tile) {
-  Pace pace(tile.ahead, (tile.row_count + 3) / 4);
   for (int64_t row = 0; row < tile.row_count; row += 4) {
-    pace.step();
-    const Four products =
-        products_along<4, 1>(tile.rows + (row * tile.pitch), tile.queries, tile.pitch)[0];
+    const auto products = load<Four>(tile.rows + row);
     const Four scores = load<Four>(tile.row_terms + row) + tile.query_terms[0] +
                         (load<Four>(tile.row_factors + row) * products);
     unroll<4>([&](int r) MYLIB_LAMBDA { tile.scores[(row + r) * kLanes] = scores[r]; });
