@@ -13,16 +13,16 @@ def main() -> None:
     versus("build", lambda: torch_ext.normalize(corpus), lambda: F.normalize(corpus))
     versus(
         "one query, no index",
-        lambda: torch_ext.cosine_similarity(queries[:1], corpus).topk(5),
-        lambda: F.cosine_similarity(queries[:1], corpus).topk(5),
+        lambda: torch_ext.knn(queries[:1], corpus, 5, metric="cosine").indices[0],
+        lambda: F.cosine_similarity(queries[:1], corpus).topk(5).indices,
     )
     index = torch_ext.normalize(corpus)
-    for count in (1, 4, 32):  # The matrix product wins once there are several queries.
+    for count in (1, 4, 32):
         unit = torch_ext.normalize(queries[:count])
         versus(
-            f"{count} on the index, dot against a matrix product",
-            lambda unit=unit: torch_ext.dot(index[:, None], unit).topk(5, 0),  # type: ignore[misc]
-            lambda unit=unit: (index @ unit.T).topk(5, 0),  # type: ignore[misc]
+            f"{count} on the index, knn against a matrix product",
+            lambda unit=unit: torch_ext.knn(unit, index, 5, metric="dot"),  # type: ignore[misc]
+            lambda unit=unit: (unit @ index.T).topk(5),  # type: ignore[misc]
         )
 
 

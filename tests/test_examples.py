@@ -1,9 +1,10 @@
+import re
 import subprocess
 import sys
 
 import pytest
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps, ImageStat
 from support import ROOT, cmake_build, python, torchrun
 from test_compatibility import saved_model_in_stock_terms
 
@@ -15,6 +16,15 @@ def test_flip_photo_writes_the_mirror_image(tmp_path):
     assert "stock" in python(EXAMPLES / "flip_photo.py", photo, tmp_path / "out.png").stdout
     with Image.open(tmp_path / "out.png") as result, Image.open(photo) as original:
         assert result.tobytes() == ImageOps.mirror(original).tobytes()
+
+
+def test_palette_has_no_wrong_neighbours_and_writes_a_likeness(tmp_path):
+    photo, result = EXAMPLES / "photos/chelsea.jpg", tmp_path / "out.png"
+    shown = python(EXAMPLES / "palette.py", photo, result, "--colours", 16).stdout
+    assert re.search(r"stock: \d+ ms, [\d,]+ wrong.*\nours: \d+ ms, 0 wrong", shown)
+    with Image.open(result) as reduced, Image.open(photo) as original:
+        assert len(reduced.getcolors()) == 16
+        assert max(ImageStat.Stat(ImageChops.difference(reduced, original)).rms) < 10
 
 
 def test_training_follows_stocks_loss_curve():

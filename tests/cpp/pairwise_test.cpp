@@ -1,0 +1,181 @@
+// All pairs against scalar loops. Inputs touch a guard page, and results have their exact size.
+#include "mylib/pairwise/pairwise.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <random>
+
+#include "fenced.h"
+#include "mylib/copy/kernels/convert.h"
+#include "support.h"
+
+namespace mylib::testing {
+namespace {
+
+using pairwise::Metric;
+using Pairwise = OnEachIsa;
+INSTANTIATE_TEST_SUITE_P(, Pairwise, ::testing::ValuesIn(available_isas()), parameter_name);
+
+// Whole numbers from 0 to 100, which every type holds, times a scale. Their sums are exact.
+class Cloud {
+ public:
+  Cloud(const Fenced& memory, int64_t rows, int64_t width, Type type, float scale = 1)
+      : width_(width), values_(rows * width), strides_{width, 1} {
+    std::minstd_rand random(rows + width);
+    for (float& value : values_) value = static_cast<float>(random() % 101) * scale;
+    char* data = memory.place(rows * width * size_of(type), /*at_end=*/rows % 4 != 2);
+    copy::convert(data, type, reinterpret_cast<char*>(values_.data()), Type::kF32, rows * width);
+    matrix = {data, type, rows, strides_};
+  }
+  Cloud(const Cloud&) = delete;
+  Cloud& operator=(const Cloud&) = delete;
+
+  double at(int64_t row, int64_t column) const { return values_[(row * width_) + column]; }
+
+  double sum(int64_t row, const Cloud& other, int64_t other_row, auto term) const {
+    double total = 0;
+    for (int64_t d = 0; d < width_; ++d) total += term(at(row, d), other.at(other_row, d));
+    return total;
+  }
+
+  pairwise::Matrices matrix{};
+
+ private:
+  int64_t width_;
+  std::vector<float> values_;
+  std::array<int64_t, 2> strides_;
+};
+
+struct TwoClouds {
+  const Cloud& a;
+  const Cloud& b;
+  pairwise::Problem problem;
+
+  double distance(int64_t i, int64_t j) const {
+    return std::sqrt(a.sum(i, b, j, [](double x, double y) { return (x - y) * (x - y); }));
+  }
+  double dot(int64_t i, int64_t j) const { return a.sum(i, b, j, std::multiplies()); }
+};
+
+void for_each_size(std::initializer_list<Type> types, const auto& check, float scale = 1) {
+  const Fenced left;
+  const Fenced right;
+  for (const Type type : types) {
+    for (const int64_t width : {1, 3, 7, 9, 17, 70, 300}) {
+      for (const auto& [rows, others] :
+           {std::pair{1, 1}, {1, 130}, {3, 67}, {7, 14}, {37, 2}, {50, 33}, {4, 700}}) {
+        SCOPED_TRACE(::testing::Message() << rows << " x " << others << " x " << width);
+        const Cloud a(left, rows, width, type, scale);
+        const Cloud b(right, others, width, type, scale);
+        check(TwoClouds{a, b, {{}, width, a.matrix, b.matrix}}, rows, others);
+      }
+    }
+  }
+}
+
+template <class T>
+pairwise::Result result_in(std::vector<T>& values) {
+  return {reinterpret_cast<char*>(values.data()), type_of<T>()};
+}
+
+TEST_P(Pairwise, DistancesAndTheLeastOfThem) {
+  for_each_size({Type::kF32, Type::kF64, Type::kF16},
+                [](const TwoClouds& two, int rows, int others) {
+                  std::vector<float> got(rows * others);
+                  const double least = pairwise::distances(two.problem, 2, result_in(got));
+                  double expected = HUGE_VAL;
+                  for (int i = 0; i < rows * others; ++i) {
+                    ASSERT_EQ(got[i], static_cast<float>(two.distance(i / others, i % others)));
+                    if (got[i] > 0) expected = std::min<double>(expected, got[i]);
+                  }
+                  ASSERT_EQ(static_cast<float>(least), expected);
+                });
+}
+
+TEST_P(Pairwise, DistancesAboveTheDiagonal) {
+  const Fenced memory;
+  for (const int64_t rows : {2, 13, 300}) {
+    const Cloud x(memory, rows, 11, Type::kF32);
+    const TwoClouds two{x, x, {{}, 11, x.matrix, x.matrix}};
+    std::vector<float> got(rows * (rows - 1) / 2);
+    pairwise::distances(two.problem, 2, result_in(got), pairwise::Pairs::kAboveDiagonal);
+    for (int64_t i = 0, place = 0; i < rows; ++i) {
+      for (int64_t j = i + 1; j < rows; ++j)
+        ASSERT_EQ(got[place++], static_cast<float>(two.distance(i, j)));
+    }
+  }
+}
+
+TEST_P(Pairwise, GradientsOfSumsOfSizes) {
+  for_each_size({Type::kF32}, [](const TwoClouds& two, int rows, int others) {
+    const int64_t width = two.problem.width;
+    const float weight = 3;
+    const std::array<int64_t, 2> repeated{};
+    const pairwise::Matrices weights{reinterpret_cast<const char*>(&weight), Type::kF32, rows,
+                                     repeated};
+    std::vector<float> got(rows * width);
+    pairwise::distance_gradient(two.problem, 1, weights, weights, result_in(got));
+    for (int64_t i = 0; i < rows * width; ++i) {
+      float expected = 0;
+      for (int j = 0; j < others; ++j)
+        expected +=
+            weight * std::clamp(two.a.at(i / width, i % width) - two.b.at(j, i % width), -1., 1.);
+      ASSERT_EQ(got[i], expected);
+    }
+  });
+}
+
+TEST_P(Pairwise, NearestRowsAreTheHeadOfAStableSort) {
+  const auto check = [](const TwoClouds& two, int rows, int others) {
+    for (const Metric metric : {Metric::kDistance, Metric::kDot}) {
+      const int k = std::min(others, metric == Metric::kDot ? 40 : 3);
+      std::vector<float> values(rows * k);
+      std::vector<int64_t> indices(rows * k);
+      pairwise::nearest(two.problem, metric, k, result_in(values), indices.data());
+      const float sign = metric == Metric::kDot ? -1 : 1;
+      for (int i = 0; i < rows; ++i) {
+        std::vector<std::pair<float, int64_t>> all(others);
+        for (int j = 0; j < others; ++j)
+          all[j] = {metric == Metric::kDot ? -two.dot(i, j) : two.distance(i, j), j};
+        std::ranges::sort(all);
+        for (int n = 0; n < k; ++n)
+          ASSERT_EQ(std::pair(sign * values[(i * k) + n], indices[(i * k) + n]), all[n]);
+      }
+    }
+  };
+  for_each_size({Type::kF32, Type::kF64, Type::kBF16, Type::kI8}, check);
+  for_each_size({Type::kF32}, check, 0x1p-70F);  // Defeats the screen.
+}
+
+TEST_P(Pairwise, ProductsOfAFewRows) {
+  for_each_size({Type::kF32}, [](const TwoClouds& two, int rows, int others) {
+    if (rows > pairwise::kFewFactors) return;
+    std::vector<float> got(rows * others);
+    pairwise::products(two.problem, got.data());
+    for (int i = 0; i < rows * others; ++i) ASSERT_EQ(got[i], two.dot(i / others, i % others));
+  });
+}
+
+TEST_P(Pairwise, BitsAreTheSameOnEveryMachine) {
+  uint64_t checksum = 0;
+  const auto take_in = [&](const std::vector<double>& values) {
+    for (const double x : values)
+      checksum = (std::rotl(checksum, 7) ^ std::bit_cast<uint64_t>(x)) * 0x100000001b3;
+  };
+  const auto add = [&](const TwoClouds& two, int rows, int others) {
+    std::vector<double> values(rows * others);
+    for (const double p : {2.0, 1.0, 2.7}) {
+      pairwise::distances(two.problem, p, result_in(values));
+      take_in(values);
+    }
+    std::vector<int64_t> indices(values.size());
+    pairwise::nearest(two.problem, Metric::kCosine, 1, result_in(values), indices.data());
+    take_in(values);
+  };
+  for_each_size({Type::kF32}, add, 0.37F);
+  EXPECT_EQ(checksum, 11834216585989058U);
+}
+
+}  // namespace
+}  // namespace mylib::testing
