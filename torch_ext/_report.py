@@ -21,7 +21,7 @@ Costs = dict[str, Counter[str]]  # Nanoseconds by operator, and then by verdict.
 
 
 class Hint(NamedTuple):
-    """Applies if all of `operators` ran, and the first took some time and had the verdict, if any."""
+    """Applies if all of `operators` ran, and the first took some time and had any verdict given."""
 
     operators: tuple[str, ...]
     verdict: str | None
