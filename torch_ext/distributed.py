@@ -174,7 +174,7 @@ def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> An
         }
     )
     defaults = {a.name: a.default_value for a in schema.arguments}
-    arguments = defaults | given | tensors
+    arguments: Arguments = defaults | given | tensors
     ways = _choose(row, arguments, mesh)
     found = [way[0] for way in ways]
     placements = _without_shards_of(-1, wholes[0], found) if row.name == "knn" else found

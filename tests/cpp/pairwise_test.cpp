@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <random>
+#include <thread>
 
 #include "fenced.h"
 #include "mylib/copy/kernels/convert.h"
@@ -146,6 +147,31 @@ TEST_P(Pairwise, NearestRowsAreTheHeadOfAStableSort) {
   };
   for_each_size({Type::kF32, Type::kF64, Type::kBF16, Type::kI8}, check);
   for_each_size({Type::kF32}, check, 0x1p-70F);  // Defeats the screen.
+}
+
+TEST_P(Pairwise, TheInstructionSetMayChangeDuringACall) {
+  const Fenced memory;
+  const Cloud x(memory, 300, 20, Type::kF32);
+  const pairwise::Problem problem{{}, 20, x.matrix, x.matrix};
+  const auto run = [&] {
+    std::vector<float> distances(300 * 300);
+    std::vector<float> slopes(300 * 20);
+    std::vector<float> values(300 * 5);
+    std::vector<int64_t> indices(values.size());
+    const std::array<int64_t, 2> strides{300, 1};
+    const pairwise::Matrices weights{result_in(distances).data, Type::kF32, 300, strides};
+    pairwise::distances(problem, 2, result_in(distances));
+    pairwise::distance_gradient(problem, 1, weights, weights, result_in(slopes));
+    pairwise::nearest(problem, Metric::kDistance, 5, result_in(values), indices.data());
+    return std::tuple(distances, slopes, indices);
+  };
+  const auto expected = run();
+  const std::jthread switcher([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      for (const std::string& isa : available_isas()) set_isa(isa);
+    }
+  });
+  for (int round = 0; round < 5; ++round) ASSERT_TRUE(run() == expected);
 }
 
 TEST_P(Pairwise, ProductsOfAFewRows) {

@@ -28,7 +28,7 @@ Request of_operation(const Tensor& self, const Tensor& other, auto operation) {
 }
 
 Tensor as_tensor(const at::Scalar& number);
-inline const Tensor& as_tensor(const Tensor& tensor) { return tensor; }
+inline Tensor as_tensor(const Tensor& tensor) { return tensor; }
 
 template <reduce::Comparison kComparison, class Other>
 Request of_comparison(const Tensor& self, const Other& other) {
@@ -39,15 +39,14 @@ Attempt run_comparison(Level level, const Request& request);
 // Only for floating tensors of one dtype, in a layout that stock takes one element at a time.
 bool is_awkward_arithmetic(Level level, const Tensor& self, const Tensor& other);
 inline constexpr auto kConcernsArithmetic = [](Level level, const Tensor& self, const Tensor& other,
-                                               const auto&... /*alpha*/) {
-  return is_awkward_arithmetic(level, self, other);
+                                               const auto&... alpha) {
+  return is_awkward_arithmetic(level, self, other) &&
+         (... && (!alpha.isComplex() && !alpha.isBoolean() && alpha.equal(1)));
 };
 
 // Self is const, unless the operator works in place.
 template <reduce::Arithmetic kArithmetic, class Self, class... Alpha>
-Request of_arithmetic(Self& self, const Tensor& other, const Alpha&... alpha) {
-  if ((... || (alpha.isComplex() || alpha.isBoolean() || !alpha.equal(1))))
-    return Outcome::kBadArgument;
+Request of_arithmetic(Self& self, const Tensor& other, const Alpha&... /*alpha*/) {
   Request request = of_operation(self, other, kArithmetic);
   if constexpr (!std::is_const_v<Self>) request.call.out = self;
   return request;

@@ -32,6 +32,7 @@ constexpr int64_t kManyMatrices = 64;
 
 // A tile is a block of one side's rows against a block of the other's, which lies in panels.
 struct DistancePlan {
+  const DistanceKernels& kernels = distance_kernels();
   Formula formula = Formula::kAny;
   bool tiled;             // By our own kernels.
   bool swapped = false;   // Whether `left` lies in panels, so that a tile is transposed.
@@ -63,7 +64,7 @@ struct DistancePlan {
     }
     if (p == 2 && narrow)
       formula = problem.width <= kFewColumns ? Formula::kSquares : Formula::kExpandedSquare;
-    panel = distance_kernels().lanes;
+    panel = kernels.lanes;
     swapped = pairs == Pairs::kAll &&
               cost(right, left, problem.width, true) < cost(left, right, problem.width, false);
     buffered = swapped || is_half(result) || pairs != Pairs::kAll;
@@ -83,8 +84,7 @@ struct DistancePlan {
   // Roughly, in cycles. Padding is computed like the rest, and a transposition is not free.
   double cost(int64_t in_rows, int64_t in_lanes, int64_t width, bool transposed) const {
     const auto real = [](int64_t n) { return static_cast<double>(n); };
-    const double padded =
-        real(round_up(in_rows, distance_kernels().rows)) * real(round_up(in_lanes, panel));
+    const double padded = real(round_up(in_rows, kernels.rows)) * real(round_up(in_lanes, panel));
     const double by_hand = transposed ? real(in_lanes) : 2 * real(in_lanes % panel);
     return (padded * (real(width) + 16) / real(panel)) + (real(in_rows) * by_hand) +
            (real(in_lanes) * real(width));
@@ -135,7 +135,7 @@ class DistanceTiles {
     if (!plan_.tiled) return;
     to_panels(panels_, plan_.panel, lanes);
     if (plan_.formula == Formula::kExpandedSquare)
-      squares_of_lanes(panels_, lanes.count, lanes.width, lane_squares_);
+      plan_.kernels.squares_of_lanes(panels_, lanes.count, lanes.width, lane_squares_);
   }
 
   // Leaves out the first `skipped` lanes, which must be whole panels.
@@ -148,9 +148,9 @@ class DistanceTiles {
     }
     if (rows.data != staged_from_.data || rows.count != staged_from_.count) stage(rows);
     const double least =
-        distance_kernels().distances({plan_.formula, scoring_.p, rows.width, staged_, rows.count,
-                                      panels_ + (skipped * rows.width), lanes.count, row_squares_,
-                                      lane_squares_ + skipped, to.data, to.type, to.row_stride});
+        plan_.kernels.distances({plan_.formula, scoring_.p, rows.width, staged_, rows.count,
+                                 panels_ + (skipped * rows.width), lanes.count, row_squares_,
+                                 lane_squares_ + skipped, to.data, to.type, to.row_stride});
     if (least == kOutOfRange) redo(rows, lanes, to);
     least_ = std::min(least_, least == kOutOfRange ? least_above_zero(to) : least);
   }
@@ -160,11 +160,11 @@ class DistanceTiles {
     staged_from_ = rows;
     const Rows staged = Rows::of(staged_, rows.count, rows.width, rows.width);
     to_buffer(staged, rows);
-    const int64_t filled = round_up(rows.count, distance_kernels().rows);
+    const int64_t filled = round_up(rows.count, plan_.kernels.rows);
     for (int64_t row = rows.count; row < filled; ++row)
       std::memcpy(staged.row(row), staged.row(rows.count - 1), staged.row_stride);
     if (plan_.formula == Formula::kExpandedSquare)
-      squares_of_rows(staged_, filled, rows.width, row_squares_);
+      plan_.kernels.squares_of_rows(staged_, filled, rows.width, row_squares_);
   }
 
   // Replaces the distances that were out of range.

@@ -15,7 +15,8 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
   constexpr int64_t kMostColumns = 126;  // A multiple of the three that the kernel takes at once.
   const int64_t left = problem.left.rows;
   const int64_t right = problem.right.rows;
-  const int64_t panel = distance_kernels().lanes;
+  const DistanceKernels& kernels = distance_kernels();
+  const int64_t panel = kernels.lanes;
   const int64_t spans = detail::ceil_div(problem.width, kMostColumns);
   const int64_t columns = detail::ceil_div(problem.width, spans);
   int64_t matrices = 1;
@@ -50,9 +51,9 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
       stage_pairs(weights, gradients);
       if (p != 1) stage_pairs(distances, found);
       for (int64_t lane = 0; lane < own.count; lane += panel) {
-        add_slopes({p, width, staged, some.count, panels + (lane * width),
-                    weights + (lane * some.count), distances + (lane * some.count),
-                    sums + (lane * width)});
+        kernels.add_slopes({p, width, staged, some.count, panels + (lane * width),
+                            weights + (lane * some.count), distances + (lane * some.count),
+                            sums + (lane * width)});
       }
     }
     const Rows to =

@@ -14,6 +14,7 @@ class Screen {
   // Takes its memory from `room`, and borrows the rest.
   Screen(memory::Room& room, const Scoring& scoring, const Rows& queries, const Rows& corpus);
 
+  const ScreenKernels& kernels() const { return kernels_; }
   int64_t lanes() const { return kernels_.lanes; }  // Queries in a panel.
   int64_t block_rows() const { return block_rows_; }
 

@@ -85,9 +85,10 @@ class Search {
       const int64_t panel = query / lanes_;
       if (open_[panel] == 0) continue;
       const auto make_room = [&](int64_t lane) { shorten(query + lane); };
-      sift({screen_.scores(panel), rows, first, margins, open_[panel], screen_.slacks() + query,
-            bounds_ + query, least_ + (query * kept_), kept_, group, lists_ + (query * capacity_),
-            sizes_ + query, capacity_, make_room});
+      screen_.kernels().sift({screen_.scores(panel), rows, first, margins, open_[panel],
+                              screen_.slacks() + query, bounds_ + query, least_ + (query * kept_),
+                              kept_, group, lists_ + (query * capacity_), sizes_ + query, capacity_,
+                              make_room});
     }
   }
 

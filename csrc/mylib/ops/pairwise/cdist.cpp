@@ -117,8 +117,7 @@ struct AllDistances : Operator {
     const at::SymDimVector sizes = shape.sizes(own.sym_size(-2), own.sym_size(-1));
     // What is still to be summed over the batch is not rounded yet.
     const bool is_full = own.sym_sizes().equals(sizes);
-    const at::Tensor result =
-        new_result(own, sizes, is_full ? own.scalar_type() : at::kDouble, true);
+    at::Tensor result = new_result(own, sizes, is_full ? own.scalar_type() : at::kDouble, true);
     if (kOrderOfNorm(call) == 0 || given.numel() == 0 || own.numel() == 0) return result.zero_();
     const auto matrices = [&](const at::Tensor& pairs) {
       return TensorMatrices(input == 0 ? pairs : pairs.mT(), shape.batch.size());

@@ -233,7 +233,7 @@ double distances_of(const DistanceTile& tile) {
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(DistanceKernels, kDistanceKernels){kLanes, kDifferenceRows,
-                                                                 distances_of};
+MYLIB_DEFINE_CONSTANT_PER_ISA(DistanceKernels, kDistanceKernels){
+    kLanes, kDifferenceRows, distances_of, square_rows, square_lanes, add_slopes};
 
 }  // namespace mylib::pairwise

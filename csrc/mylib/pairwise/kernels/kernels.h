@@ -2,6 +2,8 @@
 //
 // Its kernels work as a matrix product's do. One side lies in *panels*, with a lane for each of its
 // rows (see to_panels). The other side's rows are dense, and their elements are broadcast.
+// The lanes differ between instruction sets, and the current set may change at any time. So whoever
+// lays out panels keeps the table of kernels that they are for.
 #pragma once
 
 #include <cstdint>
@@ -46,24 +48,8 @@ struct DistanceTile {
   int64_t to_stride;  // In bytes.
 };
 
-struct DistanceKernels {
-  int64_t lanes;  // Of a panel.
-  int64_t rows;   // They need be filled up only to a multiple of this.
-  // Returns the least result that is not 0, or infinity.
-  double (*distances)(const DistanceTile&);
-};
-MYLIB_DECLARE_CONSTANT_PER_ISA(DistanceKernels, kDistanceKernels, distance_kernels);
-
 // A float64 sum along a row has this many lanes on every instruction set.
 inline constexpr int kChains = 8;
-
-// squares.cpp. For float64 that came from narrower types, whose squares are exact.
-
-using SumSquares = void(const double* from, int64_t count, int64_t width, double* squares);
-// Reads up to kChains elements past the last row.
-MYLIB_DECLARE_PER_ISA(squares_of_rows, SumSquares);
-// Writes whole panels.
-MYLIB_DECLARE_PER_ISA(squares_of_lanes, SumSquares);
 
 // products.cpp
 
@@ -93,7 +79,20 @@ struct SlopeTile {
   const double* distances;
   double* sums;  // As `panel`. Takes in the rows' terms in order.
 };
-MYLIB_DECLARE_PER_ISA(add_slopes, void(const SlopeTile&));
+
+// For float64 that came from narrower types, whose squares are exact.
+using SumSquares = void(const double* from, int64_t count, int64_t width, double* squares);
+
+struct DistanceKernels {
+  int64_t lanes;  // Of a panel.
+  int64_t rows;   // They need be filled up only to a multiple of this.
+  // Returns the least result that is not 0, or infinity.
+  double (*distances)(const DistanceTile&);
+  SumSquares* squares_of_rows;   // Reads up to kChains elements past the last row.
+  SumSquares* squares_of_lanes;  // Writes whole panels.
+  void (*add_slopes)(const SlopeTile&);
+};
+MYLIB_DECLARE_CONSTANT_PER_ISA(DistanceKernels, kDistanceKernels, distance_kernels);
 
 // screens.cpp. These estimate in float32, and their bits differ between instruction sets.
 
@@ -146,22 +145,6 @@ inline constexpr int64_t kHandful = 8;
 // The most columns that `subtract` takes.
 inline constexpr int64_t kMostSubtracted = 4;
 
-struct ScreenKernels {
-  int64_t lanes;  // Of a panel, which is two vectors.
-  // Null for the types that have to be converted first.
-  std::array<void (*)(const Centring&), kTypes> centre;
-  // Sets each factor to -1 / sqrt(square).
-  void (*invert)(float* factors, const float* squares, int64_t count);
-  // The queries are a panel.
-  void (*across)(const ScreenTile&);
-  // The same, but a score is the sum of the squares of the differences. Reads no further rows.
-  void (*subtract)(const ScreenTile&);
-  // The queries are rows like the others, and there is room for a handful. For a single one, `rows`
-  // is the products that `centre` wrote.
-  void (*along)(const ScreenTile&);
-};
-MYLIB_DECLARE_CONSTANT_PER_ISA(ScreenKernels, kScreenKernels, screen_kernels);
-
 // sift.cpp
 
 // A row of the corpus, and the range in which its exact score lies. Less is better.
@@ -202,6 +185,22 @@ struct Sifting {
 };
 
 inline constexpr int64_t kMostGroups = 256;  // In a call.
-MYLIB_DECLARE_PER_ISA(sift, void(const Sifting&));
+
+struct ScreenKernels {
+  int64_t lanes;  // Of a panel, which is two vectors.
+  // Null for the types that have to be converted first.
+  std::array<void (*)(const Centring&), kTypes> centre;
+  // Sets each factor to -1 / sqrt(square).
+  void (*invert)(float* factors, const float* squares, int64_t count);
+  // The queries are a panel.
+  void (*across)(const ScreenTile&);
+  // The same, but a score is the sum of the squares of the differences. Reads no further rows.
+  void (*subtract)(const ScreenTile&);
+  // The queries are rows like the others, and there is room for a handful. For a single one, `rows`
+  // is the products that `centre` wrote.
+  void (*along)(const ScreenTile&);
+  void (*sift)(const Sifting&);
+};
+MYLIB_DECLARE_CONSTANT_PER_ISA(ScreenKernels, kScreenKernels, screen_kernels);
 
 }  // namespace mylib::pairwise

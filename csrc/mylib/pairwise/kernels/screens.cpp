@@ -222,6 +222,7 @@ MYLIB_DEFINE_CONSTANT_PER_ISA(ScreenKernels, kScreenKernels){
     invert_norms,
     screen_across,
     screen_by_subtracting,
-    screen_along};
+    screen_along,
+    sift};
 
 }  // namespace mylib::pairwise

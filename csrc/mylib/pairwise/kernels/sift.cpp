@@ -80,7 +80,11 @@ MYLIB_INLINE Lanes insert(float* lists, int64_t length, const Lanes& values) {
   return entries;
 }
 
-void sift_rows(const Sifting& given) {
+}  // namespace
+
+inline namespace MYLIB_ISA {
+
+void sift(const Sifting& given) {
   const Sifting job = given;  // A copy, which no store can alias.
   const Margins& margins = job.margins;
   const Lanes slacks = make_lanes([&](int v) MYLIB_LAMBDA {
@@ -137,8 +141,5 @@ void sift_rows(const Sifting& given) {
   }
 }
 
-}  // namespace
-
-MYLIB_DEFINE_PER_ISA(sift) = sift_rows;
-
+}  // namespace MYLIB_ISA
 }  // namespace mylib::pairwise

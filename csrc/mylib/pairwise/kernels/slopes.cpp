@@ -47,7 +47,11 @@ MYLIB_INLINE void map_terms(std::array<V, N>& terms, const double* distances, au
       [&](int i, int, int v) MYLIB_LAMBDA { terms[i] = slope(terms[i], lanes_at(distances, v)); });
 }
 
-void add_slopes_of(const SlopeTile& tile) {
+}  // namespace
+
+inline namespace MYLIB_ISA {
+
+void add_slopes(const SlopeTile& tile) {
   const auto add_each = [&](auto slope) {
     add_all_columns(tile, [&](auto& terms, const double* distances)
                               MYLIB_LAMBDA { map_terms(terms, distances, slope); });
@@ -74,8 +78,5 @@ void add_slopes_of(const SlopeTile& tile) {
   });
 }
 
-}  // namespace
-
-MYLIB_DEFINE_PER_ISA(add_slopes) = add_slopes_of;
-
+}  // namespace MYLIB_ISA
 }  // namespace mylib::pairwise

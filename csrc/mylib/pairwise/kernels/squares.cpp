@@ -18,6 +18,10 @@ MYLIB_INLINE auto add_up(int64_t width, auto leaf) {
   return total;
 }
 
+}  // namespace
+
+inline namespace MYLIB_ISA {
+
 void square_rows(const double* rows, int64_t count, int64_t width, double* squares) {
   constexpr int kVectors = kChains / kVector;
   for (int64_t row = 0; row < count; ++row, rows += width) {
@@ -58,9 +62,5 @@ void square_lanes(const double* panels, int64_t count, int64_t width, double* sq
   }
 }
 
-}  // namespace
-
-MYLIB_DEFINE_PER_ISA(squares_of_rows) = square_rows;
-MYLIB_DEFINE_PER_ISA(squares_of_lanes) = square_lanes;
-
+}  // namespace MYLIB_ISA
 }  // namespace mylib::pairwise

@@ -83,5 +83,11 @@ MYLIB_INLINE Sums<T, Rows> sum_columns(const T* rows, int64_t pitch, const T* pa
   return sums;
 }
 
+// Kernels that another source puts into its table.
+SumSquares square_rows;
+SumSquares square_lanes;
+void add_slopes(const SlopeTile& tile);
+void sift(const Sifting& given);
+
 }  // namespace MYLIB_ISA
 }  // namespace mylib::pairwise

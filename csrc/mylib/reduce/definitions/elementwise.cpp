@@ -41,9 +41,9 @@ void combine_as(const Piece& piece, Arithmetic arithmetic) {
     case Arithmetic::kDivide:
       return with([](V a, V b) MYLIB_LAMBDA { return a / b; });
     case Arithmetic::kMinimum:
-      return with([](V a, V b) MYLIB_LAMBDA { return (b < a) | (b != b) ? b : a; });
+      return with([](V a, V b) MYLIB_LAMBDA { return ((b < a) | (b != b)) != 0 ? b : a; });
     case Arithmetic::kMaximum:
-      return with([](V a, V b) MYLIB_LAMBDA { return (a < b) | (b != b) ? b : a; });
+      return with([](V a, V b) MYLIB_LAMBDA { return ((a < b) | (b != b)) != 0 ? b : a; });
   }
 }
 
