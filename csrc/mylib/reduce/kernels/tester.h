@@ -22,7 +22,9 @@ MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
   const int64_t ahead = detail::prefetching().ahead;
   std::array<std::array<char, kBytes>, Inputs> last;
   std::array<char, kBatch * sizeof(Out)> last_out;
-  const auto item_size = [](int k) MYLIB_LAMBDA { return k == 2 ? sizeof(bool) : sizeof(In); };
+  const auto item_size = [](int k) MYLIB_LAMBDA {
+    return Inputs > 2 && k == 2 ? sizeof(bool) : sizeof(In);
+  };
   Piece batch = piece;
   batch.count = kBatch;
   for (int64_t left = piece.count; left > 0; left -= kBatch) {
