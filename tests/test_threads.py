@@ -72,6 +72,50 @@ def test_a_forked_child_does_not_hang(early):
     """)
 
 
+@pytest.mark.skipif("openmp" not in torch_ext.available_backends(), reason="Needs OpenMP")
+@pytest.mark.parametrize(
+    ("early", "variables"),
+    [("import torch_ext", {}), ("pass", {}), ("pass", {"OMP_PROC_BIND": "true"})],
+    ids=["loaded before", "loaded after", "bound"],
+)
+def test_a_forked_child_uses_threads_unless_it_has_inherited_their_pool(early, variables):
+    code = f"""
+        import os, signal, threading, torch
+        {early}
+        torch.set_num_threads(3)
+        x = torch.frombuffer(bytearray(1_000_000), dtype=torch.uint8)
+
+        def count_workers():
+            import torch_ext
+            torch.get_num_threads()  # A first call may start threads for another pool of torch's.
+            before = set(os.listdir("/proc/self/task"))
+            torch_ext.hflip(x)
+            print(len(set(os.listdir("/proc/self/task")) - before), flush=True)
+
+        def on_a_thread(work):
+            thread = threading.Thread(target=work)
+            thread.start()
+            thread.join()
+
+        def in_a_child(*steps):
+            if os.fork() == 0:
+                signal.alarm(60)
+                for step in steps:
+                    step()
+                os._exit(0)
+            assert os.wait()[1] == 0
+
+        in_a_child(count_workers, lambda: in_a_child(count_workers))
+        in_a_child(lambda: in_a_child(count_workers))
+        x + 1  # Starts this thread's pool.
+        in_a_child(count_workers, lambda: on_a_thread(count_workers))
+        in_a_child(lambda: on_a_thread(count_workers), count_workers)
+        on_a_thread(lambda: in_a_child(count_workers))
+    """
+    counts = run_code(code, TORCH_EXT_BACKEND="openmp", **variables).stdout.split()
+    assert counts == ["2", "0", "2", "0", "2", "2", "0", "2"]
+
+
 def test_dataloader_workers_flip(backend):
     images = torch.rand(4, 3, 200, 200)
     expected = ops.hflip(images)

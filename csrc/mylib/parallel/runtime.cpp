@@ -1,9 +1,5 @@
-#include <pthread.h>
-
 #include <atomic>
 #include <exception>
-#include <fstream>
-#include <sstream>
 
 #include "mylib/base/choice.h"
 #include "mylib/parallel/backend.h"
@@ -15,24 +11,6 @@ using detail::Backend;
 
 detail::Host host{[] { return 1; }, [] { return false; }};
 thread_local bool in_task = false;
-
-// Linux flags a process that was forked and has not called exec. That reveals a fork from before
-// this library was loaded.
-bool loaded_after_fork() {
-  constexpr unsigned kForkedWithoutExec = 0x40;
-  constexpr int kFieldsBeforeFlags = 6;  // After the name; see proc(5).
-  std::string line;
-  std::getline(std::ifstream("/proc/self/stat"), line);
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> line;
-  unsigned flags = 0;
-  fields >> flags;
-  return (flags & kForkedWithoutExec) != 0;
-}
-
-// A forked child inherits its parent's thread pools without their threads, and would wait for them.
-bool forked = loaded_after_fork();
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 Choice<Backend>& backends() {
   static auto& choice = *new Choice<Backend>("backend", "TORCH_EXT_BACKEND",
@@ -57,8 +35,10 @@ std::string get_backend() { return backends().get().first; }
 std::vector<std::string> available_backends() { return backends().names(); }
 
 int worker_count() {
-  const bool serial = backends().get().second == detail::run_serially;
-  return serial || forked || in_task || host.in_parallel_region() ? 1 : host.thread_count();
+  const Backend backend = backends().get().second;
+  if (backend == detail::run_serially || in_task || host.in_parallel_region()) return 1;
+  const int threads = host.thread_count();
+  return threads > 1 && detail::may_have_lost_threads(backend) ? 1 : threads;
 }
 
 void detail::set_host(Host new_host) { host = new_host; }
