@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 import torch_ext
-from torch_ext._override import TAKEN
+from torch_ext._override import TAKEN, tally
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.bool]
 ODD = [torch.cfloat, torch.uint16]
@@ -106,6 +106,15 @@ def test_masked_fill(isa):
         return operands.tensor(whole=True), mask, rng.choice([number, torch.tensor(number)])
 
     assert_same_bits("masked_fill", in_place("masked_fill_"), draw)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.complex64])
+def test_masked_fill_of_another_dtype_is_no_bad_argument(dtype):
+    x, mask = torch.ones(20_000, dtype=dtype), torch.rand(20_000) > 0.5
+    before = tally()
+    with torch_ext.override():
+        x.masked_fill_(mask, 0)
+    assert tally() - before == {("masked_fill", "unsupported dtype"): 1}
 
 
 def test_sort(isa):

@@ -26,6 +26,9 @@ struct PairSizes {
   double pairs() const { return static_cast<double>(left) * static_cast<double>(right); }
 };
 
+// Wider rows may be read where they lie, once for each few pairs.
+constexpr int64_t kWidest = 2048;
+
 // These orders are taken only after a look at all elements.
 bool needs_finite_input(double p) { return p == 0 || std::isinf(p); }
 
@@ -39,9 +42,9 @@ bool has_simple_terms(double p) { return needs_finite_input(p) || p == 1 || p ==
 bool wins_at_product_distances(const Request& request) {
   constexpr double kPairsInBatch = 48;  // What repays our steps for each matrix.
   constexpr double kSmallCall = 4e5;    // Stock's is then mostly the calls of a dozen operators.
-  constexpr int64_t kWidest = 2048;
   constexpr int64_t kWide = 256;
   constexpr int64_t kFewRows = 16;
+  constexpr int64_t kBeyondCache = int64_t{32} << 20;  // In bytes.
   const ops::Call& call = request.call;
   const PairSizes sizes(call);
   const at::ScalarType dtype = call.self.scalar_type();
@@ -53,11 +56,16 @@ bool wins_at_product_distances(const Request& request) {
                        static_cast<double>(std::max<int64_t>(sizes.fewer(), 4)) *
                        static_cast<double>(std::max(sizes.left, sizes.right)) *
                        static_cast<double>(sizes.width + 16);
-  if (terms <= kSmallCall || sizes.right <= kFewRows) return true;
-  if (dtype == at::kDouble)
-    return sizes.width <= 24 ||
-           (sizes.left <= kFewRows && (sizes.left > 1 || sizes.width >= kWide));
-  if (sizes.left <= kFewRows && (sizes.width <= 8 || sizes.width >= kWide)) return true;
+  if (terms <= kSmallCall) return true;
+  // Stock's passes over wide rows are quick while those are in the cache.
+  const int64_t bytes = std::max(call.self.numel(), call.other.numel()) * call.self.element_size();
+  if (sizes.fewer() <= kFewRows && sizes.width >= kWide && bytes >= kBeyondCache) return true;
+  if (dtype == at::kDouble) {
+    if (sizes.width <= 24) return true;
+    if (sizes.right <= kFewRows) return sizes.right > 1 || sizes.width < kWide;
+    return sizes.left <= kFewRows && sizes.left > 1 && sizes.width < kWide;
+  }
+  if (sizes.right <= kFewRows || (sizes.left <= kFewRows && sizes.width <= 8)) return true;
   return sizes.width <= 3 || sizes.left <= 3;
 }
 
@@ -66,6 +74,9 @@ bool wins_at_cdist(const Request& request) {
   constexpr int64_t kLongRow = 64;
   const PairSizes sizes(request.call);
   const double p = kOrd(request.call);
+  if (sizes.width > kWidest &&
+      (request.call.self.stride(-1) > 1 || request.call.other.stride(-1) > 1))
+    return false;
   if (needs_finite_input(p)) return sizes.fewer() >= 8 && sizes.pairs() >= 2048;
   // Padding costs a power for each of its elements too.
   if (p != std::floor(p) && sizes.fewer() > 2) return sizes.fewer() >= 6 && sizes.pairs() >= 400;

@@ -108,7 +108,9 @@ Request of_where(const Tensor& mask, const Tensor& self, const Tensor& other) {
 
 template <class Value>
 Request of_masked_fill(Tensor& self, const Tensor& mask, const Value& value) {
-  if (mask.scalar_type() != at::kBool) return Outcome::kDtype;
+  // Before the filler is made, since an exception would cost as much as a small call.
+  if (mask.scalar_type() != at::kBool || self.dtype() == at::kBool || !has_ordinary_dtype(self))
+    return Outcome::kDtype;
   if (!may_write(self, mask)) return Outcome::kOverlap;
   try {
     return ops::Call{

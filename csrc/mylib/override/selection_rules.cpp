@@ -94,6 +94,7 @@ bool wins_at_sort(const Request& request) {
   // Only that is worth another order of equal values. For short rows, stock's sort is stable too.
   if (!kStable(call) && length > kShortRow && !gains_much) return false;
   if (x.numel() <= kSmall) return true;
+  if (x.stride(call.dims[0]) == 0) return false;  // Stock knows that such rows are in order.
   if (length > kInNetworks && !gains_much) return false;
   if (length > kLongRow && (has_wide_keys(call) || (x.dim() > 1 && x.stride(call.dims[0]) != 1)))
     return false;

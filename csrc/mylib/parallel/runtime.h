@@ -18,8 +18,8 @@ MYLIB_API std::string get_backend();
 MYLIB_API std::vector<std::string> available_backends();
 
 // The workers that a parallel call made here would have; worker indices are below it. This is
-// torch's thread count for the calling thread, or 1 inside a parallel region, on the serial backend,
-// and in a forked child that may have inherited the backend's pool.
+// torch's thread count for the calling thread, or 1 inside a parallel region, on the serial
+// backend, and in a forked child that may have inherited the backend's pool.
 MYLIB_API int worker_count();
 
 namespace detail {
