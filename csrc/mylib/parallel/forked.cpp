@@ -40,8 +40,9 @@ class OpenMpPools {
   }
 
   bool is_inherited() const {
-    if (!inherited()) inherited() = is_first_thread() && (!at_fork_ || shows_a_pool(*at_fork_));
-    return *inherited();
+    std::optional<bool>& answer = inherited();
+    if (!answer) answer = is_first_thread() && (!at_fork_ || shows_a_pool(*at_fork_));
+    return *answer;
   }
 
  private:
