@@ -19,11 +19,19 @@ template <class V>
 MYLIB_INLINE uint64_t bits_less(V a, V b) {
   constexpr int kLane = sizeof(LaneOf<V>);
 #if defined(MYLIB_ISA_AVX512)
-  if constexpr (kIsFloating<V>) return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
-  if constexpr (kLane == 1) return _mm512_cmplt_epi8_mask(as<__m512i>(a), as<__m512i>(b));
-  if constexpr (kLane == 2) return _mm512_cmplt_epi16_mask(as<__m512i>(a), as<__m512i>(b));
-  if constexpr (kLane == 4) return _mm512_cmplt_epi32_mask(as<__m512i>(a), as<__m512i>(b));
-  if constexpr (kLane == 8) return _mm512_cmplt_epi64_mask(as<__m512i>(a), as<__m512i>(b));
+  // g++ 12 can merge a comparison with the widening of its mask, spill only the narrow mask, and
+  // reload 64 bits (GCC's bug 117159). The empty statement keeps the two apart.
+  const auto widen = [](auto mask) MYLIB_LAMBDA -> uint64_t {
+    asm("" : "+k"(mask));
+    return mask;
+  };
+  const auto x = as<__m512i>(a);
+  const auto y = as<__m512i>(b);
+  if constexpr (kIsFloating<V>) return widen(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ));
+  if constexpr (kLane == 1) return widen(_mm512_cmplt_epi8_mask(x, y));
+  if constexpr (kLane == 2) return widen(_mm512_cmplt_epi16_mask(x, y));
+  if constexpr (kLane == 4) return widen(_mm512_cmplt_epi32_mask(x, y));
+  if constexpr (kLane == 8) return widen(_mm512_cmplt_epi64_mask(x, y));
 #elif defined(MYLIB_ISA_AVX2)
   const auto less = as<__m256i>(a < b);
   if constexpr (kLane == 1) return static_cast<uint32_t>(_mm256_movemask_epi8(less));
