@@ -46,3 +46,21 @@ install_checked_project() {
   CMAKE_ARGS="${checked[*]}" install_project test
   checked+=("-D$(grep '^TBB_DIR:' "$root/build/release/CMakeCache.txt")")  # For further build trees.
 }
+
+# configure_sanitized <folder> <CMake option>...: makes two build trees, and lists them in
+# `sanitized`. They also show that the lower layers need no LibTorch.
+configure_sanitized() {
+  local options=(-S "$root" -G Ninja "${checked[@]}" -DMYLIB_TORCH=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O1 "${@:2}")
+  sanitized=("$1/sanitize" "$1/sanitize_threads")
+  cmake "${options[@]}" -B "${sanitized[0]}" -DMYLIB_SANITIZE=ON
+  cmake "${options[@]}" -B "${sanitized[1]}" -DMYLIB_SANITIZE_THREADS=ON
+}
+
+# test_trees <build tree>...
+test_trees() {
+  local tree
+  for tree; do
+    cmake --build "$tree" --parallel "$(nproc)"
+    ctest --test-dir "$tree" --parallel "$(nproc)" --output-on-failure --no-tests=error
+  done
+}

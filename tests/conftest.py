@@ -7,6 +7,8 @@ import torch_ext
 
 # These caches know nothing of our kernels, so a stale graph would hide a change in them.
 os.environ.update(TORCHINDUCTOR_AUTOGRAD_CACHE="0", TORCHINDUCTOR_FX_GRAPH_CACHE="0")
+# The loops that Inductor writes around our operators compile much sooner without vectors.
+os.environ.update(TORCHINDUCTOR_VEC_ISA_OK="0")
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ set(BUILD_GMOCK OFF)
 set(INSTALL_GTEST OFF)
 block()
   set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+  set(CMAKE_CXX_FLAGS_RELEASE -O0)
   add_subdirectory("${MYLIB_GOOGLETEST}" googletest EXCLUDE_FROM_ALL SYSTEM)
 endblock()
 
@@ -11,6 +12,7 @@ file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mylib_tests ${test_sources})
 target_link_libraries(mylib_tests PRIVATE mylib_engine TBB::tbb gtest_main)
 target_compile_options(mylib_tests PRIVATE -O1 -fopenmp-simd -DMYLIB_OPENMP_SIMD)
+target_precompile_headers(mylib_tests PRIVATE <gtest/gtest.h> <algorithm> <cmath> <random>)
 if(MYLIB_SANITIZE_THREADS)
   # GCC 12's ThreadSanitizer does not start under the wider address randomisation of recent kernels.
   # Docker does not let a process turn that off, so there the tests have to start as they are.

@@ -194,13 +194,14 @@ TEST_P(Reduce, AMissingKernelIsAnErrorAndWritesNothing) {
 }
 
 TEST_P(Reduce, AShortCallKeepsToAvx2WhileItLasts) {
+  constexpr int kAvx2 = 1;  // Its place in MYLIB_EACH_ISA.
   const int chosen = detail::isa_index();
   {
     const detail::ShortCall outer;
     {
       const detail::ShortCall inner;
     }
-    EXPECT_EQ(detail::isa_index(), GetParam() == "avx512" ? chosen - 1 : chosen);
+    EXPECT_EQ(detail::isa_index(), std::min(chosen, kAvx2));
   }
   EXPECT_EQ(detail::isa_index(), chosen);
 }

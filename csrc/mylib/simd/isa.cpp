@@ -19,7 +19,7 @@ constexpr int kAvx512 = 2;
 
 thread_local int widest = kAvx512;
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(MYLIB_ONLY_ISA)
 // A virtual machine may hide F16C and leave AVX2. Clang 16's __builtin_cpu_supports cannot ask.
 bool has_f16c() {
   unsigned unused = 0;
@@ -29,7 +29,10 @@ bool has_f16c() {
 #endif
 
 std::vector<Choice<int>::Option> supported() {
-#if defined(__x86_64__)
+#if defined(MYLIB_ONLY_ISA)
+#define MYLIB_QUOTE(isa, ...) #isa
+  return {{MYLIB_EACH_ISA(MYLIB_QUOTE, ), 0}};
+#elif defined(__x86_64__)
   std::vector<Choice<int>::Option> sets;
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

@@ -37,7 +37,10 @@ struct PerIsa<void(Args...)> {
 }  // namespace detail
 }  // namespace mylib
 
-#if defined(__x86_64__)
+#if defined(MYLIB_ONLY_ISA)
+#define MYLIB_DETAIL_APPLY(apply, ...) apply(__VA_ARGS__)
+#define MYLIB_EACH_ISA(apply, ...) MYLIB_DETAIL_APPLY(apply, MYLIB_ONLY_ISA, __VA_ARGS__)
+#elif defined(__x86_64__)
 #define MYLIB_EACH_ISA(apply, ...) \
   apply(baseline, __VA_ARGS__) apply(avx2, __VA_ARGS__) apply(avx512, __VA_ARGS__)
 #else
