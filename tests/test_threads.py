@@ -80,17 +80,24 @@ def test_a_forked_child_does_not_hang(early):
 )
 def test_a_forked_child_uses_threads_unless_it_has_inherited_their_pool(early, variables):
     code = f"""
-        import os, signal, threading, torch
+        import os, signal, threading, time, torch
         {early}
         torch.set_num_threads(3)
         x = torch.frombuffer(bytearray(1_000_000), dtype=torch.uint8)
 
-        def count_workers():
+        def expect_workers(expected):
             import torch_ext
             torch.get_num_threads()  # A first call may start threads for another pool of torch's.
             before = set(os.listdir("/proc/self/task"))
             torch_ext.hflip(x)
-            print(len(set(os.listdir("/proc/self/task")) - before), flush=True)
+            # The threads that look for an inherited pool take a moment to leave this list.
+            deadline = time.monotonic() + 20
+            while (workers := len(set(os.listdir("/proc/self/task")) - before)) > expected:
+                assert time.monotonic() < deadline, workers
+                time.sleep(0.01)
+            print(workers, flush=True)
+
+        threaded, serial = lambda: expect_workers(2), lambda: expect_workers(0)
 
         def on_a_thread(work):
             thread = threading.Thread(target=work)
@@ -105,12 +112,12 @@ def test_a_forked_child_uses_threads_unless_it_has_inherited_their_pool(early, v
                 os._exit(0)
             assert os.wait()[1] == 0
 
-        in_a_child(count_workers, lambda: in_a_child(count_workers))
-        in_a_child(lambda: in_a_child(count_workers))
+        in_a_child(threaded, lambda: in_a_child(serial))
+        in_a_child(lambda: in_a_child(threaded))
         x + 1  # Starts this thread's pool.
-        in_a_child(count_workers, lambda: on_a_thread(count_workers))
-        in_a_child(lambda: on_a_thread(count_workers), count_workers)
-        on_a_thread(lambda: in_a_child(count_workers))
+        in_a_child(serial, lambda: on_a_thread(threaded))
+        in_a_child(lambda: on_a_thread(threaded), serial)
+        on_a_thread(lambda: in_a_child(threaded))
     """
     counts = run_code(code, TORCH_EXT_BACKEND="openmp", **variables).stdout.split()
     assert counts == ["2", "0", "2", "0", "2", "2", "0", "2"]
