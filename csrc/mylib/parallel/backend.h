@@ -15,6 +15,9 @@ void run_on_tbb(int64_t count, int threads, Task task);
 void run_on_threads(int64_t count, int threads, Task task);
 void run_serially(int64_t count, int threads, Task task);
 
+// Set once the calling thread has called run_on_openmp, and so has a pool.
+inline thread_local bool has_run_on_openmp = false;
+
 // Whether a fork may have left the calling thread with a pool of this backend that has no threads.
 bool may_have_lost_threads(Backend backend);
 

@@ -41,7 +41,10 @@ class OpenMpPools {
 
   bool is_inherited() const {
     std::optional<bool>& answer = inherited();
-    if (!answer) answer = is_first_thread() && (!at_fork_ || shows_a_pool(*at_fork_));
+    // Looking starts a thread, which QEMU 7 cannot do in the child of a process that had several.
+    if (!answer) {
+      answer = is_first_thread() && (has_run_on_openmp || !at_fork_ || shows_a_pool(*at_fork_));
+    }
     return *answer;
   }
 

@@ -8,6 +8,7 @@
 namespace mylib::detail {
 
 void run_on_openmp(int64_t count, int threads, Task task) {
+  has_run_on_openmp = true;
   std::atomic<int64_t> claimed = 0;
   // Always the whole team, even for fewer tasks: libgomp ends the threads that a region leaves out.
 #pragma omp parallel num_threads(threads)
