@@ -37,15 +37,17 @@ bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
          });
 }
 
-// Stock makes a plain map of these.
-bool reduces_one_element(const ops::Call& call) {
+bool reduced_sizes_are_at_most(const ops::Call& call, int64_t most) {
   return !ops::any_input(call, [&](const Tensor& x) {
     for (int64_t d = 0; d < x.dim(); ++d) {
-      if (x.size(d) > 1 && is_reduced(call, x, d)) return true;
+      if (x.size(d) > most && is_reduced(call, x, d)) return true;
     }
     return false;
   });
 }
+
+// Stock makes a plain map of these.
+bool reduces_one_element(const ops::Call& call) { return reduced_sizes_are_at_most(call, 1); }
 
 // The innermost loop over `self`, in stock's plan and as a rule in ours. It is much quicker to find
 // than a whole plan, and settles the calls that stock runs fastest.
@@ -248,6 +250,11 @@ bool wins_at_vecdot(const Request& request) {
   const InnerLoop inner(call);
   const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
   if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
+  // Down this few rows, widening float32 and rounding each result costs more than its temporary.
+  constexpr int64_t kFewRows = 24;
+  if (!inner.reduced && inner.fills_stocks_vectors() && call.self.dtype() == at::kFloat &&
+      elements(call) <= kCached && reduced_sizes_are_at_most(call, kFewRows))
+    return false;
   if (!narrow_columns || !is_cached_float(call)) return runs_smoothly(request);
   // We fold narrow columns, and unfold them after each call of the kernel.
   constexpr int64_t kLeastFoldedPerCall = 2048;
