@@ -321,7 +321,9 @@ bool wins_at_whole_extreme(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
   const bool slow = type == Float || type == Double || type == Long || type == Bool;
-  if (!slow || elements(call) < 2 * kLarge) return false;
+  // At 8 bytes we gain little, and it takes this many to pay for sharing them between threads.
+  const int64_t least = call.self.itemsize() == sizeof(int64_t) ? kCached / 2 : 2 * kLarge;
+  if (!slow || elements(call) < least) return false;
   return call.self.is_contiguous() ||
          (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
 }
