@@ -87,6 +87,22 @@ def test_what_is_not_covered_goes_to_stock_with_a_reason():
     }
 
 
+@pytest.mark.parametrize(
+    ("dtypes", "reason"),
+    [
+        ((torch.int64, torch.int64), "unsupported dtype"),
+        ((torch.float, torch.half), "mixed dtypes"),
+    ],
+)
+def test_the_parts_of_a_composite_are_taken_in_their_promoted_dtype(dtypes, reason):
+    x, y = (torch.randint(100, (500, 3), dtype=dtype) for dtype in dtypes)
+    want, before = F.pairwise_distance(x, y), tally()
+    with torch_ext.override():
+        got = F.pairwise_distance(x, y)
+    assert_close(got, want)
+    assert tally() - before == {("pairwise_distance", reason): 1, ("norm", "taken"): 1}
+
+
 def test_pairwise_distance_adds_eps_to_each_difference():
     x = torch.rand(3, 100)
     with torch_ext.override(), takes("pairwise_distance"):

@@ -59,6 +59,13 @@ inline constexpr auto kAboveAutograd = c10::DispatchKey::CompositeImplicitAutogr
 // `key` is where ATen has its kernel.
 Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&& request);
 
+// Whether the override may still take the operators that a declined one is composed of. Above
+// autograd, those have the promoted dtype, which may be one of ours.
+inline bool leaves_parts_open(c10::DispatchKey key, Outcome outcome) {
+  if (outcome == Outcome::kDtype || outcome == Outcome::kMixedDtypes) return key == kAboveAutograd;
+  return outcome == Outcome::kLeftToDot || outcome == Outcome::kDifferentiated;
+}
+
 // Whether a derivative of the call is being recorded. Below autograd this misses the derivatives of
 // torch.func, of tensor subclasses and of compiled graphs.
 bool is_differentiated(const ops::Call& call);

@@ -1,6 +1,6 @@
 #include "mylib/override/rules.h"
 
-#include "mylib/ops/reduce/reduction.h"
+#include "mylib/override/layout.h"
 
 namespace mylib::override {
 namespace {
@@ -14,14 +14,8 @@ constexpr int64_t kSmall = 2048;
 constexpr int64_t kLarge = 32768;
 // Up to this many, stock's temporary stays in the cache, and costs it little.
 constexpr int64_t kCached = int64_t{1} << 20;
-// Stock's loops step by this many bytes, and take what is left one element at a time.
-constexpr int64_t kStockStep = 128;
 // Its vector loops read this many in the time it takes us to set up a few rows, or to unfold.
 constexpr int64_t kLargePiece = 1024;
-
-int64_t elements(const ops::Call& call) {
-  return std::max(call.self.numel(), call.other.defined() ? call.other.numel() : 0);
-}
 
 bool is_contiguous(const ops::Call& call) {
   return !ops::any_input(call, [](const Tensor& x) { return !x.is_contiguous(); });
@@ -30,12 +24,6 @@ bool is_contiguous(const ops::Call& call) {
 bool is_half(const ops::Call& call) { return at::isReducedFloatingType(call.self.scalar_type()); }
 
 bool is_cached_float(const ops::Call& call) { return !is_half(call) && elements(call) <= kCached; }
-
-bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
-  return call.dims.empty() || std::ranges::any_of(call.dims, [&](int64_t named) {
-           return named == dim || named == dim - input.dim();
-         });
-}
 
 bool reduced_sizes_are_at_most(const ops::Call& call, int64_t most) {
   return !ops::any_input(call, [&](const Tensor& x) {
@@ -49,63 +37,11 @@ bool reduced_sizes_are_at_most(const ops::Call& call, int64_t most) {
 // Stock makes a plain map of these.
 bool reduces_one_element(const ops::Call& call) { return reduced_sizes_are_at_most(call, 1); }
 
-// The innermost loop over `self`, in stock's plan and as a rule in ours. It is much quicker to find
-// than a whole plan, and settles the calls that stock runs fastest.
-struct InnerLoop {
-  int64_t size = 1;
-  int64_t step = 1;
-  bool reduced = true;
-  int64_t expansion = 1;  // Of the dimensions with a stride of 0, which stock reads over and over.
-  int64_t item_size;
-
-  explicit InnerLoop(const ops::Call& call) : item_size(call.self.element_size()) {
-    const at::IntArrayRef sizes = call.self.sizes();
-    const at::IntArrayRef strides = call.self.strides();
-    at::DimVector order;
-    for (int64_t d = 0; d < std::ssize(sizes); ++d) {
-      if (strides[d] == 0) expansion *= sizes[d];
-      if (strides[d] != 0 && sizes[d] > 1) order.push_back(d);
-    }
-    if (order.empty()) return;
-    std::ranges::sort(order, {}, [&](int64_t d) { return strides[d]; });
-    step = strides[order[0]];
-    reduced = is_reduced(call, call.self, order[0]);
-    for (const int64_t d : order) {
-      if (strides[d] != size * step || is_reduced(call, call.self, d) != reduced) break;
-      size *= sizes[d];
-    }
-  }
-
-  int64_t bytes() const { return size * item_size; }
-  bool fills_stocks_vectors() const { return step == 1 && bytes() >= kStockStep; }
-  bool is_short_row() const { return reduced && size < reduce::kMinDense; }
-  // Our results then cost more than stock's do, which takes this many copies to make up for.
-  static constexpr int64_t kManyCopies = 16;
-  bool is_expanded() const { return expansion >= kManyCopies; }
-};
-
-// judge(outline of the call's plan). A bad call has none, and is left for our operator to refuse.
-template <class Judge>
-bool by_plan(const Request& request, Judge judge, Positions positions = Positions::kUnused) {
-  try {
-    return judge(dynamic_cast<const ops::Reduction&>(*request.op).outline(request.call, positions));
-  } catch (const c10::Error&) {
-    return true;
-  }
-}
-
-// Many calls of a kernel, with so few elements each that setting them up takes longer than stock.
-bool is_fragmented(const Outline& plan, int64_t least_per_call) {
-  constexpr int64_t kFewCalls = 4;
-  return plan.calls > kFewCalls && plan.per_call < least_per_call;
-}
-
 // For operators that stock runs well below the speed of a read, so that we lose only where
 // dimensions that do not merge leave our kernels a few elements at a time.
 bool holds_together(const Request& request, int64_t least_per_call = 128) {
-  if (request.call.dims.size() <= 1 && is_contiguous(request.call)) return true;
-  return by_plan(request,
-                 [=](const Outline& plan) { return !is_fragmented(plan, least_per_call); });
+  return (request.call.dims.size() <= 1 && is_contiguous(request.call)) ||
+         !falls_apart(request, least_per_call);
 }
 
 // Such as N x 7 x 7 over its middle: contiguous, and yet a call of the kernel for each 7 x 7.
@@ -113,8 +49,7 @@ bool has_tiny_planes(const Request& request) {
   constexpr int64_t kLeastPerCall = 128;
   if (elements(request.call) < kSmall) return false;
   const InnerLoop inner(request.call);
-  return !inner.reduced && inner.size < reduce::kMinDense &&
-         by_plan(request, [](const Outline& plan) { return is_fragmented(plan, kLeastPerCall); });
+  return !inner.reduced && inner.size < reduce::kMinDense && falls_apart(request, kLeastPerCall);
 }
 
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
@@ -330,7 +265,8 @@ bool wins_at_whole_extreme(const Request& request) {
 
 // Over one element, stock only converts to bool.
 bool wins_at_truth(const Request& request) {
-  return !reduces_one_element(request.call) && holds_together(request) && !has_tiny_planes(request);
+  if (reduces_one_element(request.call) || !holds_together(request)) return false;
+  return !request.call.self.is_contiguous() || !has_tiny_planes(request);
 }
 
 // Over a whole tensor it has a plain loop, with hardly any set-up and no staging.

@@ -73,7 +73,7 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
     takeover.counts[outcome].fetch_add(1, std::memory_order_relaxed);
     note_verdict(kOutcomeNames[outcome]);
     if (made.outcome == Outcome::kTaken) return unpack<Result>(made.results, args...);
-    if (leaves_parts_open(made.outcome)) return hand_on(keys, args...);
+    if (leaves_parts_open(key, made.outcome)) return hand_on(keys, args...);
     const ops::StockScope all_the_way_down;
     return hand_on(keys, args...);
   };

@@ -54,11 +54,6 @@ inline constexpr auto kOutcomeNames =
                                      "stock's gradient would cancel",
                                      "NaN or infinity"});
 
-// Whether the override may still take the operators that the declined one is composed of.
-inline bool leaves_parts_open(Outcome outcome) {
-  return outcome == Outcome::kLeftToDot || outcome == Outcome::kDifferentiated;
-}
-
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.
 enum class Level : uint8_t { kOff, kWhereFaster, kAlways };

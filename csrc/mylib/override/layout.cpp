@@ -1,0 +1,94 @@
+#include "mylib/override/layout.h"
+
+namespace mylib::override {
+namespace {
+
+// The dimensions that a loop has to step along, from the innermost on.
+at::DimVector loop_order(at::IntArrayRef sizes, const auto& stride) {
+  at::DimVector order;
+  for (int64_t d = 0; d < std::ssize(sizes); ++d) {
+    if (stride(d) != 0 && sizes[d] > 1) order.push_back(d);
+  }
+  std::ranges::sort(order, {}, stride);
+  return order;
+}
+
+// The sizes of the reduced dimensions, or of the others, once neighbours have merged.
+at::DimVector merged_sizes(const ops::Call& call, const at::DimVector& order, bool reduced) {
+  at::DimVector merged;
+  int64_t start = 0;
+  for (const int64_t d : order) {
+    if (is_reduced(call, call.self, d) != reduced) continue;
+    const bool apart = merged.empty() || ops::any_input(call, [&](const Tensor& x) {
+                         return x.strides()[d] != merged.back() * x.strides()[start];
+                       });
+    if (apart) {
+      merged.push_back(1);
+      start = d;
+    }
+    merged.back() *= call.self.sizes()[d];
+  }
+  return merged;
+}
+
+// A call of the kernel takes one reduced dimension and one of results: the innermost that fills a
+// vector, or else the innermost. With one result, it takes several long rows.
+// The inputs must have one shape.
+reduce::Outline estimate(const ops::Call& call) {
+  const at::IntArrayRef first = call.self.strides();
+  const at::IntArrayRef second = call.other.defined() ? call.other.strides() : first;
+  const at::DimVector order =
+      loop_order(call.self.sizes(), [&](int64_t d) { return std::max(first[d], second[d]); });
+  const at::DimVector reduced = merged_sizes(call, order, true);
+  const at::DimVector kept = merged_sizes(call, order, false);
+  const auto fills_a_vector = [](int64_t size) { return size >= reduce::kMinDense; };
+
+  reduce::Outline outline{};
+  const auto* many = std::ranges::find_if(kept, fills_a_vector);
+  outline.per_call = kept.empty() ? 1 : many == kept.end() ? kept[0] : *many;
+  if (!reduced.empty()) outline.per_call *= reduced[0];
+  if (kept.empty() && reduced.size() > 1 && fills_a_vector(reduced[0]))
+    outline.per_call *= reduced[1];
+  outline.calls = c10::multiply_integers(reduced) * c10::multiply_integers(kept) / outline.per_call;
+  return outline;
+}
+
+}  // namespace
+
+bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
+  return call.dims.empty() || std::ranges::any_of(call.dims, [&](int64_t named) {
+           return named == dim || named == dim - input.dim();
+         });
+}
+
+InnerLoop::InnerLoop(const ops::Call& call) : item_size(call.self.element_size()) {
+  const at::IntArrayRef sizes = call.self.sizes();
+  const at::IntArrayRef strides = call.self.strides();
+  for (size_t d = 0; d < sizes.size(); ++d) expansion *= strides[d] == 0 ? sizes[d] : 1;
+  const at::DimVector order = loop_order(sizes, [&](int64_t d) { return strides[d]; });
+  if (order.empty()) return;
+  step = strides[order[0]];
+  reduced = is_reduced(call, call.self, order[0]);
+  for (const int64_t d : order) {
+    if (strides[d] != size * step || is_reduced(call, call.self, d) != reduced) break;
+    size *= sizes[d];
+  }
+}
+
+bool is_fragmented(const reduce::Outline& plan, int64_t least_per_call) {
+  constexpr int64_t kFewCalls = 4;
+  return plan.calls > kFewCalls && plan.per_call < least_per_call;
+}
+
+bool falls_apart(const Request& request, int64_t least_per_call) {
+  // With fewer elements, a plan adds up to a third to stock's time.
+  constexpr int64_t kWorthAPlan = 8192;
+  const ops::Call& call = request.call;
+  const bool broadcasts = call.other.defined() && call.other.sizes() != call.self.sizes();
+  if (call.self.numel() < kWorthAPlan && !broadcasts)
+    return is_fragmented(estimate(call), least_per_call);
+  return !by_plan(
+      request, [=](const reduce::Outline& plan) { return !is_fragmented(plan, least_per_call); });
+}
+
+}  // namespace mylib::override
