@@ -20,26 +20,21 @@ View view_of(const Buffer& buffer, const Extent& extent) {
 }
 
 // A caller stages piece after piece of the same few shapes, and a plan can cost as much as a piece.
-// So each thread keeps its latest plans.
+// So each thread keeps its latest plans. To find one writes nothing: the heap may have put what
+// other threads read, such as a reduction's plan, in the same cache line.
 class RecentPlans {
  public:
   // Copies along dimensions dim(0) to dim(rank - 1), which have byte strides.
   static void run(char* to, const char* from, int64_t item_size, size_t rank, auto dim) {
-    RecentPlans& recent = of_thread();
-    recent.wanted_.isa = detail::isa_index();
-    recent.wanted_.item_size = item_size;
-    recent.wanted_.dims.resize(rank);
-    for (size_t d = 0; d < rank; ++d) recent.wanted_.dims[d] = dim(d);
-    recent.find().run(to, from);
+    of_thread().find(item_size, rank, dim).run(to, from);
   }
 
  private:
-  struct Key {
-    int isa = 0;
-    int64_t item_size = 0;
+  struct Entry {
+    int isa;
+    int64_t item_size;
     loop::Dims<2> dims;
-
-    bool operator==(const Key&) const = default;
+    CopyPlan plan;
   };
 
   static RecentPlans& of_thread() {
@@ -47,18 +42,27 @@ class RecentPlans {
     return recent;
   }
 
-  const CopyPlan& find() {
+  const CopyPlan& find(int64_t item_size, size_t rank, auto dim) {
+    const int isa = detail::isa_index();
     for (const auto& entry : entries_) {
-      if (entry && entry->first == wanted_) return entry->second;
+      if (!entry || entry->isa != isa || entry->item_size != item_size) continue;
+      bool same = entry->dims.size() == rank;
+      for (size_t d = 0; same && d < rank; ++d) same = entry->dims[d] == dim(d);
+      if (same) return entry->plan;
     }
-    const int64_t bytes = loop::count(wanted_.dims) * wanted_.item_size;
-    CopyPlan plan(wanted_.dims, wanted_.item_size, 0, bytes);
-    return entries_[made_++ % entries_.size()].emplace(wanted_, std::move(plan)).second;
+    loop::Dims<2> dims(rank);
+    for (size_t d = 0; d < rank; ++d) dims[d] = dim(d);
+    return add(isa, item_size, std::move(dims));
   }
 
-  Key wanted_;
+  const CopyPlan& add(int isa, int64_t item_size, loop::Dims<2> dims) {
+    CopyPlan plan(dims, item_size, 0, loop::count(dims) * item_size);
+    auto& oldest = entries_[made_++ % entries_.size()];
+    return oldest.emplace(Entry{isa, item_size, std::move(dims), std::move(plan)}).plan;
+  }
+
   // Enough for three inputs and a result, each with a shorter last piece.
-  std::array<std::optional<std::pair<Key, CopyPlan>>, 8> entries_;
+  std::array<std::optional<Entry>, 8> entries_;
   size_t made_ = 0;
 };
 

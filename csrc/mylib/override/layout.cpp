@@ -31,9 +31,9 @@ at::DimVector merged_sizes(const ops::Call& call, const at::DimVector& order, bo
   return merged;
 }
 
-// A call of the kernel takes one reduced dimension and one of results: the innermost that fills a
-// vector, or else the innermost. With one result, it takes several long rows.
-// The inputs must have one shape.
+// A call of the kernel takes the innermost reduced dimension, for the innermost one of results. For
+// rows and tiny planes it gathers the results from one that fills a vector. With a single result,
+// it takes several long rows. The inputs must have one shape.
 reduce::Outline estimate(const ops::Call& call) {
   const at::IntArrayRef first = call.self.strides();
   const at::IntArrayRef second = call.other.defined() ? call.other.strides() : first;
@@ -44,11 +44,15 @@ reduce::Outline estimate(const ops::Call& call) {
   const auto fills_a_vector = [](int64_t size) { return size >= reduce::kMinDense; };
 
   reduce::Outline outline{};
-  const auto* many = std::ranges::find_if(kept, fills_a_vector);
-  outline.per_call = kept.empty() ? 1 : many == kept.end() ? kept[0] : *many;
-  if (!reduced.empty()) outline.per_call *= reduced[0];
-  if (kept.empty() && reduced.size() > 1 && fills_a_vector(reduced[0]))
-    outline.per_call *= reduced[1];
+  const int64_t run = reduced.empty() ? 1 : reduced[0];
+  if (kept.empty()) {
+    outline.per_call = run * (reduced.size() > 1 && fills_a_vector(run) ? reduced[1] : 1);
+  } else {
+    constexpr int64_t kTinyPlane = 32;
+    const bool gathers = is_reduced(call, call.self, order[0]) || run * kept[0] < kTinyPlane;
+    const auto* many = gathers ? std::ranges::find_if(kept, fills_a_vector) : kept.end();
+    outline.per_call = run * (many == kept.end() ? kept[0] : *many);
+  }
   outline.calls = c10::multiply_integers(reduced) * c10::multiply_integers(kept) / outline.per_call;
   return outline;
 }
