@@ -64,6 +64,15 @@ def test_histc_of_equal_values_does_not_stop_counting(dtype, count, value):
         assert_same(x.expand(count).histc(5), want)
 
 
+@each_float
+def test_histc_puts_equal_values_in_stocks_bin(dtype):
+    for value in (1e-6, 0.1, -63.7, 126.6, 127.5, 256, 2048, 2**24, 2**53):
+        x = torch.tensor(min(value, torch.finfo(dtype).max / 4), dtype=dtype).repeat(3)
+        want = [x.histc(bins) for bins in (1, 2, 7, 100)]
+        with torch_ext.override("histc"), takes("histc"):
+            assert_same([x.histc(bins) for bins in (1, 2, 7, 100)], want)
+
+
 @pytest.mark.parametrize("dtype", LABELS, ids=str)
 def test_bincount_agrees_with_numpy(backend, isa, dtype):
     rng = random.Random(0)

@@ -65,14 +65,23 @@ bool wins_at_gathering(const CopyLoop& loop, int64_t item) {
   return std::min(loop.length, loop.along_least_step) >= kLeastSide;
 }
 
+// Where a source has gaps between rows too short for our blocks, and the result's rows are short
+// too, a transposition is all set-up.
+bool wins_at_transposing(const Tensor& from, const CopyLoop& loop) {
+  constexpr int64_t kLeastRun = 8;  // With more gaps in the result, both sides move one at a time.
+  constexpr int64_t kShortRow = 64;
+  const int64_t least_side = from.element_size() == 1 ? 16 : 4;
+  return loop.dense_in_result >= kLeastRun &&
+         (loop.along_least_step >= least_side || loop.length > kShortRow ||
+          from.is_non_overlapping_and_dense());
+}
+
 }  // namespace
 
 bool wins_at_copy(const Request& request) {
   // In bytes. Stock's vectors pay from these lengths on, sooner for bools and repeated elements.
   constexpr int64_t kLongRow = 128;
   constexpr int64_t kLongPlainRow = 32;
-  // In elements. With more gaps in the result, both sides move one at a time.
-  constexpr int64_t kLeastRun = 8;
   const Tensor& to = request.call.out;
   const Tensor& from = request.call.self;
   const CopyLoop loop(to, from);
@@ -83,7 +92,7 @@ bool wins_at_copy(const Request& request) {
     const bool is_plain_row = is_bool || loop.from_step == 0;
     return loop.length * to.element_size() < (is_plain_row ? kLongPlainRow : kLongRow);
   }
-  if (loop.least_step == 1) return loop.dense_in_result >= kLeastRun;
+  if (loop.least_step == 1) return wins_at_transposing(from, loop);
   return wins_at_gathering(loop, from.element_size());
 }
 

@@ -144,9 +144,14 @@ Attempt run_histc(Level /*level*/, const Request& request) {
   const std::vector<double> given = kRange(request.call);
   std::array ends = given[0] == given[1] ? range_of<double>(x) : std::array{given[0], given[1]};
   if (ends[0] == ends[1] && std::isfinite(ends[0])) {
-    // All elements are equal, and stock invents a range around them. One shows where they go.
-    const ops::StockScope stock;
-    return ops::Results{at::cpu::histc(x.as_strided({}, {}), bins).mul_(x.numel())};
+    // All elements are equal, and stock invents a range around them: 1 to each side, unless the
+    // dtype is too coarse there. Then one element shows where they go.
+    constexpr double kFineInEveryDtype = 127;
+    if (std::abs(ends[0]) > kFineInEveryDtype) {
+      const ops::StockScope stock;
+      return ops::Results{at::cpu::histc(x.as_strided({}, {}), bins).mul_(x.numel())};
+    }
+    ends = {ends[0] - 1, ends[1] + 1};
   }
   if (!round_ends(ends, bins, x.scalar_type())) return Outcome::kBadArgument;
   const Tensor counts = new_zeros(x, bins + 1, at::kLong);

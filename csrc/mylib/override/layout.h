@@ -29,6 +29,13 @@ struct InnerLoop {
 
   int64_t bytes() const { return size * item_size; }
   bool fills_stocks_vectors() const { return step == 1 && bytes() >= kStockStep; }
+  bool has_wide_columns() const { return !reduced && fills_stocks_vectors(); }
+  bool has_narrow_columns() const { return !reduced && size < reduce::kMinDense; }
+  // We gather these one element at a time, and then transpose them.
+  bool has_strided_rows_of_8_bytes() const {
+    return reduced && step > 1 && item_size == 8 && size > reduce::kMinDense &&
+           size <= reduce::kMostAdditions;
+  }
   bool is_short_row() const { return reduced && size < reduce::kMinDense; }
   // Our results then cost more than stock's do, which takes this many copies to make up for.
   static constexpr int64_t kManyCopies = 16;

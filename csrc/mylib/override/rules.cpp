@@ -16,6 +16,8 @@ constexpr int64_t kLarge = 32768;
 constexpr int64_t kCached = int64_t{1} << 20;
 // Its vector loops read this many in the time it takes us to set up a few rows, or to unfold.
 constexpr int64_t kLargePiece = 1024;
+// Its scalar loops read this many in the time it takes us to call a kernel.
+constexpr int64_t kLeastPiece = 128;
 
 bool is_contiguous(const ops::Call& call) {
   return !ops::any_input(call, [](const Tensor& x) { return !x.is_contiguous(); });
@@ -37,19 +39,22 @@ bool reduced_sizes_are_at_most(const ops::Call& call, int64_t most) {
 // Stock makes a plain map of these.
 bool reduces_one_element(const ops::Call& call) { return reduced_sizes_are_at_most(call, 1); }
 
+// Its copy of a view is quicker than our results, which go to their places a few at a time.
+bool only_copies_a_view(const ops::Call& call) {
+  return !is_contiguous(call) && reduces_one_element(call);
+}
+
 // For operators that stock runs well below the speed of a read, so that we lose only where
 // dimensions that do not merge leave our kernels a few elements at a time.
-bool holds_together(const Request& request, int64_t least_per_call = 128) {
+bool holds_together(const Request& request, int64_t least_per_call = kLeastPiece) {
   return (request.call.dims.size() <= 1 && is_contiguous(request.call)) ||
          !falls_apart(request, least_per_call);
 }
 
 // Such as N x 7 x 7 over its middle: contiguous, and yet a call of the kernel for each 7 x 7.
 bool has_tiny_planes(const Request& request) {
-  constexpr int64_t kLeastPerCall = 128;
   if (elements(request.call) < kSmall) return false;
-  const InnerLoop inner(request.call);
-  return !inner.reduced && inner.size < reduce::kMinDense && falls_apart(request, kLeastPerCall);
+  return InnerLoop(request.call).has_narrow_columns() && falls_apart(request, kLeastPiece);
 }
 
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
@@ -65,6 +70,10 @@ bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
 // Stock adds float32, float64 and int64 at the speed of a read wherever it can fill its vectors,
 // and nearly so down narrow columns. It does not widen float32, as we do.
 bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
+  // Down this many copies of a row it takes as long as we do to multiply and round each result.
+  const int64_t least_copies = request.call.self.itemsize() == sizeof(float) ? 64 : 32;
+  if (inner.has_wide_columns() && !is_half(request.call) && inner.expansion < least_copies)
+    return false;
   if (inner.is_expanded()) return elements(request.call) >= kLarge;
   const bool short_rows = inner.reduced && inner.step == 1 && !inner.fills_stocks_vectors();
   // Its loop over every second float keeps up with memory too, but that over int64 does not.
@@ -83,7 +92,10 @@ bool wins_at_differences(const Request& request) {
   // It also gains more than we do from reading an expanded input in L1, since it does not widen.
   if (inner.expansion > 1 && inner.fills_stocks_vectors() && is_cached_float(call)) return false;
   if (inner.step > 1 || inner.size < kLeastQuickRow) return true;
-  return inner.size >= reduce::kMinDense && holds_together(request, kLargePiece);
+  constexpr int64_t kLeastFloatRow = 40;  // Of those that we widen, once set-up no longer counts.
+  const bool widens = call.self.dtype() == at::kFloat && elements(call) >= kLarge;
+  return inner.size >= (widens ? kLeastFloatRow : reduce::kMinDense) &&
+         holds_together(request, kLargePiece);
 }
 
 // Stock's norm is one operator, which is through these few elements before we have set up a kernel
@@ -98,14 +110,26 @@ bool is_tiny_norm(const ops::Call& call) {
 bool wins_at_two_norm(const Request& request) {
   constexpr int64_t kLongRow = 256;
   const ops::Call& call = request.call;
-  const bool is_bfloat = call.self.dtype() == at::kBFloat16;
-  if (!is_bfloat && call.self.is_contiguous()) return holds_together(request);
   const InnerLoop inner(call);
-  const bool dense_rows = inner.reduced && inner.step == 1 && inner.size >= reduce::kMinDense;
-  if (dense_rows && !call.self.is_contiguous() && elements(call) < kLarge) return false;
-  if (!dense_rows || inner.size >= kLongRow) return holds_together(request);
+  if (!inner.reduced || inner.step != 1) return holds_together(request);
+  // Between other operators, as in F.normalize, our longer code costs more than it does in a loop.
+  if (elements(call) < (inner.is_short_row() ? 2 * kSmall : kLarge)) return false;
+  if (inner.is_short_row() || inner.size >= kLongRow) return holds_together(request);
   // We read a row of bfloat16 zeros twice, to tell it from underflow.
-  return !is_bfloat && holds_together(request, kLargePiece);
+  if (call.self.dtype() == at::kBFloat16) return false;
+  // These are the longest that we transpose.
+  constexpr int64_t kCostlyRow = 48;
+  if (kCostlyRow <= inner.size && inner.size <= reduce::kMostAdditions && is_cached_float(call))
+    return false;
+  return holds_together(request, call.self.is_contiguous() ? kLeastPiece : kLargePiece);
+}
+
+// Over one element, stock only converts to bool. Over two of 8 bytes it has little more to do.
+bool wins_at_tally(const Request& request) {
+  const ops::Call& call = request.call;
+  const bool wide = call.self.itemsize() == sizeof(int64_t) && elements(call) >= kSmall;
+  if (reduced_sizes_are_at_most(call, wide ? 2 : 1) || !holds_together(request)) return false;
+  return !call.self.is_contiguous() || !has_tiny_planes(request);
 }
 
 }  // namespace
@@ -144,7 +168,7 @@ bool wins_at_cosine(const Request& request) { return !reduces_one_element(reques
 bool wins_at_sum(const Request& request) {
   const ops::Call& call = request.call;
   const at::ScalarType type = call.self.scalar_type();
-  if (elements(call) < kSmall) return false;
+  if (elements(call) < kSmall || only_copies_a_view(call)) return false;
   // We convert these too, and stock's copy costs no more than ours while it stays in the cache.
   const bool converted = type == at::kShort || type == at::kInt;
   if (converted && elements(call) < kCached && !InnerLoop(call).is_short_row()) return false;
@@ -155,18 +179,22 @@ bool wins_at_sum(const Request& request) {
   // Stock widens the half types as it reads, which is quick down fewer columns than this.
   constexpr int64_t kManyColumns = 4096;
   const bool quick = !inner.reduced && inner.size < kManyColumns &&
-                     (inner.fills_stocks_vectors() || !is_contiguous(call));
+                     (!inner.has_narrow_columns() || !is_contiguous(call));
   return inner.is_expanded() || (!quick && inner.expansion == 1 && runs_smoothly(request));
 }
 
 // Stock makes a float32 copy of a half type.
 bool wins_at_mean(const Request& request) {
   if (!is_half(request.call)) return wins_at_sum(request);
-  if (!holds_together(request)) return false;
-  return elements(request.call) < kLarge ||
-         by_plan(
-             request,
-             [](const Outline& plan) { return !plan.folded || !is_fragmented(plan, kLargePiece); });
+  if (only_copies_a_view(request.call) || !holds_together(request)) return false;
+  if (elements(request.call) < kLarge) return true;
+  // To multiply each result costs more than to read so few copies of a row.
+  constexpr int64_t kFewCopies = 8;
+  const InnerLoop inner(request.call);
+  if (inner.has_wide_columns() && 1 < inner.expansion && inner.expansion < kFewCopies) return false;
+  return by_plan(request, [](const Outline& plan) {
+    return !plan.folded || !is_fragmented(plan, kLargePiece);
+  });
 }
 
 // Stock has BLAS for float32 and float64 at any stride, and vectors for dense float16.
@@ -180,20 +208,25 @@ bool wins_at_dot(const Request& request) {
 // Stock writes the products out, and sums them.
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
-  if (!is_contiguous(call) && reduces_one_element(call)) return false;
+  if (only_copies_a_view(call)) return false;
   if (elements(call) < kSmall) return holds_together(request);
   const InnerLoop inner(call);
+  // Where sums of bfloat16 are 0 we have a second look, which so few terms do not make up for.
+  constexpr int64_t kFewTerms = 4;
+  if (call.self.dtype() == at::kBFloat16 && inner.has_wide_columns() &&
+      reduced_sizes_are_at_most(call, kFewTerms))
+    return false;
   const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
   if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
   // Down this few rows, widening float32 and rounding each result costs more than its temporary.
   constexpr int64_t kFewRows = 24;
-  if (!inner.reduced && inner.fills_stocks_vectors() && call.self.dtype() == at::kFloat &&
-      elements(call) <= kCached && reduced_sizes_are_at_most(call, kFewRows))
+  if (inner.has_wide_columns() && call.self.dtype() == at::kFloat && elements(call) <= kCached &&
+      reduced_sizes_are_at_most(call, kFewRows))
     return false;
   if (!narrow_columns || !is_cached_float(call)) return runs_smoothly(request);
   // We fold narrow columns, and unfold them after each call of the kernel.
   constexpr int64_t kLeastFoldedPerCall = 2048;
-  return runs_smoothly(request, kLeastFoldedPerCall);
+  return inner.expansion == 1 && runs_smoothly(request, kLeastFoldedPerCall);
 }
 
 // Stock's amin and amax run at the speed of a read where they can fill their vectors, but for the
@@ -201,6 +234,7 @@ bool wins_at_vecdot(const Request& request) {
 bool wins_at_extreme(const Request& request) {
   constexpr int64_t kShortRow = 64;
   if (elements(request.call) < kSmall) return is_contiguous(request.call);
+  if (only_copies_a_view(request.call)) return false;
   const InnerLoop inner(request.call);
   if (inner.is_expanded() || inner.step > 1) return true;
   const bool leaves_a_rest =
@@ -214,7 +248,11 @@ bool wins_at_both_extremes(const Request& request) {
   const ops::Call& call = request.call;
   if (!call.dims.empty()) {
     if (call.self.is_contiguous()) return true;
-    return !reduces_one_element(call) && (InnerLoop(call).step > 1 || runs_smoothly(request));
+    if (reduces_one_element(call)) return false;
+    const InnerLoop inner(call);
+    // Along a dimension it uses every thread at any size.
+    if (inner.has_strided_rows_of_8_bytes() && elements(call) < kLarge) return false;
+    return inner.step > 1 || runs_smoothly(request);
   }
   return !call.self.is_contiguous() && elements(call) >= kLarge &&
          !InnerLoop(call).fills_stocks_vectors();
@@ -240,11 +278,13 @@ bool wins_at_extreme_and_position(const Request& request) {
   const bool wide = self.itemsize() == sizeof(int64_t);
   const bool on_one_thread = kSmall <= self.numel() && self.numel() <= (wide ? 2 : 1) * kLarge;
   if (on_one_thread && (wide || !self.is_contiguous())) return false;
-  // Along a long row it rarely branches, and keeps up with memory while we stage float64.
-  if (self.dtype() == at::kDouble && !self.is_contiguous()) {
-    constexpr int64_t kLongRow = 256;
+  if ((wide || self.dtype() == at::kBool) && !self.is_contiguous()) {
     const InnerLoop inner(request.call);
-    if (inner.reduced && inner.step > 1 && inner.size >= kLongRow) return false;
+    if (inner.has_narrow_columns() && !inner.is_expanded()) return false;
+    // Along a long row it rarely branches, and keeps up with memory while we stage float64.
+    constexpr int64_t kLongRow = 256;
+    if (self.dtype() == at::kDouble && inner.reduced && inner.step > 1 && inner.size >= kLongRow)
+      return false;
   }
   return wins_at_position(request);
 }
@@ -263,17 +303,23 @@ bool wins_at_whole_extreme(const Request& request) {
          (InnerLoop(call).size >= kLargePiece && runs_smoothly(request));
 }
 
-// Over one element, stock only converts to bool.
+// Stock has vectors for uint8, and reads many columns of it at full speed.
 bool wins_at_truth(const Request& request) {
-  if (reduces_one_element(request.call) || !holds_together(request)) return false;
-  return !request.call.self.is_contiguous() || !has_tiny_planes(request);
+  const ops::Call& call = request.call;
+  if (call.self.dtype() == at::kByte && elements(call) >= kLarge) {
+    const InnerLoop inner(call);
+    if (inner.has_wide_columns() && inner.size >= kLargePiece) return false;
+  }
+  return wins_at_tally(request);
 }
 
 // Over a whole tensor it has a plain loop, with hardly any set-up and no staging.
 bool wins_at_count(const Request& request) {
   const ops::Call& call = request.call;
-  if (!call.dims.empty()) return wins_at_truth(request);
-  return elements(call) >= 2 * kSmall && call.self.is_non_overlapping_and_dense();
+  if (call.dims.empty())
+    return elements(call) >= 2 * kSmall && call.self.is_non_overlapping_and_dense();
+  return wins_at_tally(request) &&
+         (call.self.is_contiguous() || !InnerLoop(call).has_strided_rows_of_8_bytes());
 }
 
 // Stock's nansum is its sum with a mask, and keeps up with ours in the half types too. It widens

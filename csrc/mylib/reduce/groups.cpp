@@ -52,7 +52,7 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const int64_t results = loop::count(plan.kept);
   const bool along = plan.walk == Walk::kAlong;
   // ATen's operators around such a call stay on one thread, so the others would have to be woken.
-  const bool small = results * std::max<int64_t>(plan.count, 1) <= kGrainSize;
+  const bool small = results * std::max<int64_t>(plan.count, 1) < kGrainSize;
   if (small && plan.kept.size() == 2) {
     body({{}, 0, width, height}, false);  // Spares a small call the divisions below.
     return repeat_results(problem, plan);

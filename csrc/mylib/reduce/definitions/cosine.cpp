@@ -72,7 +72,11 @@ struct Angle {
       if (doubtful[i] == 0) continue;
       for (const int k : {0, 1}) scale[k][i] = scale_for(sizes[k][i], kGreatestExponent);
     }
-    passes.redo(doubtful, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
+    // Zeros are in doubt too, but have no scale.
+    const double* scaled =
+        passes.where([&](int64_t i) { return (scale[0][i] != 1) | (scale[1][i] != 1); });
+    if (scaled != nullptr)
+      passes.redo(scaled, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
   }
 
   double norm(int k, int64_t i) const { return std::sqrt(products[1 + k][i]); }
