@@ -71,8 +71,8 @@ bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
 // and nearly so down narrow columns. It does not widen float32, as we do.
 bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
   // Down this many copies of a row it takes as long as we do to multiply and round each result.
-  const int64_t least_copies = request.call.self.itemsize() == sizeof(float) ? 64 : 32;
-  if (inner.has_wide_columns() && !is_half(request.call) && inner.expansion < least_copies)
+  constexpr int64_t kLeastCopies = 64;
+  if (inner.has_wide_columns() && !is_half(request.call) && inner.expansion < kLeastCopies)
     return false;
   if (inner.is_expanded()) return elements(request.call) >= kLarge;
   const bool short_rows = inner.reduced && inner.step == 1 && !inner.fills_stocks_vectors();
@@ -113,7 +113,7 @@ bool wins_at_two_norm(const Request& request) {
   const InnerLoop inner(call);
   if (!inner.reduced || inner.step != 1) return holds_together(request);
   // Between other operators, as in F.normalize, our longer code costs more than it does in a loop.
-  if (elements(call) < (inner.is_short_row() ? 2 * kSmall : kLarge)) return false;
+  if (elements(call) < 2 * (inner.is_short_row() ? kSmall : kLarge)) return false;
   if (inner.is_short_row() || inner.size >= kLongRow) return holds_together(request);
   // We read a row of bfloat16 zeros twice, to tell it from underflow.
   if (call.self.dtype() == at::kBFloat16) return false;
@@ -122,6 +122,12 @@ bool wins_at_two_norm(const Request& request) {
   if (kCostlyRow <= inner.size && inner.size <= reduce::kMostAdditions && is_cached_float(call))
     return false;
   return holds_together(request, call.self.is_contiguous() ? kLeastPiece : kLargePiece);
+}
+
+// AVX2 has no maximum of int64, so our vectors gain too little to pay for small pieces.
+bool compares_scattered_int64(const ops::Call& call, const InnerLoop& inner) {
+  return call.self.dtype() == at::kLong && !call.self.is_contiguous() && !inner.is_expanded() &&
+         (inner.has_narrow_columns() || inner.fills_stocks_vectors());
 }
 
 // Over one element, stock only converts to bool. Over two of 8 bytes it has little more to do.
@@ -236,9 +242,13 @@ bool wins_at_extreme(const Request& request) {
   if (elements(request.call) < kSmall) return is_contiguous(request.call);
   if (only_copies_a_view(request.call)) return false;
   const InnerLoop inner(request.call);
-  if (inner.is_expanded() || inner.step > 1) return true;
+  if (inner.is_expanded()) return true;
+  if (compares_scattered_int64(request.call, inner)) return false;
+  if (inner.step > 1) return true;
+  // Where rows lie apart, we end each one too, so it takes a longer rest.
+  const int64_t least_rest = is_contiguous(request.call) ? 1 : 4 * inner.item_size;
   const bool leaves_a_rest =
-      inner.reduced && inner.size <= kShortRow && inner.bytes() % kStockStep != 0;
+      inner.reduced && inner.size <= kShortRow && inner.bytes() % kStockStep >= least_rest;
   if (inner.fills_stocks_vectors() && !is_half(request.call) && !leaves_a_rest) return false;
   return is_contiguous(request.call) || runs_smoothly(request);
 }
@@ -252,6 +262,7 @@ bool wins_at_both_extremes(const Request& request) {
     const InnerLoop inner(call);
     // Along a dimension it uses every thread at any size.
     if (inner.has_strided_rows_of_8_bytes() && elements(call) < kLarge) return false;
+    if (compares_scattered_int64(call, inner) && !inner.reduced) return false;
     return inner.step > 1 || runs_smoothly(request);
   }
   return !call.self.is_contiguous() && elements(call) >= kLarge &&
@@ -278,7 +289,7 @@ bool wins_at_extreme_and_position(const Request& request) {
   const bool wide = self.itemsize() == sizeof(int64_t);
   const bool on_one_thread = kSmall <= self.numel() && self.numel() <= (wide ? 2 : 1) * kLarge;
   if (on_one_thread && (wide || !self.is_contiguous())) return false;
-  if ((wide || self.dtype() == at::kBool) && !self.is_contiguous()) {
+  if ((wide && !self.is_contiguous()) || self.dtype() == at::kBool) {
     const InnerLoop inner(request.call);
     if (inner.has_narrow_columns() && !inner.is_expanded()) return false;
     // Along a long row it rarely branches, and keeps up with memory while we stage float64.
@@ -305,10 +316,11 @@ bool wins_at_whole_extreme(const Request& request) {
 
 // Stock has vectors for uint8, and reads many columns of it at full speed.
 bool wins_at_truth(const Request& request) {
+  constexpr int64_t kManyColumns = 512;
   const ops::Call& call = request.call;
   if (call.self.dtype() == at::kByte && elements(call) >= kLarge) {
     const InnerLoop inner(call);
-    if (inner.has_wide_columns() && inner.size >= kLargePiece) return false;
+    if (inner.has_wide_columns() && inner.size >= kManyColumns) return false;
   }
   return wins_at_tally(request);
 }

@@ -38,10 +38,19 @@ MYLIB_INLINE void for_each_pixel(const TileCopy& tile, char* to, const char* fro
                                  int64_t height, Copy copy) {
   const int64_t to_step = tile.to_stride[0];
   const int64_t from_step = tile.from_stride[0];
-  for_each_row(tile, to, from, height, [&](char* out, const char* in, RowPrefetcher) MYLIB_LAMBDA {
+  // The CPU's prefetcher follows any row but a short one that is read backwards.
+  constexpr int64_t kFollowed = 4096;
+  const int64_t span = -from_step * width;
+  const int64_t fetched =
+      tile.lookahead != 0 && -from_step <= kCacheLine && span <= kFollowed ? span : 0;
+  for_each_row(tile, to, from, height,
+               [&](char* out, const char* in, RowPrefetcher ahead) MYLIB_LAMBDA {
+                 for (int64_t at = 0; at < fetched; at += kCacheLine)
+                   ahead.source.fetch<1>(ahead.direction * at);
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < width; ++i) copy(out + (i * to_step), in + (i * from_step));
-  });
+                 for (int64_t i = 0; i < width; ++i)
+                   copy(out + (i * to_step), in + (i * from_step));
+               });
 }
 
 // Any strides and any size of pixel.
