@@ -111,9 +111,10 @@ bool wins_at_two_norm(const Request& request) {
   constexpr int64_t kLongRow = 256;
   const ops::Call& call = request.call;
   const InnerLoop inner(call);
-  if (!inner.reduced || inner.step != 1) return holds_together(request);
   // Between other operators, as in F.normalize, our longer code costs more than it does in a loop.
-  if (elements(call) < 2 * (inner.is_short_row() ? kSmall : kLarge)) return false;
+  if (inner.has_narrow_columns() && elements(call) < kSmall) return false;
+  if (!inner.reduced || inner.step != 1) return holds_together(request);
+  if (elements(call) < (inner.is_short_row() ? 2 * kSmall : 4 * kLarge)) return false;
   if (inner.is_short_row() || inner.size >= kLongRow) return holds_together(request);
   // We read a row of bfloat16 zeros twice, to tell it from underflow.
   if (call.self.dtype() == at::kBFloat16) return false;
@@ -128,6 +129,15 @@ bool wins_at_two_norm(const Request& request) {
 bool compares_scattered_int64(const ops::Call& call, const InnerLoop& inner) {
   return call.self.dtype() == at::kLong && !call.self.is_contiguous() && !inner.is_expanded() &&
          (inner.has_narrow_columns() || inner.fills_stocks_vectors());
+}
+
+// Down so few rows, each result of a vecdot costs us more than its temporary costs stock. We have a
+// second look at sums of bfloat16 that are 0, we widen float32, and we set up each row of a crop.
+bool has_too_few_rows_of_products(const ops::Call& call) {
+  if (call.self.dtype() == at::kBFloat16) return reduced_sizes_are_at_most(call, 4);
+  if (elements(call) < kLarge || !is_cached_float(call)) return false;
+  if (!is_contiguous(call)) return reduced_sizes_are_at_most(call, 32);
+  return call.self.dtype() == at::kFloat && reduced_sizes_are_at_most(call, 24);
 }
 
 // Over one element, stock only converts to bool. Over two of 8 bytes it has little more to do.
@@ -215,24 +225,18 @@ bool wins_at_dot(const Request& request) {
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
   if (only_copies_a_view(call)) return false;
-  if (elements(call) < kSmall) return holds_together(request);
+  if (elements(call) < (is_contiguous(call) ? kSmall : kSmall / 2)) return holds_together(request);
   const InnerLoop inner(call);
-  // Where sums of bfloat16 are 0 we have a second look, which so few terms do not make up for.
-  constexpr int64_t kFewTerms = 4;
-  if (call.self.dtype() == at::kBFloat16 && inner.has_wide_columns() &&
-      reduced_sizes_are_at_most(call, kFewTerms))
-    return false;
+  if (inner.has_wide_columns() && has_too_few_rows_of_products(call)) return false;
   const bool narrow_columns = !inner.reduced && !inner.fills_stocks_vectors();
   if (elements(call) < kLarge && is_contiguous(call)) return !narrow_columns;
-  // Down this few rows, widening float32 and rounding each result costs more than its temporary.
-  constexpr int64_t kFewRows = 24;
-  if (inner.has_wide_columns() && call.self.dtype() == at::kFloat && elements(call) <= kCached &&
-      reduced_sizes_are_at_most(call, kFewRows))
-    return false;
-  if (!narrow_columns || !is_cached_float(call)) return runs_smoothly(request);
+  if (!is_cached_float(call)) return runs_smoothly(request);
+  // It reads an expanded input in L1.
+  const bool gains_little = call.self.dtype() == at::kFloat || elements(call) < 2 * kLarge;
+  if (inner.expansion > 1 && (narrow_columns || gains_little)) return false;
   // We fold narrow columns, and unfold them after each call of the kernel.
   constexpr int64_t kLeastFoldedPerCall = 2048;
-  return inner.expansion == 1 && runs_smoothly(request, kLeastFoldedPerCall);
+  return narrow_columns ? runs_smoothly(request, kLeastFoldedPerCall) : runs_smoothly(request);
 }
 
 // Stock's amin and amax run at the speed of a read where they can fill their vectors, but for the
@@ -257,11 +261,15 @@ bool wins_at_extreme(const Request& request) {
 bool wins_at_both_extremes(const Request& request) {
   const ops::Call& call = request.call;
   if (!call.dims.empty()) {
+    // Along a dimension it uses every thread at any size.
+    const bool on_one_thread = kSmall <= elements(call) && elements(call) < kLarge;
+    if (on_one_thread && call.self.itemsize() == sizeof(int64_t)) {
+      const InnerLoop inner(call);
+      if (inner.has_narrow_columns() || inner.has_strided_rows_of_8_bytes()) return false;
+    }
     if (call.self.is_contiguous()) return true;
     if (reduces_one_element(call)) return false;
     const InnerLoop inner(call);
-    // Along a dimension it uses every thread at any size.
-    if (inner.has_strided_rows_of_8_bytes() && elements(call) < kLarge) return false;
     if (compares_scattered_int64(call, inner) && !inner.reduced) return false;
     return inner.step > 1 || runs_smoothly(request);
   }

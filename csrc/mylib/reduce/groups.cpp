@@ -65,7 +65,10 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const bool uneven = units < workers || (units % workers != 0 && plan.count >= kWorthARegion);
   const bool too_few =
       along ? units < workers * kRowsPerWorker && uneven : units < workers * kColumnUnitsPerWorker;
-  const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few;
+  // As in a batch of sequences reduced over time, where each worker can have one to itself.
+  const bool own_planes =
+      !along && height >= workers && loop::compare(plan.reduced[0], plan.kept[1]) < 0;
+  const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few && !own_planes;
 
   parallel_for(Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
                by_leaves || small ? units : grain,
