@@ -88,6 +88,8 @@ void feed_along(Feeder& feeder) {
 
 // The last rows, if this kernel cannot take them, go across, which gives the same bits.
 void feed_short_rows(Feeder& feeder) {
+  // A plane of so few bytes is staged in less time than its last rows take to go across.
+  constexpr int64_t kQuickToCopy = 8192;
   const Pass& pass = feeder.pass;
   const int64_t width = pass.group.width;
   if (pass.kernels.short_rows == nullptr) return feed_across(feeder);
@@ -98,7 +100,13 @@ void feed_short_rows(Feeder& feeder) {
     const bool end_to_end = side.result_stride == feeder.leaf.size0 * feeder.item;
     direct[k] =
         has_dense_rows(feeder, side) && (pass.is_map() ? end_to_end : side.result_stride > 0);
-    if (direct[k] && !pass.is_map()) rows = std::min(rows, rows_with_room(feeder, k));
+    if (!direct[k] || pass.is_map()) continue;
+    const int64_t with_room = rows_with_room(feeder, k);
+    if (with_room < width && width * feeder.leaf.size0 * feeder.item <= kQuickToCopy) {
+      direct[k] = false;
+    } else {
+      rows = std::min(rows, with_room);
+    }
   }
   if (rows < width) rows = std::min(rows, width - kMinDense) & -kMinDense;
   if (rows < kMinDense) return feed_across(feeder);
