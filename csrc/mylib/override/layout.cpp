@@ -3,6 +3,9 @@
 namespace mylib::override {
 namespace {
 
+// `dim` counts from the end, and may lie before the first.
+int64_t size_at(const Tensor& x, int64_t dim) { return dim < -x.dim() ? 1 : x.size(dim); }
+
 // The dimensions that a loop has to step along, from the innermost on.
 at::DimVector loop_order(at::IntArrayRef sizes, const auto& stride) {
   at::DimVector order;
@@ -59,10 +62,29 @@ reduce::Outline estimate(const ops::Call& call) {
 
 }  // namespace
 
+int64_t elements(const ops::Call& call) {
+  if (!call.other.defined() || call.other.sizes() == call.self.sizes()) return call.self.numel();
+  double count = 1;  // A bad call's may not fit an integer.
+  for (int64_t d = std::max(call.self.dim(), call.other.dim()); d > 0; --d)
+    count *= static_cast<double>(std::max(size_at(call.self, -d), size_at(call.other, -d)));
+  return static_cast<int64_t>(std::min(count, 0x1p62));
+}
+
 bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim) {
   return call.dims.empty() || std::ranges::any_of(call.dims, [&](int64_t named) {
            return named == dim || named == dim - input.dim();
          });
+}
+
+bool repeats_an_input(const ops::Call& call) {
+  if (!call.other.defined()) return false;
+  const auto moves = [](const Tensor& x, int64_t d) {
+    return size_at(x, d) > 1 && x.stride(d) != 0;
+  };
+  for (int64_t d = std::max(call.self.dim(), call.other.dim()); d > 0; --d) {
+    if (moves(call.self, -d) != moves(call.other, -d)) return true;
+  }
+  return false;
 }
 
 InnerLoop::InnerLoop(const ops::Call& call) : item_size(call.self.element_size()) {

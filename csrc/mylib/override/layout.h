@@ -10,11 +10,13 @@ namespace mylib::override {
 // Stock's loops step by this many bytes, and take what is left one element at a time.
 inline constexpr int64_t kStockStep = 128;
 
-inline int64_t elements(const ops::Call& call) {
-  return std::max(call.self.numel(), call.other.defined() ? call.other.numel() : 0);
-}
+// Of the shape that the inputs broadcast to.
+int64_t elements(const ops::Call& call);
 
 bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim);
+
+// Whether one of two inputs is broadcast, or expanded, along a dimension where the other is not.
+bool repeats_an_input(const ops::Call& call);
 
 // The innermost loop over `self`, in stock's plan and as a rule in ours. It settles the calls that
 // stock runs fastest.

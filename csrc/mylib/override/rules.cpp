@@ -18,6 +18,8 @@ constexpr int64_t kCached = int64_t{1} << 20;
 constexpr int64_t kLargePiece = 1024;
 // Its scalar loops read this many in the time it takes us to call a kernel.
 constexpr int64_t kLeastPiece = 128;
+// To start and end a row of this many is little beside reading it.
+constexpr int64_t kLongRow = 256;
 
 bool is_contiguous(const ops::Call& call) {
   return !ops::any_input(call, [](const Tensor& x) { return !x.is_contiguous(); });
@@ -82,11 +84,34 @@ bool wins_at_plain_sum(const Request& request, const InnerLoop& inner) {
   return (short_rows || alternate) && runs_smoothly(request);
 }
 
+// Stock reads a repeated input in L1. Our kernels stop wherever it starts again, and need a copy of
+// it unless its rows are dense. So the call must not be small, and its plan has to satisfy `judge`.
+bool bears_repeats(const Request& request, auto judge) {
+  if (!repeats_an_input(request.call)) return true;
+  return elements(request.call) >= kLarge &&
+         by_plan(request, [&](const Outline& plan) { return plan.dense > 1 && judge(plan); });
+}
+
+bool repeats_only_long_rows(const Request& request) {
+  return bears_repeats(request, [](const Outline& plan) { return plan.dense >= kLongRow; });
+}
+
+// One row, against each of the other input's. Our kernels need not stop between them.
+bool has_one_query(const ops::Call& call) {
+  if (call.self.dim() == 0 || call.other.dim() == 0 || !is_contiguous(call)) return false;
+  const int64_t row = call.self.size(-1);
+  return row == call.other.size(-1) && row == std::min(call.self.numel(), call.other.numel());
+}
+
+// Short rows are taken a vector's worth at a time, so just over that many take twice as long.
+bool has_many_lanes(const Outline& plan) { return plan.lanes >= 2 * reduce::kMinDense; }
+
 // Stock writes the differences out densely, a row at a time. Where rows are too short for our
 // vectors we transpose both inputs, which is quicker only for the very shortest.
 bool wins_at_differences(const Request& request) {
   constexpr int64_t kLeastQuickRow = 8;
   const ops::Call& call = request.call;
+  if (!repeats_only_long_rows(request)) return false;
   if (elements(call) < kSmall || is_contiguous(call)) return true;
   const InnerLoop inner(call);
   // It also gains more than we do from reading an expanded input in L1, since it does not widen.
@@ -108,7 +133,6 @@ bool is_tiny_norm(const ops::Call& call) {
 
 // Of all norms, stock has vectors only for the 2-norm of dense rows.
 bool wins_at_two_norm(const Request& request) {
-  constexpr int64_t kLongRow = 256;
   const ops::Call& call = request.call;
   const InnerLoop inner(call);
   // Between other operators, as in F.normalize, our longer code costs more than it does in a loop.
@@ -131,6 +155,14 @@ bool compares_scattered_int64(const ops::Call& call, const InnerLoop& inner) {
          (inner.has_narrow_columns() || inner.fills_stocks_vectors());
 }
 
+// Stock's loops for a pair of results branch, and are quickest where all elements are equal. They
+// are then ahead down a few rows of narrow columns, which we gather from many planes.
+bool has_few_narrow_rows(const ops::Call& call) {
+  const int64_t few = call.self.itemsize() == sizeof(int64_t) ? reduce::kMinDense - 1 : 5;
+  return elements(call) >= kSmall && reduced_sizes_are_at_most(call, few) &&
+         InnerLoop(call).has_narrow_columns();
+}
+
 // Down so few rows, each result of a vecdot costs us more than its temporary costs stock. We have a
 // second look at sums of bfloat16 that are 0, we widen float32, and we set up each row of a crop.
 bool has_too_few_rows_of_products(const ops::Call& call) {
@@ -138,6 +170,13 @@ bool has_too_few_rows_of_products(const ops::Call& call) {
   if (elements(call) < kLarge || !is_cached_float(call)) return false;
   if (!is_contiguous(call)) return reduced_sizes_are_at_most(call, 32);
   return call.self.dtype() == at::kFloat && reduced_sizes_are_at_most(call, 24);
+}
+
+// Stock is slow at short rows of a vecdot, and wherever its temporary leaves the cache.
+bool wins_at_repeated_products(const ops::Call& call, const Outline& plan) {
+  if (!has_many_lanes(plan) || reduces_one_element(call)) return false;
+  if (plan.dense < reduce::kMinDense || plan.dense >= kLongRow) return true;
+  return is_half(call) || elements(call) > 8 * kCached;
 }
 
 // Over one element, stock only converts to bool. Over two of 8 bytes it has little more to do.
@@ -152,14 +191,13 @@ bool wins_at_tally(const Request& request) {
 
 // A pow is so slow that we cannot afford to take it of padding.
 bool wins_at_norm(const Request& request) {
-  constexpr int64_t kLeastLanes = 32;
   if (is_tiny_norm(request.call) || reduces_one_element(request.call)) return false;
   const double ord = kOrd(request.call);
   if (ord == 2 && !request.call.other.defined()) return wins_at_two_norm(request);
   if (!holds_together(request)) return false;
   if (ord == 0 || ord == 1 || ord == 2 || std::isinf(ord)) return true;
   if (elements(request.call) < kSmall) return ord == std::round(ord);
-  return by_plan(request, [](const Outline& plan) { return plan.lanes >= kLeastLanes; });
+  return by_plan(request, has_many_lanes);
 }
 
 // Stock updates a mean and a sum of squares for each element, with a division.
@@ -168,7 +206,9 @@ bool wins_at_spread(const Request& request) {
   return holds_together(request, kLeastPerCall);
 }
 
-bool wins_at_l1_loss(const Request& request) { return holds_together(request); }
+bool wins_at_l1_loss(const Request& request) {
+  return repeats_only_long_rows(request) && holds_together(request);
+}
 
 bool wins_at_mse_loss(const Request& request) {
   return wins_at_differences(request) && holds_together(request);
@@ -176,6 +216,11 @@ bool wins_at_mse_loss(const Request& request) {
 
 bool wins_at_dist(const Request& request) {
   return wins_at_differences(request) && wins_at_norm(request);
+}
+
+bool wins_at_pairwise_distance(const Request& request) {
+  return (has_one_query(request.call) || bears_repeats(request, has_many_lanes)) &&
+         wins_at_norm(request);
 }
 
 bool wins_at_cosine(const Request& request) { return !reduces_one_element(request.call); }
@@ -225,6 +270,9 @@ bool wins_at_dot(const Request& request) {
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
   if (only_copies_a_view(call)) return false;
+  if (!bears_repeats(request,
+                     [&](const Outline& plan) { return wins_at_repeated_products(call, plan); }))
+    return false;
   if (elements(call) < (is_contiguous(call) ? kSmall : kSmall / 2)) return holds_together(request);
   const InnerLoop inner(call);
   if (inner.has_wide_columns() && has_too_few_rows_of_products(call)) return false;
@@ -267,6 +315,7 @@ bool wins_at_both_extremes(const Request& request) {
       const InnerLoop inner(call);
       if (inner.has_narrow_columns() || inner.has_strided_rows_of_8_bytes()) return false;
     }
+    if (has_few_narrow_rows(call)) return false;
     if (call.self.is_contiguous()) return true;
     if (reduces_one_element(call)) return false;
     const InnerLoop inner(call);
@@ -297,11 +346,16 @@ bool wins_at_extreme_and_position(const Request& request) {
   const bool wide = self.itemsize() == sizeof(int64_t);
   const bool on_one_thread = kSmall <= self.numel() && self.numel() <= (wide ? 2 : 1) * kLarge;
   if (on_one_thread && (wide || !self.is_contiguous())) return false;
+  if (has_few_narrow_rows(request.call)) return false;
+  // We convert bools, which for a view takes a step for each row.
+  constexpr int64_t kFewBools = 4;
+  if (self.dtype() == at::kBool && !self.is_contiguous() &&
+      reduced_sizes_are_at_most(request.call, kFewBools))
+    return false;
   if ((wide && !self.is_contiguous()) || self.dtype() == at::kBool) {
     const InnerLoop inner(request.call);
     if (inner.has_narrow_columns() && !inner.is_expanded()) return false;
     // Along a long row it rarely branches, and keeps up with memory while we stage float64.
-    constexpr int64_t kLongRow = 256;
     if (self.dtype() == at::kDouble && inner.reduced && inner.step > 1 && inner.size >= kLongRow)
       return false;
   }

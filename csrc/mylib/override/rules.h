@@ -12,6 +12,7 @@ bool wins_at_spread(const Request& request);
 bool wins_at_l1_loss(const Request& request);
 bool wins_at_mse_loss(const Request& request);
 bool wins_at_dist(const Request& request);
+bool wins_at_pairwise_distance(const Request& request);
 bool wins_at_cosine(const Request& request);
 bool wins_at_sum(const Request& request);
 bool wins_at_mean(const Request& request);

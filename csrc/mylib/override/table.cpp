@@ -188,7 +188,7 @@ std::vector<Row> make_table() {
       row("cosine_similarity", "cosine_similarity", kAboveAutograd, composite::cosine_similarity,
           of_cosine_similarity, {kFloating, wins_at_cosine}),
       row("pairwise_distance", "pairwise_distance", kAboveAutograd, composite::pairwise_distance,
-          of_pairwise_distance, {kFloating, wins_at_norm, run_pairwise_distance}),
+          of_pairwise_distance, {kFloating, wins_at_pairwise_distance, run_pairwise_distance}),
       row("vecdot", "linalg_vecdot", kAboveAutograd, composite::linalg_vecdot, of_vecdot,
           {kFloating, wins_at_vecdot}),
 

@@ -11,6 +11,8 @@ enum class Positions : bool { kUnused, kCounted };
 struct Outline {
   // Between the elements that are read in turn, in the input where that is most.
   int64_t step;
+  // How many of them follow each other in every input. 1 if any has gaps or repeats.
+  int64_t dense;
   int64_t lanes;  // How many of them a call of the kernel has side by side.
   // The calls of the kernel, and about how many elements each takes.
   int64_t calls;

@@ -321,6 +321,7 @@ Outline outline_of(const Problem& problem, Positions positions) {
     step = std::max(step, read.stride[k] / size_of(problem.inputs[k].type));
   const int64_t width = std::min(plan.group_width, plan.kept[0].size);
   return {.step = step,
+          .dense = is_dense(problem, read) ? read.size : 1,
           .lanes = plan.walk == Walk::kAlong ? run.size : width * plan.fold,
           .calls = plan.leaves * (loop::count(plan.kept) / width),
           .per_call = plan.count / std::max<int64_t>(plan.leaves, 1) * width,
