@@ -102,6 +102,17 @@ def test_a_row_has_the_same_bits_alone_and_among_wild_neighbours(wide_results, n
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("name", ["dot", "distance 1", "cosine"])
+def test_short_rows_have_the_same_bits_where_a_plane_of_them_is_broadcast(
+    wide_results, name, dtype
+):
+    for plane in itertools.product((16, 17, 28, 700), (3, 7, 24)):
+        x, y = cancelling((5, *plane), dtype), cancelling(plane, dtype)
+        ours = ORACLES[name].ours
+        assert raw(ours([-1], x, y)) == raw(ours([-1], x, y.repeat(5, 1, 1))), plane
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_negative_zero_is_below_zero_and_nan_wins_wherever_they_stand(isa, dtype):
     for length in (2, 17, 100):
         marked = torch.eye(length, dtype=torch.bool)

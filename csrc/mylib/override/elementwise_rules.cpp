@@ -152,7 +152,8 @@ bool wins_at_comparison(const Request& request) {
   const ops::Call& call = request.call;
   const StocksLoop loop({&call.self, &call.tensors.front()});
   if (loop.elements < kLeastMapped * (loop.item_size == 8 ? 2 : 1)) return false;
-  if (loop.has_gaps) return loop.item_size <= 2 && loop.elements >= 4 * kLeastMapped;
+  if (loop.has_gaps)
+    return !loop.is_transposed && loop.item_size <= 2 && loop.elements >= 4 * kLeastMapped;
   return loop.item_size > 1 || loop.is_constant || loop.length < kBytesInVector;
 }
 
@@ -161,7 +162,7 @@ bool wins_at_choice(const Request& request) {
   const ops::Call& call = request.call;
   const StocksLoop loop({&call.per_sample, &call.tensors.front(), &call.self});
   return loop.elements >= kLeastMapped * (loop.item_size == 8 ? 4 : 1) &&
-         (!loop.has_gaps || loop.item_size == 1);
+         (!loop.has_gaps || (loop.item_size == 1 && !loop.is_transposed));
 }
 
 }  // namespace mylib::override

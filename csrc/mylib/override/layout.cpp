@@ -87,6 +87,32 @@ bool repeats_an_input(const ops::Call& call) {
   return false;
 }
 
+bool are_tangled(const ops::Call& call) {
+  constexpr int64_t kLeastPlane = 1024;
+  constexpr int64_t kLeastElements = 32768;
+  if (!call.other.defined() || call.self.sizes() != call.other.sizes()) return false;
+  const at::IntArrayRef sizes = call.self.sizes();
+  const at::IntArrayRef x = call.self.strides();
+  const at::IntArrayRef y = call.other.strides();
+  if (x == y) return false;
+  const at::DimVector order = loop_order(sizes, [&](int64_t d) { return y[d] == 0 ? 0 : x[d]; });
+  const auto in_other = [&](int64_t d) { return y[d]; };
+  if (std::ranges::is_sorted(order, {}, in_other)) return false;
+
+  const auto* next = order.begin();
+  const auto take_merged = [&] {
+    const int64_t start = *next;
+    int64_t size = 1;
+    while (next != order.end() && x[*next] == size * x[start] && y[*next] == size * y[start])
+      size *= sizes[*next++];
+    return size;
+  };
+  int64_t plane = take_merged();
+  const auto* innermost_of_other = std::ranges::min_element(order, {}, in_other);
+  if (innermost_of_other == next) plane *= take_merged();
+  return innermost_of_other >= next || plane < kLeastPlane || call.self.numel() < kLeastElements;
+}
+
 InnerLoop::InnerLoop(const ops::Call& call) : item_size(call.self.element_size()) {
   const at::IntArrayRef sizes = call.self.sizes();
   const at::IntArrayRef strides = call.self.strides();

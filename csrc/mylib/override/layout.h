@@ -18,6 +18,11 @@ bool is_reduced(const ops::Call& call, const Tensor& input, int64_t dim);
 // Whether one of two inputs is broadcast, or expanded, along a dimension where the other is not.
 bool repeats_an_input(const ops::Call& call);
 
+// Whether two inputs of one shape lie in memory in orders so unlike that to rearrange one costs
+// more than stock's scalar loop. It pays only to transpose large planes, as between channels-last
+// and contiguous.
+bool are_tangled(const ops::Call& call);
+
 // The innermost loop over `self`, in stock's plan and as a rule in ours. It settles the calls that
 // stock runs fastest.
 struct InnerLoop {

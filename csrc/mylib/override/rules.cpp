@@ -25,6 +25,9 @@ bool is_contiguous(const ops::Call& call) {
   return !ops::any_input(call, [](const Tensor& x) { return !x.is_contiguous(); });
 }
 
+// Then the reduced dimensions merge, and so do those on either side of them.
+bool is_one_block(const ops::Call& call) { return call.dims.size() <= 1 && is_contiguous(call); }
+
 bool is_half(const ops::Call& call) { return at::isReducedFloatingType(call.self.scalar_type()); }
 
 bool is_cached_float(const ops::Call& call) { return !is_half(call) && elements(call) <= kCached; }
@@ -49,8 +52,7 @@ bool only_copies_a_view(const ops::Call& call) {
 // For operators that stock runs well below the speed of a read, so that we lose only where
 // dimensions that do not merge leave our kernels a few elements at a time.
 bool holds_together(const Request& request, int64_t least_per_call = kLeastPiece) {
-  return (request.call.dims.size() <= 1 && is_contiguous(request.call)) ||
-         !falls_apart(request, least_per_call);
+  return is_one_block(request.call) || !falls_apart(request, least_per_call);
 }
 
 // Such as N x 7 x 7 over its middle: contiguous, and yet a call of the kernel for each 7 x 7.
@@ -92,8 +94,10 @@ bool bears_repeats(const Request& request, auto judge) {
          by_plan(request, [&](const Outline& plan) { return plan.dense > 1 && judge(plan); });
 }
 
-bool repeats_only_long_rows(const Request& request) {
-  return bears_repeats(request, [](const Outline& plan) { return plan.dense >= kLongRow; });
+// For the reductions of a pair to one result.
+bool bears_unlike_inputs(const Request& request) {
+  return !are_tangled(request.call) &&
+         bears_repeats(request, [](const Outline& plan) { return plan.dense >= kLongRow; });
 }
 
 // One row, against each of the other input's. Our kernels need not stop between them.
@@ -111,7 +115,7 @@ bool has_many_lanes(const Outline& plan) { return plan.lanes >= 2 * reduce::kMin
 bool wins_at_differences(const Request& request) {
   constexpr int64_t kLeastQuickRow = 8;
   const ops::Call& call = request.call;
-  if (!repeats_only_long_rows(request)) return false;
+  if (!bears_unlike_inputs(request)) return false;
   if (elements(call) < kSmall || is_contiguous(call)) return true;
   const InnerLoop inner(call);
   // It also gains more than we do from reading an expanded input in L1, since it does not widen.
@@ -207,7 +211,7 @@ bool wins_at_spread(const Request& request) {
 }
 
 bool wins_at_l1_loss(const Request& request) {
-  return repeats_only_long_rows(request) && holds_together(request);
+  return bears_unlike_inputs(request) && holds_together(request);
 }
 
 bool wins_at_mse_loss(const Request& request) {
@@ -220,7 +224,7 @@ bool wins_at_dist(const Request& request) {
 
 bool wins_at_pairwise_distance(const Request& request) {
   return (has_one_query(request.call) || bears_repeats(request, has_many_lanes)) &&
-         wins_at_norm(request);
+         !are_tangled(request.call) && wins_at_norm(request);
 }
 
 bool wins_at_cosine(const Request& request) { return !reduces_one_element(request.call); }
@@ -269,7 +273,7 @@ bool wins_at_dot(const Request& request) {
 // Stock writes the products out, and sums them.
 bool wins_at_vecdot(const Request& request) {
   const ops::Call& call = request.call;
-  if (only_copies_a_view(call)) return false;
+  if (only_copies_a_view(call) || are_tangled(call)) return false;
   if (!bears_repeats(request,
                      [&](const Outline& plan) { return wins_at_repeated_products(call, plan); }))
     return false;
@@ -291,7 +295,8 @@ bool wins_at_vecdot(const Request& request) {
 // half types. Short rows that leave it a rest are slow too.
 bool wins_at_extreme(const Request& request) {
   constexpr int64_t kShortRow = 64;
-  if (elements(request.call) < kSmall) return is_contiguous(request.call);
+  if (elements(request.call) < kSmall)
+    return is_contiguous(request.call) && holds_together(request);
   if (only_copies_a_view(request.call)) return false;
   const InnerLoop inner(request.call);
   if (inner.is_expanded()) return true;
@@ -302,7 +307,7 @@ bool wins_at_extreme(const Request& request) {
   const bool leaves_a_rest =
       inner.reduced && inner.size <= kShortRow && inner.bytes() % kStockStep >= least_rest;
   if (inner.fills_stocks_vectors() && !is_half(request.call) && !leaves_a_rest) return false;
-  return is_contiguous(request.call) || runs_smoothly(request);
+  return is_one_block(request.call) || runs_smoothly(request);
 }
 
 // Its aminmax does so only over a whole tensor, of which it first makes a contiguous copy.
