@@ -102,8 +102,7 @@ Request of_equal(const Tensor& self, const Tensor& other) {
 bool wins_at_equal(const Request& request) {
   const Tensor& a = request.call.self;
   const Tensor& b = request.call.other;
-  if (a.numel() < kLeastChecked || (a.itemsize() == sizeof(double) && are_tangled(request.call)))
-    return false;
+  if (a.numel() < kLeastChecked || are_tangled(request.call)) return false;
   const char* first = ops::readable(a);
   const char* second = ops::readable(b);
   return first == second ? a.is_floating_point() : std::memcmp(first, second, a.itemsize()) == 0;

@@ -64,11 +64,16 @@ bool has_tiny_planes(const Request& request) {
 // For operators that stock runs within a few times a read on any layout: whether our kernels get
 // their input in large pieces, and either where it lies or staged in vectors.
 bool runs_smoothly(const Request& request, int64_t least_per_call = 512) {
-  if (elements(request.call) < kLarge)
-    return is_contiguous(request.call) && InnerLoop(request.call).reduced;
-  return by_plan(request, [=](const Outline& plan) {
-    return !is_fragmented(plan, least_per_call) && plan.step <= 2;
-  });
+  const ops::Call& call = request.call;
+  if (elements(call) < kLarge) {
+    if (!is_contiguous(call) || !InnerLoop(call).reduced) return false;
+    if (is_one_block(call)) return true;
+  }
+  // Stock's scalar loops are quickest at int64, where our vectors gain the least.
+  const bool scattered = call.self.dtype() == at::kLong && call.dims.size() > 1;
+  const int64_t least = scattered ? 2 * kLargePiece : least_per_call;
+  return by_plan(
+      request, [=](const Outline& plan) { return !is_fragmented(plan, least) && plan.step <= 2; });
 }
 
 // Stock adds float32, float64 and int64 at the speed of a read wherever it can fill its vectors,
@@ -187,7 +192,9 @@ bool wins_at_repeated_products(const ops::Call& call, const Outline& plan) {
 bool wins_at_tally(const Request& request) {
   const ops::Call& call = request.call;
   const bool wide = call.self.itemsize() == sizeof(int64_t) && elements(call) >= kSmall;
-  if (reduced_sizes_are_at_most(call, wide ? 2 : 1) || !holds_together(request)) return false;
+  if (reduced_sizes_are_at_most(call, wide ? 2 : 1)) return false;
+  if (!holds_together(request, wide && call.dims.size() > 1 ? kLargePiece : kLeastPiece))
+    return false;
   return !call.self.is_contiguous() || !has_tiny_planes(request);
 }
 
@@ -303,7 +310,7 @@ bool wins_at_extreme(const Request& request) {
   if (compares_scattered_int64(request.call, inner)) return false;
   if (inner.step > 1) return true;
   // Where rows lie apart, we end each one too, so it takes a longer rest.
-  const int64_t least_rest = is_contiguous(request.call) ? 1 : 4 * inner.item_size;
+  const int64_t least_rest = is_one_block(request.call) ? 1 : 4 * inner.item_size;
   const bool leaves_a_rest =
       inner.reduced && inner.size <= kShortRow && inner.bytes() % kStockStep >= least_rest;
   if (inner.fills_stocks_vectors() && !is_half(request.call) && !leaves_a_rest) return false;
