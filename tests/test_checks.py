@@ -80,7 +80,7 @@ def test_a_known_answer_leaves_the_rest_unread():
         assert ctypes.CDLL(None).mprotect(middle, size // 2, 0) == 0
         torch_ext.enable()
         for y in (x, x.view(torch.uint8)):
-            assert y.any() and not y.all() and not y.view(-1, 512).all(0).any()
+            assert y.any() and not y.all() and not y.view(-1, 256).all(0).any()
             assert not y.equal(torch.zeros_like(y)) and not y.allclose(torch.zeros_like(y))
         assert not torch_ext.all_finite([x])
     """)
@@ -158,7 +158,7 @@ def test_integers_are_left_to_stock_under_another_default_dtype():
     a = torch.tensor([2**30])
     torch.set_default_dtype(torch.float64)
     try:
-        assert_as_stock(lambda: a.isclose(a + 2, 0, 1))
+        assert_as_stock(lambda: a.isclose(a + 2, 0, 1), "eq", "le", "isfinite")
     finally:
         torch.set_default_dtype(torch.float32)
 

@@ -95,7 +95,7 @@ def test_what_is_not_covered_goes_to_stock_with_a_reason():
     ],
 )
 def test_the_parts_of_a_composite_are_taken_in_their_promoted_dtype(dtypes, reason):
-    x, y = (torch.randint(100, (500, 3), dtype=dtype) for dtype in dtypes)
+    x, y = (torch.randint(100, (2000, 3), dtype=dtype) for dtype in dtypes)
     want, before = F.pairwise_distance(x, y), tally()
     with torch_ext.override():
         got = F.pairwise_distance(x, y)
@@ -115,7 +115,7 @@ def test_pairwise_distance_adds_eps_to_each_difference():
     "mode", [torch.enable_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
 )
 def test_modes_and_torchscript(mode):
-    x, y = torch.rand(2, 6, 50)
+    x, y = torch.rand(2, 400, 400)
     traced = torch.jit.trace(model, (x, y))
     for function in (model, traced):
         with mode():

@@ -21,8 +21,8 @@ each_composite = pytest.mark.parametrize(("name", "loss"), COMPOSITES.items(), i
 
 
 def pair():
-    """Large enough for the default override to take the norms inside a composite."""
-    return torch.randn(40, 8, requires_grad=True), torch.randn(40, 8, requires_grad=True)
+    """Large enough for the default override to take the norms and sums inside a composite."""
+    return torch.randn(600, 8, requires_grad=True), torch.randn(600, 8, requires_grad=True)
 
 
 def gradients(loss, *inputs):
@@ -44,7 +44,7 @@ def test_by_default_a_composite_is_taken_only_without_a_derivative(name, loss):
 
 
 def test_the_parts_of_a_composite_that_is_left_to_stock_are_still_taken():
-    with torch_ext.override(), takes("vector_norm"):
+    with torch_ext.override(), takes("vector_norm", "sum"):
         F.cosine_similarity(*pair())
 
 
