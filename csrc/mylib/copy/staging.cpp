@@ -44,11 +44,12 @@ class RecentPlans {
 
   const CopyPlan& find(int64_t item_size, size_t rank, auto dim) {
     const int isa = detail::isa_index();
-    for (const auto& entry : entries_) {
-      if (!entry || entry->isa != isa || entry->item_size != item_size) continue;
-      bool same = entry->dims.size() == rank;
-      for (size_t d = 0; same && d < rank; ++d) same = entry->dims[d] == dim(d);
-      if (same) return entry->plan;
+    for (const auto& slot : entries_) {
+      if (!slot) continue;
+      const Entry& entry = *slot;
+      bool same = entry.isa == isa && entry.item_size == item_size && entry.dims.size() == rank;
+      for (size_t d = 0; same && d < rank; ++d) same = entry.dims[d] == dim(d);
+      if (same) return entry.plan;
     }
     loop::Dims<2> dims(rank);
     for (size_t d = 0; d < rank; ++d) dims[d] = dim(d);

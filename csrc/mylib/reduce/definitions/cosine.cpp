@@ -74,7 +74,7 @@ struct Angle {
     }
     // Zeros are in doubt too, but have no scale.
     const double* scaled =
-        passes.where([&](int64_t i) { return (scale[0][i] != 1) | (scale[1][i] != 1); });
+        passes.where([&](int64_t i) { return scale[0][i] != 1 || scale[1][i] != 1; });
     if (scaled != nullptr)
       passes.redo(scaled, products, kReduce<ScaledProducts>, {scale[0], scale[1]});
   }
