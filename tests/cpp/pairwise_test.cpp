@@ -94,6 +94,34 @@ TEST_P(Pairwise, DistancesAndTheLeastOfThem) {
                 });
 }
 
+// (y * y, y) is just under y * y + 1/2 from the origin, and (y * y - 1, y) just over y * y - 1/2.
+// Both round to y * y, where floats are 1 apart. Scaled down, so are all the subnormal ones.
+TEST_P(Pairwise, DistancesNearlyHalfwayBetweenTwoFloats) {
+  for (const auto& [first, scale] : {std::pair{3000, 1.F}, {3000, 0x1p70F}, {1800, 0x1p-149F}}) {
+    for (const int64_t width : {2, 9}) {
+      constexpr int64_t kCount = 2000;
+      std::vector<float> points(kCount * width);
+      std::vector<float> expected(kCount);
+      for (int64_t i = 0; i < kCount; ++i) {
+        const int64_t y = first + (i / 2);
+        points[i * width] = static_cast<float>((y * y) - (i % 2)) * scale;
+        points[(i * width) + 1] = static_cast<float>(y) * scale;
+        expected[i] = static_cast<float>(y * y) * scale;
+      }
+      constexpr int64_t kOrigins = 12;
+      std::vector<float> origins(kOrigins * width);
+      std::vector<float> got(kOrigins * kCount);
+      const std::array<int64_t, 2> strides{width, 1};
+      pairwise::distances({{},
+                           width,
+                           {result_in(origins).data, Type::kF32, kOrigins, strides},
+                           {result_in(points).data, Type::kF32, kCount, strides}},
+                          2, result_in(got));
+      for (size_t i = 0; i < got.size(); ++i) ASSERT_EQ(got[i], expected[i % kCount]) << i;
+    }
+  }
+}
+
 TEST_P(Pairwise, DistancesAboveTheDiagonal) {
   const Fenced memory;
   for (const int64_t rows : {2, 13, 300}) {

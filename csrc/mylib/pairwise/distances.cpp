@@ -8,7 +8,7 @@
 #include "mylib/base/dim_set.h"
 #include "mylib/memory/room.h"
 #include "mylib/pairwise/exact.h"
-#include "mylib/pairwise/kernels/kernels.h"
+#include "mylib/pairwise/few_rows.h"
 #include "mylib/parallel/parallel.h"
 
 namespace mylib::pairwise {
@@ -26,6 +26,10 @@ constexpr int64_t kWidestTiledOfFloat64 = 32 * kTermsInLeaf;
 // which only a float64 result would keep.
 constexpr int64_t kFewRows = 3;
 constexpr int64_t kManyRows = 64;
+// For the 2-norm, a kernel that reads a long row once for several others is quicker still, and so
+// takes some more.
+constexpr int64_t kFewRowsAlong = 6;
+constexpr int64_t kLeastWidthAlong = 32;
 // And so do many matrices with no more pairs than this.
 constexpr int64_t kFewPairs = 32;
 constexpr int64_t kManyMatrices = 64;
@@ -34,7 +38,8 @@ constexpr int64_t kManyMatrices = 64;
 struct DistancePlan {
   const DistanceKernels& kernels = distance_kernels();
   Formula formula = Formula::kAny;
-  bool tiled;             // By our own kernels.
+  bool tiled;             // In panels.
+  bool along;             // Or else by against_few, and not by the reduce family.
   bool swapped = false;   // Whether `left` lies in panels, so that a tile is transposed.
   bool buffered = false;  // Whether a kernel cannot write to the result itself.
   int64_t panel = 1;      // Lanes in one.
@@ -49,15 +54,20 @@ struct DistancePlan {
     const int64_t right = problem.right.rows;
     const int64_t row_bytes = problem.width * size_of(Type::kF64);
     const bool narrow = fits_float(problem);
-    const bool few_rows = narrow && result != Type::kF64 && std::max(left, right) >= kManyRows &&
-                          std::min(left, right) <= std::min(1 + (problem.width / 32), kFewRows);
+    const int64_t few = std::min(left, right);
+    const bool lopsided = narrow && result != Type::kF64 && std::max(left, right) >= kManyRows;
+    along = lopsided && p == 2 && kLeastWidthAlong <= problem.width &&
+            problem.width <= kWidestProduct && 1 < few &&
+            few <= std::min(1 + (problem.width / 16), kFewRowsAlong);
+    const bool few_rows =
+        along || (lopsided && few <= std::min(1 + (problem.width / 32), kFewRows));
     tiled = !few_rows && problem.width <= (narrow ? kWidestTiled : kWidestTiledOfFloat64);
     if (!tiled) {
       constexpr int64_t kMostRows = 8;
       constexpr int64_t kMostResults = 1024;
       buffered = true;
       swapped = right < left;
-      rows = rows_that_fit(kPanelBytes, row_bytes, 1, std::min({left, right, kMostRows}));
+      rows = rows_that_fit(kPanelBytes, row_bytes, 1, std::min(few, kMostRows));
       lanes = rows_that_fit(kPanelBytes, row_bytes, 1,
                             std::min(std::max(left, right), kMostResults / rows));
       return;
@@ -142,7 +152,11 @@ class DistanceTiles {
   void write(const Rows& rows, int64_t skipped, const Rows& to) {
     const Rows lanes = lanes_.slice(skipped, lanes_.count);
     if (!plan_.tiled) {
-      score_all(scoring_, rows, lanes, to);
+      if (plan_.along) {
+        against_few(Term::kSquaredDifference, rows, lanes, to);
+      } else {
+        score_all(scoring_, rows, lanes, to);
+      }
       least_ = std::min(least_, least_above_zero(to));
       return;
     }

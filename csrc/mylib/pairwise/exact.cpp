@@ -1,6 +1,7 @@
 #include "mylib/pairwise/exact.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -46,10 +47,6 @@ void score_rows(const Scoring& scoring, std::array<int64_t, 3> sizes,
 
 Operand along_inner(const Rows& rows) { return {rows.data, rows.type, 0, rows.row_stride}; }
 
-Rows take_rows(memory::Room& room, Type type, int64_t count, int64_t width) {
-  return Rows::in(room.take(count * width * size_of(type)), type, count, width, width);
-}
-
 void gather(const Rows& to, const Rows& from, std::span<const Pair> pairs, int64_t Pair::* side) {
   const bool as_is = from.type == to.type && from.has_dense_rows();
   for (int64_t i = 0; const Pair& pair : pairs) {
@@ -61,12 +58,37 @@ void gather(const Rows& to, const Rows& from, std::span<const Pair> pairs, int64
   }
 }
 
+// To gather a point of a few floats would cost several times its distance.
+bool are_points(const Scoring& scoring, const Rows& left, const Rows& right) {
+  constexpr int64_t kMostCoordinates = 8;
+  return scoring.metric == Metric::kDistance && scoring.p == 2 && left.width <= kMostCoordinates &&
+         scoring.rounded_to == Type::kF32 && left.type == Type::kF32 && right.type == Type::kF32;
+}
+
+// The reduce family adds the squares of a short row in this order too.
+void score_points(const Rows left, const Rows right, std::span<const Pair> pairs, double* scores) {
+  const auto at = [](const Rows& rows, int64_t row, int64_t column) -> double {
+    float element = 0;
+    std::memcpy(&element, rows.row(row) + (column * rows.column_stride), sizeof element);
+    return element;
+  };
+  for (const Pair& pair : pairs) {
+    double sum = 0;
+    for (int64_t column = 0; column < left.width; ++column) {
+      const double difference = at(left, pair.left, column) - at(right, pair.right, column);
+      sum += difference * difference;
+    }
+    *scores++ = static_cast<float>(std::sqrt(sum));
+  }
+}
+
 }  // namespace
 
 void score_pairs(const Scoring& scoring, const Rows& left, const Rows& right,
                  std::span<const Pair> pairs, double* scores) {
   constexpr int64_t kBytesOfSide = int64_t{32} << 10;
   if (pairs.empty()) return;
+  if (are_points(scoring, left, right)) return score_points(left, right, pairs, scores);
   const Type type = type_to_read(left, right);
   const int64_t at_once = rows_that_fit(kBytesOfSide, left.width * size_of(type), 1,
                                         std::min(std::ssize(pairs), kMostResults));
@@ -87,15 +109,10 @@ void score_pairs(const Scoring& scoring, const Rows& left, const Rows& right,
 void score_all(const Scoring& scoring, const Rows& left, const Rows& right, const Rows& scores) {
   const Type type = type_to_read(left, right);
   memory::Room room;
-  const auto dense = [&](const Rows& rows) {
-    if (rows.type == type && rows.has_dense_rows()) return rows;
-    const Rows staged = take_rows(room, type, rows.count, rows.width);
-    to_buffer(staged, rows);
-    return staged;
-  };
-  const Rows lefts = dense(left);
+  const Rows lefts = with_dense_rows(room, type, left);
+  const Rows rights = with_dense_rows(room, type, right);
   score_rows(scoring, {left.count, right.count, left.width},
-             {Operand{lefts.data, type, lefts.row_stride, 0}, along_inner(dense(right)),
+             {Operand{lefts.data, type, lefts.row_stride, 0}, along_inner(rights),
               Operand{scores.data, scores.type, scores.row_stride, scores.column_stride}});
 }
 

@@ -92,6 +92,17 @@ void from_buffer(const Rows& to, const Rows& buffer) {
             });
 }
 
+Rows take_rows(memory::Room& room, Type type, int64_t count, int64_t width) {
+  return Rows::in(room.take(count * width * size_of(type)), type, count, width, width);
+}
+
+Rows with_dense_rows(memory::Room& room, Type type, const Rows& rows) {
+  if (rows.type == type && rows.has_dense_rows()) return rows;
+  const Rows staged = take_rows(room, type, rows.count, rows.width);
+  to_buffer(staged, rows);
+  return staged;
+}
+
 void to_panels(char* panels, Type type, int64_t lanes, const Rows& from) {
   const int64_t panel_bytes = lanes * from.width * size_of(type);
   const int64_t at_once = kMostStaged / (lanes * from.width);

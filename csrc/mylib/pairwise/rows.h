@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mylib/copy/copy.h"
+#include "mylib/memory/room.h"
 #include "mylib/pairwise/pairwise.h"
 
 namespace mylib::pairwise {
@@ -65,6 +66,12 @@ inline bool fits_float(const Problem& problem) {
 // Both convert, and need the buffer's rows to be dense. What lies between those may be overwritten.
 void to_buffer(const Rows& buffer, const Rows& from);
 void from_buffer(const Rows& to, const Rows& buffer);
+
+// A buffer of dense rows.
+Rows take_rows(memory::Room& room, Type type, int64_t count, int64_t width);
+
+// The rows themselves if they are dense and of that type, and otherwise such a copy.
+Rows with_dense_rows(memory::Room& room, Type type, const Rows& rows);
 
 // A panel is `lanes` rows, transposed: all their first elements, then all their second ones. The
 // last panel is filled up with copies of the last row.

@@ -66,8 +66,7 @@ Screen::Screen(memory::Room& room, const Scoring& scoring, const Rows& queries, 
       query_count_(queries.count),
       wide_(!mylib::fits_float(queries.type) || !mylib::fits_float(corpus.type)) {
   constexpr int64_t kBytesInL1 = int64_t{16} << 10;
-  constexpr int64_t kBytesInL2 = int64_t{192} << 10;
-  constexpr int64_t kScoreBytes = int64_t{64} << 10;
+  constexpr int64_t kBytesInL2 = int64_t{256} << 10;
   // A sum along a row ends by adding up its lanes, which takes this many columns to repay.
   constexpr int64_t kColumnsPerQuery = 4;
   const int64_t width = corpus.width;
@@ -80,9 +79,10 @@ Screen::Screen(memory::Room& room, const Scoring& scoring, const Rows& queries, 
   in_place_ = path_ == Path::kSubtract && !wide_;
   pitch_ = in_place_ ? width : round_up(width, lanes() / 2);
   const int64_t staged = path_ == Path::kSingle ? lanes() : pitch_;  // The floats for a row.
-  block_rows_ = std::min(
-      rows_that_fit(is_along() ? kBytesInL1 : kBytesInL2, staged * 4, kRowGroup, corpus.count),
-      rows_that_fit(kScoreBytes, lanes() * 4, kRowGroup, corpus.count));
+  // The more rows a block has, the tighter is the bound by the time that they are sifted.
+  block_rows_ = is_along()
+                    ? rows_that_fit(kBytesInL1, staged * 4, kRowGroup, corpus.count)
+                    : rows_that_fit(kBytesInL2, (staged + lanes()) * 4, kRowGroup, corpus.count);
 
   // The most roundings that a term goes through, with a few to spare for the margins' own.
   const int64_t roundings = std::min(width, kScreenLeaf) + (2 * width / lanes()) + 16;

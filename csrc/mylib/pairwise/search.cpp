@@ -4,22 +4,19 @@
 #include "mylib/pairwise/search.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <limits>
+#include <numeric>
 #include <vector>
 
 #include "mylib/base/divide.h"
 #include "mylib/pairwise/screen.h"
+#include "mylib/parallel/range.h"
 #include "mylib/select/select.h"
 
 namespace mylib::pairwise {
 namespace {
 
-constexpr int64_t kLastKey = std::numeric_limits<int64_t>::max();
-
-// Its own inverse. It puts the bits of doubles in their order.
-int64_t ordered(int64_t bits) { return bits < 0 ? bits ^ kLastKey : bits; }
+constexpr int64_t kLastKey = Neighbour::kLastKey;
 
 int64_t capacity_for(int64_t k) {
   constexpr int64_t kSpare = 16;
@@ -62,21 +59,18 @@ class Search {
 
   void run() {
     for (int64_t first = 0; first < corpus_.count; first += screen_.block_rows()) sift_block(first);
-    // Many pairs at a time repay a call of the reduce family.
-    constexpr size_t kManyPairs = 512;
-    for (int64_t query = 0; query < queries_.count; ++query) {
-      drop_the_ruled_out(query);
-      enlist(query);
-      if (pairs_.size() >= kManyPairs) score_the_enlisted();
-    }
-    score_the_enlisted();
+    for (int64_t query = 0; query < queries_.count; ++query) drop_the_ruled_out(query);
+    // Many queries at a time repay the calls of the reduce and select families.
+    constexpr int64_t kMostRivals = 8192;
+    const int64_t at_once = detail::ceil_div(kMostRivals, k_ + capacity_);
+    for (int64_t first = 0; first < queries_.count; first += at_once)
+      settle({first, std::min(first + at_once, queries_.count)});
   }
 
  private:
   void sift_block(int64_t first) {
     // The least of 3 k groups give a bound that few more than k rows are within.
     constexpr int64_t kGroupsPerNeighbour = 3;
-    constexpr int64_t kLargestGroup = 32;
     const Margins margins = screen_.stage_block(first);
     const int64_t rows = std::min(screen_.block_rows(), corpus_.count - first);
     const int64_t group = std::clamp((first + rows) / (kGroupsPerNeighbour * k_),
@@ -99,8 +93,7 @@ class Search {
   void shorten(int64_t query) {
     drop_the_ruled_out(query);
     if (2 * sizes_[query] <= k_ + capacity_) return;
-    enlist(query);
-    score_the_enlisted();
+    settle({query, query + 1});
     // Later rows lose a tie, so nothing can join k that have the best score there is.
     if (best_[((query + 1) * k_) - 1].key <= ideal_key(query))
       open_[query / lanes_] &= ~(uint64_t{1} << (query % lanes_));
@@ -110,17 +103,18 @@ class Search {
     if (screen_.has_nan(query)) return kLastKey;
     double ideal = scoring_.metric == Metric::kCosine ? 1 : HUGE_VAL;
     if (scoring_.metric == Metric::kDistance || screen_.is_zero(query)) ideal = 0;
-    return Neighbour::of(scoring_.metric, ideal, 0).key;
+    return Neighbour::key_of(scoring_.metric, ideal);
   }
 
   void drop_the_ruled_out(int64_t query) {
     const std::span<Candidate> list = list_of(query);
-    float& bound = bounds_[query];
-    if (kept_ == 0 && std::ssize(list) > k_) bound = std::min(bound, kth_upper_end(list));
+    if (kept_ == 0 && std::ssize(list) > k_)
+      bounds_[query] = std::min(bounds_[query], kth_upper_end(list));
+    const float bound = bounds_[query];
     int64_t size = 0;
-    for (const Candidate& candidate : list) {
+    for (const Candidate candidate : list) {
       list[size] = candidate;
-      size += list[size].lower > bound ? 0 : 1;
+      size += candidate.lower > bound ? 0 : 1;
     }
     sizes_[query] = size;
   }
@@ -136,31 +130,66 @@ class Search {
     return upper;
   }
 
-  // Moves a query's list to those that wait for their scores.
-  void enlist(int64_t query) {
-    for (const Candidate& candidate : list_of(query)) pairs_.push_back({query, candidate.index});
-    sizes_[query] = 0;
-  }
-
-  void score_the_enlisted() {
+  // Scores the lists of some queries, and empties them into those queries' best.
+  void settle(Range queries) {
+    const auto sizes = std::span(sizes_ + queries.start, queries.size());
+    pairs_.resize(std::reduce(sizes.begin(), sizes.end()));
+    Pair* pair = pairs_.data();
+    int64_t longest = 0;
+    for (int64_t query = queries.start; query < queries.stop; ++query) {
+      for (const Candidate& candidate : list_of(query)) *pair++ = {query, candidate.index};
+      longest = std::max(longest, scored_[query] + sizes_[query]);
+    }
     scores_.resize(pairs_.size());
     score_pairs(scoring_, queries_, corpus_, pairs_, scores_.data());
-    for (size_t i = 0; i < pairs_.size();) {
-      const int64_t query = pairs_[i].left;
-      Neighbour* const best = best_ + (query * k_);
-      // What does not beat the k-th so far needs no sorting.
-      const Neighbour last = scored_[query] == k_ ? best[k_ - 1] : Neighbour{kLastKey, kLastKey};
-      merged_.assign(best, best + scored_[query]);
-      for (; i < pairs_.size() && pairs_[i].left == query; ++i) {
-        const Neighbour found = Neighbour::of(scoring_.metric, scores_[i], pairs_[i].right);
-        if (found < last) merged_.push_back(found);
+
+    if (line_up(queries, longest)) keep_the_best(queries, longest);
+    std::ranges::fill(sizes, 0);
+  }
+
+  // Gives each query a row of `length` rivals: its best so far and then its list, so that equal
+  // ones are in order of index. Returns whether any query's best will change.
+  bool line_up(Range queries, int64_t length) {
+    rival_keys_.assign(queries.size() * length, kLastKey);
+    rival_indices_.resize(queries.size() * length);
+    const Metric metric = scoring_.metric;
+    const double* score = scores_.data();
+    bool changes = false;
+    for (int64_t query = queries.start; query < queries.stop; ++query) {
+      int64_t* key = rival_keys_.data() + ((query - queries.start) * length);
+      int64_t* index = rival_indices_.data() + ((query - queries.start) * length);
+      for (const Neighbour& each : std::span(best_ + (query * k_), scored_[query])) {
+        *key++ = each.key;
+        *index++ = each.index;
       }
-      if (std::ssize(merged_) == scored_[query]) continue;
-      std::ranges::sort(merged_);
-      scored_[query] = std::min(std::ssize(merged_), k_);
-      std::copy_n(merged_.begin(), scored_[query], best);
+      const int64_t* const first_new = key;
+      for (const Candidate& candidate : list_of(query)) {
+        *key++ = Neighbour::key_of(metric, *score++);
+        *index++ = candidate.index;
+      }
+      changes = changes || scored_[query] == 0 ||
+                std::ranges::any_of(std::span(first_new, sizes_[query]),
+                                    [&](int64_t each) { return each < first_new[-1]; });
     }
-    pairs_.clear();
+    return changes;
+  }
+
+  void keep_the_best(Range queries, int64_t length) {
+    const int64_t k = k_;
+    const std::array sizes{queries.size(), length};
+    const std::array strides{length, int64_t{1}};
+    const std::array strides_of_places{k, int64_t{1}};
+    places_.resize(queries.size() * k);
+    select::top({{reinterpret_cast<const char*>(rival_keys_.data()), Type::kI64, sizes, strides},
+                 only(1),
+                 {nullptr, Type::kI64, places_.data(), strides_of_places, 1}},
+                k, /*greatest=*/false);
+    Neighbour* best = best_ + (queries.start * k);
+    for (int64_t row = 0; row < queries.size(); ++row) {
+      for (const int64_t place : std::span(places_).subspan(row * k, k))
+        *best++ = {rival_keys_[(row * length) + place], rival_indices_[(row * length) + place]};
+      scored_[queries.start + row] = k;
+    }
   }
 
   const Scoring& scoring_;
@@ -180,25 +209,16 @@ class Search {
   Candidate* lists_;
   int64_t* sizes_;
   uint64_t* open_;
-  int64_t* scored_;  // How many of each query's best are filled in.
+  int64_t* scored_;  // How many of each query's best are filled in: none, or all k.
 
   std::vector<Pair> pairs_;
   std::vector<double> scores_;
-  std::vector<Neighbour> merged_;
+  std::vector<int64_t> rival_keys_;
+  std::vector<int64_t> rival_indices_;
+  std::vector<int64_t> places_;
 };
 
 }  // namespace
-
-// Adding 0 makes -0 equal to it.
-Neighbour Neighbour::of(Metric metric, double score, int64_t index) {
-  const double cost = (metric == Metric::kDistance ? score : -score) + 0.0;
-  return {std::isnan(score) ? kLastKey : ordered(std::bit_cast<int64_t>(cost)), index};
-}
-
-double Neighbour::score(Metric metric) const {
-  const auto cost = std::bit_cast<double>(ordered(key));
-  return metric == Metric::kDistance ? cost : 0.0 - cost;
-}
 
 void search(const Scoring& scoring, const Rows& queries, const Rows& corpus, int64_t first_index,
             int64_t k, Neighbour* best) {

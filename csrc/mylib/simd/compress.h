@@ -53,12 +53,12 @@ MYLIB_INLINE uint64_t bits_less(V a, V b) {
 }
 
 // counts + 1 in the lanes where a < b.
-template <class V>
-MYLIB_INLINE V count_less(V counts, V a, V b) {
+template <class Counts, class V>
+MYLIB_INLINE Counts count_less(Counts counts, V a, V b) {
 #if defined(MYLIB_ISA_AVX512)
   return a < b ? counts + 1 : counts;
 #else
-  return counts - (a < b);
+  return counts - as<Counts>(a < b);
 #endif
 }
 

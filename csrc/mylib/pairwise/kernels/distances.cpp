@@ -4,6 +4,7 @@
 #include "mylib/pairwise/kernels/tile.h"
 #include "mylib/simd/masks.h"
 #include "mylib/simd/power.h"
+#include "mylib/simd/roots.h"
 #include "mylib/simd/widen.h"
 
 namespace mylib::pairwise {
@@ -54,6 +55,20 @@ template <size_t N>
 MYLIB_INLINE std::array<V, N> roots_of(std::array<V, N> sums) {
   for_each_sum<N / kPanelVectors>([&](int i, int, int)
                                       MYLIB_LAMBDA { sums[i] = square_root(sums[i]); });
+  return sums;
+}
+
+// `for_floats` allows the roots of roots_for_floats.
+template <size_t N>
+MYLIB_INLINE std::array<V, N> roots_of(std::array<V, N> sums, bool for_floats) {
+  constexpr int kAtOnce = 6;  // Their squares stay in registers until they are certain.
+  if (!for_floats) return roots_of(sums);
+  unroll<N / kAtOnce>([&](int part) MYLIB_LAMBDA {
+    std::array<V, kAtOnce> some;
+    unroll<kAtOnce>([&](int i) MYLIB_LAMBDA { some[i] = sums[(part * kAtOnce) + i]; });
+    some = roots_for_floats(some);
+    unroll<kAtOnce>([&](int i) MYLIB_LAMBDA { sums[(part * kAtOnce) + i] = some[i]; });
+  });
   return sums;
 }
 
@@ -159,13 +174,15 @@ template <int Rows>
 __attribute__((noinline)) double write_tile(const DistanceTile& given, int64_t first, int64_t end,
                                             auto distances_at) {
   const DistanceTile tile = given;  // A copy, which no store can alias.
-  std::array least{highest<V>(), highest<V>()};
+  // The least is sought among the numbers just below the distances, where a 0 becomes a NaN.
+  const auto step = [](V v, int64_t by) MYLIB_LAMBDA { return as<V>(as<Vec<int64_t>>(v) + by); };
+  std::array least{step(highest<V>(), -1), step(highest<V>(), -1)};
   for (int64_t row = first; row < end; row += Rows) {
     for (int64_t lane = 0; lane < tile.lane_count; lane += kLanes) {
       Sums<double, Rows> found = distances_at(Corner{tile, row, lane});
       for_each_sum<Rows>([&](int i, int, int v) MYLIB_LAMBDA {
-        const V nan_for_zero = as<V>(as<Vec<int64_t>>(found[i]) | (found[i] == 0));
-        least[v] = nan_for_zero < least[v] ? nan_for_zero : least[v];
+        const V below = step(found[i], -1);
+        least[v] = below < least[v] ? below : least[v];
       });
       char* to = tile.to + (row * tile.to_stride);
       if (row + Rows > tile.row_count || lane + kLanes > tile.lane_count) {
@@ -184,29 +201,41 @@ __attribute__((noinline)) double write_tile(const DistanceTile& given, int64_t f
       }
     }
   }
-  const V both = minimum(least[0], least[1]);
+  const V both = step(minimum(least[0], least[1]), 1);
   double result = both[0];
   for (int i = 1; i < kLanesOf<V>; ++i) result = both[i] < result ? both[i] : result;
   return result;
 }
 
+// The 2-norms of the two formulas whose squares stay in range.
+double write_roots(const DistanceTile& tile, bool for_floats) {
+  if (tile.formula == Formula::kSquares) {
+    return write_tile<kDifferenceRows>(tile, 0, tile.row_count, [=](const Corner& at) MYLIB_LAMBDA {
+      return roots_of(squares(at), for_floats);
+    });
+  }
+  const auto expand = [&]<int Rows>(int64_t first, int64_t end) {
+    return write_tile<Rows>(tile, first, end, [=](const Corner& at) MYLIB_LAMBDA {
+      return roots_of(expanded_squares<Rows>(at), for_floats);
+    });
+  };
+  const int64_t most = (tile.row_count + kDifferenceRows - 1) / kProductRows * kProductRows;
+  const double least = expand.operator()<kProductRows>(0, most);
+  const double other = expand.operator()<kDifferenceRows>(most, tile.row_count);
+  return least < other ? least : other;
+}
+
 double distances_of(const DistanceTile& tile) {
+  if (tile.formula != Formula::kAny) {
+    if (tile.to_type == Type::kF32) {
+      const auto least = static_cast<float>(write_roots(tile, /*for_floats=*/true));
+      if (least > std::numeric_limits<float>::min()) return least;
+    }
+    return write_roots(tile, /*for_floats=*/false);
+  }
   const auto write = [&](auto distances_at) {
     return write_tile<kDifferenceRows>(tile, 0, tile.row_count, distances_at);
   };
-  if (tile.formula == Formula::kExpandedSquare) {
-    const auto expand = [&]<int Rows>(int64_t first, int64_t end) {
-      return write_tile<Rows>(tile, first, end, [](const Corner& at) MYLIB_LAMBDA {
-        return roots_of(expanded_squares<Rows>(at));
-      });
-    };
-    const int64_t most = (tile.row_count + kDifferenceRows - 1) / kProductRows * kProductRows;
-    const double least = expand.operator()<kProductRows>(0, most);
-    const double other = expand.operator()<kDifferenceRows>(most, tile.row_count);
-    return least < other ? least : other;
-  }
-  if (tile.formula == Formula::kSquares)
-    return write([](const Corner& at) MYLIB_LAMBDA { return roots_of(squares(at)); });
   if (tile.p == 0) {
     return write([](const Corner& at) MYLIB_LAMBDA {
       return sum_of(at, [](V x) MYLIB_LAMBDA { return x != 0 ? splat<V>(1) : V{}; });

@@ -51,9 +51,15 @@ struct DistanceTile {
 // A float64 sum along a row has this many lanes on every instruction set.
 inline constexpr int kChains = 8;
 
-// products.cpp
+// few_rows.cpp
 
-struct ProductRows {
+enum class Term : uint8_t {
+  kProduct,
+  kSquaredDifference  // The result is the root of the sum.
+};
+
+struct FewRows {
+  Term term;
   const char* rows;  // Dense float32.
   int64_t stride;    // In bytes.
   int64_t count;
@@ -64,7 +70,7 @@ struct ProductRows {
   float* to;          // A row for each of those.
   int64_t to_pitch;
 };
-MYLIB_DECLARE_PER_ISA(multiply_by_few, void(const ProductRows&));
+MYLIB_DECLARE_PER_ISA(sum_against_few, void(const FewRows&));
 
 // slopes.cpp
 
@@ -184,7 +190,8 @@ struct Sifting {
   detail::FunctionRef<void(int64_t lane)> make_room;  // For a list that is full.
 };
 
-inline constexpr int64_t kMostGroups = 256;  // In a call.
+inline constexpr int64_t kLargestGroup = 32;  // A lane has a bit for each row.
+inline constexpr int64_t kMostGroups = 256;   // In a call.
 
 struct ScreenKernels {
   int64_t lanes;  // Of a panel, which is two vectors.

@@ -67,6 +67,19 @@ MYLIB_INLINE Lanes least_of(const float* scores, int64_t rows) {
   return make_lanes([&](int v) MYLIB_LAMBDA { return lesser(least[v], other[v]); });
 }
 
+// For each lane, a bit for each row whose score is above its limit. Needs rows <= kLargestGroup.
+MYLIB_INLINE std::array<Words, kPanelVectors> rows_beyond(const Lanes& limits, const float* scores,
+                                                          int64_t rows) {
+  std::array<Words, kPanelVectors> bits{};
+#pragma GCC unroll 4
+  for (int64_t row = rows - 1; row >= 0; --row) {
+    unroll<kPanelVectors>([&](int v) MYLIB_LAMBDA {
+      bits[v] = count_less(bits[v] + bits[v], limits[v], lanes_at(scores + (row * kLanes), v));
+    });
+  }
+  return bits;
+}
+
 // Puts a value into each lane's sorted list, and returns the new last entries.
 MYLIB_INLINE Lanes insert(float* lists, int64_t length, const Lanes& values) {
   Lanes before = values;
@@ -112,31 +125,25 @@ void sift(const Sifting& given) {
     const Floats reached = bounds[v] + slacks[v];
     return reached + (abs(reached) * stretch);
   });
-  const auto passing = [&](const Lanes& scores)
-                           MYLIB_LAMBDA { return ~lanes_below(limits, scores) & job.open; };
   const auto slack_of = as<std::array<float, kLanes>>(slacks);
-  const auto append = [&](int64_t place) MYLIB_LAMBDA {
+  const auto append = [&](int64_t row, int64_t lane) MYLIB_LAMBDA {
     using One = Vec<float, 4>;  // Only lane 0 counts.
-    const int64_t lane = place % kLanes;
-    const One score{job.scores[place]};
+    const One score{job.scores[(row * kLanes) + lane]};
     const One slack{slack_of[lane]};
     job.lists[(lane * job.capacity) + job.sizes[lane]] = {
         (score - error_of(score, slack, margins))[0], upper_end(score, slack, margins)[0],
-        job.first_index + (place / kLanes)};
+        job.first_index + row};
     if (++job.sizes[lane] == job.capacity) job.make_room(lane);
   };
-  constexpr int kRowsInWord = 64 / kLanes;
   for (int64_t first = 0, g = 0; first < job.row_count; first += job.group, ++g) {
-    if (passing(least[g]) == 0) continue;
-    const int64_t end = first + rows_in(first);
-    for (int64_t row = first; row < end; row += kRowsInWord) {
-      uint64_t word = 0;
-      unroll<kRowsInWord>([&](int r) MYLIB_LAMBDA {
-        word |= passing(load_lanes(job.scores + (std::min(row + r, end - 1) * kLanes)))
-                << (r * kLanes);
-      });
-      for (word &= low_bits((end - row) * kLanes); word != 0; word &= word - 1)
-        append((row * kLanes) + __builtin_ctzll(word));
+    uint64_t lanes = ~lanes_below(limits, least[g]) & job.open;
+    if (lanes == 0) continue;
+    const auto beyond = as<std::array<uint32_t, kLanes>>(
+        rows_beyond(limits, job.scores + (first * kLanes), rows_in(first)));
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const int lane = std::countr_zero(lanes);
+      for (uint64_t rows = ~beyond[lane] & low_bits(rows_in(first)); rows != 0; rows &= rows - 1)
+        append(first + std::countr_zero(rows), lane);
     }
   }
 }
