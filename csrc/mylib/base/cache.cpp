@@ -8,8 +8,13 @@ namespace mylib::detail {
 Prefetching prefetching() {
 #if defined(__x86_64__)
   if (__builtin_cpu_is("amd")) {
-    if (!__builtin_cpu_supports("avx512f")) return {.bands_to_l2 = true};
-    return {.ahead = 256, .ahead_of_copy = kCacheLine, .rows_ahead = 512, .bands_to_l2 = true};
+    Prefetching zen{.ahead_in_planes = 0, .near_copy = kFitsL2, .bands_to_l2 = true};
+    if (__builtin_cpu_supports("avx512f")) {
+      zen.ahead = 256;
+      zen.ahead_of_copy = kCacheLine;
+      zen.rows_ahead = 512;
+    }
+    return zen;
   }
 #endif
   return {};

@@ -196,7 +196,7 @@ Offsets Blocks::lookahead(Target target) const {
     ahead[0] = (is_reversed() ? -steps : steps) * dims[1].stride[0];
   }
   // A small call finds its source in the cache, unless that is a narrow piece of a large array.
-  const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > kFitsCache;
+  const bool reaches_far = sides_.length(0) * std::abs(copy_.columns.stride[1]) > detail::kFitsL2;
   if (!(copy_.is_large || reaches_far) || is_followed(0, copy_.columns.stride[1])) return ahead;
   if (cuts_[1].count > 1 || sides_.length(1) * size > 8 * kCacheLine) {
     ahead[1] = kCacheLine;

@@ -79,7 +79,7 @@ CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_r
   loop::pad(dims, 2);
   tile.to_stride = {dims[0].stride[0], dims[1].stride[0]};
   tile.from_stride = {dims[0].stride[1], dims[1].stride[1]};
-  if (bytes > kFitsCache) choose_lookahead(dims, tile);
+  if (bytes > detail::prefetching().near_copy) choose_lookahead(dims, tile);
   choose_kernel(tile);
   if (Sides::are_needed(dims, tile.pixel)) blocks.emplace(dims, tile, Blocks::Target::kResult);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mylib/base/cache.h"
 #include "mylib/override/copies.h"
 
 namespace mylib::override {
@@ -21,6 +22,7 @@ struct CopyLoop {
   int64_t dense_in_result = 1;  // How far the result goes on without a gap.
   int64_t least_step = 0;       // The shortest that the source has in any dimension.
   int64_t along_least_step = 0;
+  int64_t first_step = 0;  // The source's innermost that is not 0, in the result's order.
 
   CopyLoop(const Tensor& to, const Tensor& from) {
     const at::IntArrayRef sizes = to.sizes();
@@ -38,6 +40,7 @@ struct CopyLoop {
       if (to_strides[d] == length * to_step && from_strides[d] == length * from_step)
         length *= sizes[d];
       if (to_strides[d] == dense_in_result) dense_in_result *= sizes[d];
+      if (first_step == 0) first_step = from_strides[d];
       if (from_strides[d] > 0 && (least_step == 0 || from_strides[d] < least_step)) {
         least_step = from_strides[d];
         along_least_step = sizes[d];
@@ -65,6 +68,17 @@ bool wins_at_gathering(const CopyLoop& loop, int64_t item) {
   return std::min(loop.length, loop.along_least_step) >= kLeastSide;
 }
 
+// Stock moves an element of 8 bytes in a cycle or two while both sides are in L2, unless the lines
+// of a source's column crowd into a few sets of L1.
+bool has_quick_columns(const Tensor& to, const CopyLoop& loop) {
+  constexpr int64_t kLongColumn = 64;
+  constexpr int64_t kInLine = 8;
+  constexpr int64_t kCrowdedStep = 32;
+  constexpr int64_t kMostCached = int64_t{1} << 17;
+  return to.element_size() == 8 && to.numel() <= kMostCached && loop.length > kLongColumn &&
+         loop.from_step > kInLine && loop.from_step % kCrowdedStep != 0;
+}
+
 // Where a source has gaps between rows too short for our blocks, and the result's rows are short
 // too, a transposition is all set-up.
 bool wins_at_transposing(const Tensor& from, const CopyLoop& loop) {
@@ -74,6 +88,16 @@ bool wins_at_transposing(const Tensor& from, const CopyLoop& loop) {
   return loop.dense_in_result >= kLeastRun &&
          (loop.along_least_step >= least_side || loop.length > kShortRow ||
           from.is_non_overlapping_and_dense());
+}
+
+// Along the first dimension, stock then moves two pieces that lie alike in their cache lines on
+// both sides. Within L2 nothing is quicker, once the call is long enough to repay its start.
+bool rolls_by_memcpy(const Tensor& self) {
+  constexpr int64_t kLeastBytes = int64_t{128} << 10;
+  constexpr int64_t kMostBytes = int64_t{1} << 20;
+  const int64_t bytes = self.numel() * self.element_size();
+  return kLeastBytes <= bytes && bytes <= kMostBytes && self.is_contiguous() &&
+         self.stride(0) * self.element_size() % detail::kCacheLine == 0;
 }
 
 }  // namespace
@@ -88,11 +112,14 @@ bool wins_at_copy(const Request& request) {
   const bool is_bool = to.dtype() == at::kBool;
   if (loop.to_step != 1) return false;
   if ((is_bool || to.dtype() != from.dtype()) && !wins_at_converting(to, from, loop)) return false;
+  // Repeats of 8 bytes, from a transposed source, move one at a time on both sides.
+  if (loop.from_step == 0 && loop.first_step > loop.least_step && to.element_size() == 8)
+    return false;
   if (loop.from_step <= 1) {
     const bool is_plain_row = is_bool || loop.from_step == 0;
     return loop.length * to.element_size() < (is_plain_row ? kLongPlainRow : kLongRow);
   }
-  if (loop.least_step == 1) return wins_at_transposing(from, loop);
+  if (loop.least_step == 1) return wins_at_transposing(from, loop) && !has_quick_columns(to, loop);
   return wins_at_gathering(loop, from.element_size());
 }
 
@@ -101,6 +128,7 @@ bool wins_at_roll(const Request& request) {
   const auto dims = static_cast<int64_t>(request.call.dims.size());
   // That takes us two passes, as it does stock.
   if (dims == 0 && !self.is_contiguous()) return false;
+  if (dims == 1 && request.call.dims[0] == 0 && rolls_by_memcpy(self)) return false;
   // Each dimension doubles the corners, and each corner takes the time and memory of a plan.
   constexpr int64_t kFewDims = 3;
   const int doublings = dims <= kFewDims ? 0 : static_cast<int>(dims);

@@ -56,12 +56,15 @@ bool wins_at_product_distances(const Request& request) {
                        static_cast<double>(std::max<int64_t>(sizes.fewer(), 4)) *
                        static_cast<double>(std::max(sizes.left, sizes.right)) *
                        static_cast<double>(sizes.width + 16);
-  if (terms <= kSmallCall) return true;
+  // Float64 has no exact products, and its differences take more steps.
+  if (terms <= kSmallCall / (dtype == at::kDouble ? 2 : 1)) return true;
+  // Stock's product is then at its cheapest, and our roots cost the same as ever.
+  if (sizes.width == 1) return false;
   // Stock's passes over wide rows are quick while those are in the cache.
   const int64_t bytes = std::max(call.self.numel(), call.other.numel()) * call.self.element_size();
   if (sizes.fewer() <= kFewRows && sizes.width >= kWide && bytes >= kBeyondCache) return true;
   if (dtype == at::kDouble) {
-    if (sizes.width <= 24) return true;
+    if (sizes.width <= 8) return true;
     if (sizes.right <= kFewRows) return sizes.right > 1 || sizes.width < kWide;
     return sizes.left <= kFewRows && sizes.left > 1 && sizes.width < kWide;
   }

@@ -88,12 +88,15 @@ class ChannelShuffle {
         store_piece(to + (at * n) + (direction * p * group) + (int64_t{c} * kPiece), p, v);
       });
     };
-    // The interleaved side, once for each cache line of a plane.
+    // Once for each cache line of a plane.
     const bool prefetches = N > 0 && copy.is_large;
+    const int64_t in_planes = Split && prefetches ? detail::prefetching().ahead_in_planes : 0;
     const auto fetch = [=](const char* to, const char* from, int64_t at) MYLIB_LAMBDA {
       if (!prefetches || (at & (kCacheLine - 1)) >= Width) return;
       const int64_t ahead = (at * n) + kPrefetchDistance;
       prefetch<N * kCacheLine>(Split ? from : to, Split ? direction * ahead : ahead);
+      if (in_planes == 0) return;
+      for_each_channel(n, [&](int c) MYLIB_LAMBDA { prefetch<1>(to + planes[c], at + in_planes); });
     };
     for_each_tile(copy, block, [&](char* to, const char* from) MYLIB_LAMBDA {
       for (int64_t next = 0; next < last + Width; next += Width) {

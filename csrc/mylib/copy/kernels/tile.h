@@ -20,9 +20,6 @@ struct Pixel {
   std::array<uint8_t, kWidestShuffled> order{};
 };
 
-// A call that moves no more bytes finds its source in L2, where a prefetch is only a cost.
-inline constexpr int64_t kFitsCache = int64_t{256} << 10;
-
 using TileStrides = std::array<int64_t, 2>;  // In bytes: along a row, and between rows.
 
 // All that is the same for each tile of a call.

@@ -108,11 +108,18 @@ void spread(int64_t* __restrict coordinates, int32_t* __restrict offsets, int64_
   const auto near = static_cast<int32_t>(std::max<int64_t>(start - (size - length), 0));
   const int64_t far = start - near;
   const float inverse = 1.0F / static_cast<float>(length);
-  for (int64_t i = 0; i < count; ++i) {
-    const int32_t place = near + offsets[i];
-    const auto rounds = static_cast<int32_t>((static_cast<float>(place) + 0.5F) * inverse);
-    coordinates[i] = (place - (rounds * length)) + (rounds == 0 ? far : 0);
-    offsets[i] = rounds;
+  // The result is written in short bursts, a dimension at a time, which the hardware does not
+  // follow.
+  constexpr int64_t kStep = 64;
+  for (int64_t first = 0; first < count; first += kStep) {
+    prefetch<kStep * sizeof(int64_t)>(coordinates + first, kPrefetchDistance);
+    const int64_t end = std::min(first + kStep, count);
+    for (int64_t i = first; i < end; ++i) {
+      const int32_t place = near + offsets[i];
+      const auto rounds = static_cast<int32_t>((static_cast<float>(place) + 0.5F) * inverse);
+      coordinates[i] = (place - (rounds * length)) + (rounds == 0 ? far : 0);
+      offsets[i] = rounds;
+    }
   }
 }
 
