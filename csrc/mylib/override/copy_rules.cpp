@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "mylib/base/cache.h"
 #include "mylib/override/copies.h"
 
 namespace mylib::override {
@@ -90,14 +89,13 @@ bool wins_at_transposing(const Tensor& from, const CopyLoop& loop) {
           from.is_non_overlapping_and_dense());
 }
 
-// Along the first dimension, stock then moves two pieces that lie alike in their cache lines on
-// both sides. Within L2 nothing is quicker, once the call is long enough to repay its start.
-bool rolls_by_memcpy(const Tensor& self) {
+// Along the first dimension, stock then copies two dense pieces. Within L2 nothing is quicker, once
+// the call is long enough to repay its start.
+bool rolls_at_full_speed(const Tensor& self) {
   constexpr int64_t kLeastBytes = int64_t{128} << 10;
   constexpr int64_t kMostBytes = int64_t{1} << 20;
   const int64_t bytes = self.numel() * self.element_size();
-  return kLeastBytes <= bytes && bytes <= kMostBytes && self.is_contiguous() &&
-         self.stride(0) * self.element_size() % detail::kCacheLine == 0;
+  return kLeastBytes <= bytes && bytes <= kMostBytes && self.is_contiguous();
 }
 
 }  // namespace
@@ -128,7 +126,7 @@ bool wins_at_roll(const Request& request) {
   const auto dims = static_cast<int64_t>(request.call.dims.size());
   // That takes us two passes, as it does stock.
   if (dims == 0 && !self.is_contiguous()) return false;
-  if (dims == 1 && request.call.dims[0] == 0 && rolls_by_memcpy(self)) return false;
+  if (dims == 1 && request.call.dims[0] == 0 && rolls_at_full_speed(self)) return false;
   // Each dimension doubles the corners, and each corner takes the time and memory of a plan.
   constexpr int64_t kFewDims = 3;
   const int doublings = dims <= kFewDims ? 0 : static_cast<int>(dims);

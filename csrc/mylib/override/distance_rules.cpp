@@ -50,6 +50,8 @@ bool wins_at_product_distances(const Request& request) {
   const at::ScalarType dtype = call.self.scalar_type();
   // Such a call would mostly be handed on after all, for the sake of stock's gradient.
   if (at::isReducedFloatingType(dtype) && is_differentiated(call)) return false;
+  // So would points on a line, of which some are always close.
+  if (dtype == at::kHalf && sizes.width == 1) return false;
   if (sizes.matrices > 1 && sizes.pairs() < kPairsInBatch) return sizes.pairs() <= 4;
   if (sizes.width > kWidest) return sizes.fewer() <= 3;
   const double terms = static_cast<double>(sizes.matrices) *
