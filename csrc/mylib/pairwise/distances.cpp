@@ -26,13 +26,13 @@ constexpr int64_t kWidestTiledOfFloat64 = 32 * kTermsInLeaf;
 // which only a float64 result would keep.
 constexpr int64_t kFewRows = 3;
 constexpr int64_t kManyRows = 64;
-// For the 2-norm, a kernel that reads a long row once for several others is quicker still, and so
-// takes some more.
-constexpr int64_t kFewRowsAlong = 6;
-constexpr int64_t kLeastWidthAlong = 32;
 // And so do many matrices with no more pairs than this.
 constexpr int64_t kFewPairs = 32;
 constexpr int64_t kManyMatrices = 64;
+// The 2-norm of a few long rows against many has a kernel that reads each of those once for
+// several.
+constexpr int64_t kFewRowsAlong = 6;
+constexpr int64_t kLeastWidthAlong = 32;
 
 // A tile is a block of one side's rows against a block of the other's, which lies in panels.
 struct DistancePlan {
