@@ -21,11 +21,12 @@ class Sample:
     stock: object
     kwargs: dict = field(default_factory=dict)
     fused: bool = False  # Whether it has a fused backward pass.
+    overload: str = "default"
     name: str = ""  # Of the operator. Its row in the table sets it.
 
     @property
     def op(self):
-        return getattr(ops, self.name).default
+        return getattr(getattr(ops, self.name), self.overload)
 
     @property
     def in_place(self):
@@ -52,6 +53,34 @@ class Sample:
         if self.in_place:
             args[0] = args[0].clone()
         return (op or self.op)(*args, **kwargs)
+
+
+def call_in_torchscript(sample, inputs, tensors):
+    """Adds each tensor of the call to `tensors`, where the one at index i is named xi."""
+    args, kwargs = sample.arguments(*inputs)
+
+    def text(value):
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
+        if not isinstance(value, torch.Tensor):
+            return repr(value).replace("inf", "float('inf')")
+        tensors.append(value)
+        return f"x{len(tensors) - 1}"
+
+    listed = [*map(text, args), *(f"{key}={text(value)}" for key, value in kwargs.items())]
+    return f"torch.ops.mylib.{sample.name}({', '.join(listed)})"
+
+
+class Model(torch.nn.Module):
+    """A function as exporters want it. It takes a list of its arguments."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.eval()
+
+    def forward(self, inputs):
+        return self.function(*inputs)
 
 
 def as_tuple(result):

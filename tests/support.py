@@ -14,6 +14,10 @@ ROOT = Path(__file__).resolve().parent.parent
 ops = torch.ops.mylib
 
 
+def schemas():
+    return {str(s) for s in torch._C._jit_get_all_schemas() if s.name.startswith("mylib::")}
+
+
 def python(*arguments, check=True, cwd=None, **variables):
     """Runs a fresh interpreter, which fails the test if it hangs."""
     done = subprocess.run(

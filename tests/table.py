@@ -141,7 +141,19 @@ TABLE = {
                 (X, [1.0, 2.0, 3.0], [0.5], MASK),
                 first_mirrored_and_normalized,
                 {"dtype": torch.float64},
-            )
+            ),
+            Sample(
+                (X, torch.arange(1, 4), torch.full((1, 3, 1, 1), 2), MASK),
+                lambda x: first_mirrored_and_normalized(x) / 4,
+                {"dtype": torch.float64},
+                overload="Tensor",
+            ),
+            Sample(
+                (X, (3, 1, 1), torch.tensor(2)),
+                lambda x, mean: (x.double() - mean) / 2,
+                {"dtype": torch.float64},
+                overload="Tensor",
+            ),
         ],
         [
             Edge(
@@ -182,8 +194,12 @@ TABLE = {
     "normalize": normalize(
         Sample((X,), F.normalize, fused=True),
         Sample((X, 1.0, -1), lambda x: F.normalize(x, 1, -1), fused=True),
+        Sample((X, 2.0, [1, 3]), lambda x: F.normalize(x, 2, (1, 3)), fused=True, overload="dims"),
     ),
-    "normalize_": normalize(Sample((X, 2.0, 3), lambda x: F.normalize(x, 2, 3), fused=True)),
+    "normalize_": normalize(
+        Sample((X, 2.0, 3), lambda x: F.normalize(x, 2, 3), fused=True),
+        Sample((X, 1.0, []), lambda x: F.normalize(x, 1, None), fused=True, overload="dims"),
+    ),
     "sum": Row(
         [
             Sample((X, [1, 3]), lambda x: x.sum([1, 3])),

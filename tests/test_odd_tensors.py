@@ -44,6 +44,8 @@ def saves_something(sample):
 )
 def test_a_saved_tensor_that_changed_its_shape_raises(sample, change, create_graph):
     inputs = sample.inputs(requires_grad=True)
+    if sample.name == "mirror_normalize" and len(inputs) > 1:
+        pytest.skip("with a gradient for its statistics, the nodes are ATen's")
     with saved_tensors_hooks(lambda x: x, change):
         results = sample.ours(*inputs)
     loss = loss_of(results)

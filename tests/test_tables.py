@@ -21,6 +21,12 @@ def test_the_tests_table_has_every_operator():
     assert {name for name, _ in table.EDGES} == REGISTERED
 
 
+def test_the_tests_table_has_every_overload():
+    assert {sample.op for sample in table.SAMPLES} | {torch.ops.mylib.flip.out} == set(
+        _operators.OVERLOADS
+    )
+
+
 def test_no_oracle_hides_another():
     assert len(table.ORACLES) == sum(len(row.oracles) for row in table.TABLE.values())
 

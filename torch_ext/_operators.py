@@ -41,8 +41,10 @@ class Operator:
         return op if self.call is None else partial(self.call, op)
 
     @property
-    def limit(self) -> Literal["copy", "read"]:
+    def limit(self) -> Literal["copy", "read", "product"]:
         """The least that it could cost."""
+        if self.pairs_rows:
+            return "product"
         return "read" if self.mixes is None else "copy"
 
 
@@ -87,7 +89,7 @@ def _normalize(name: str) -> Operator:
         lambda x, dims: F.normalize(real(x), 2, only(dims), out=x if in_place else None),
         lambda op, x, dims: op(x, 2, only(dims)),
         lambda x, _: (real(x) if in_place else x,),
-        mixes=lambda arguments: arguments["dim"],
+        mixes=lambda arguments: arguments["dim"] or list(range(arguments["self"].ndim)),
     )
 
 
@@ -103,17 +105,17 @@ def _ten_best(topk: Any, x: Tensor, dims: list[int]) -> Tensor:
     return topk(x, min(10, x.size(only(dims))), only(dims))[0]
 
 
+def pair_sides(x: Tensor, dims: list[int]) -> tuple[Tensor, Tensor]:
+    """The input's first rows, reversed, and all of them. The dim is that along a row."""
+    rows = torch.atleast_2d(x.movedim(only(dims), -1))
+    return rows[..., :128, :].flip(-1), rows
+
+
 def _on_pairs(name: str, stock: Callable[..., Tensor], ours: Callable[..., Tensor]) -> Operator:
-    """The input's first few rows, reversed, against all of them. The dim is that along a row."""
-
-    def sides(x: Tensor, dims: list[int]) -> tuple[Tensor, Tensor]:
-        rows = torch.atleast_2d(x.movedim(only(dims), -1))
-        return rows[..., :8, :].flip(-1), rows
-
     return Operator(
         name,
-        lambda x, dims: stock(*sides(x, dims)),
-        lambda op, x, dims: ours(op, *sides(x, dims)),
+        lambda x, dims: stock(*pair_sides(x, dims)),
+        lambda op, x, dims: ours(op, *pair_sides(x, dims)),
         pairs_rows=True,
     )
 
@@ -217,3 +219,4 @@ _ROWS = [
     _on_pairs("knn", twins.knn, lambda op, a, b: op(a, b, twins.neighbours_in(b))[0]),
 ]
 TABLE = {row.name: row for row in _ROWS}
+OVERLOADS = {op: row for row in _ROWS for op in getattr(ops, row.name).op_overloads()}

@@ -39,10 +39,10 @@ void on_other_devices(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& s
 void on_functionalize(const Operator& op, c10::DispatchKeySet /*keys*/, Stack& stack) {
   const Call call = op.signature().pop(stack);
   const at::Tensor target = op.run(call, false)[0];
-  const std::string& name = op.name();
-  const Operator& functional =
-      find_operator(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));
-  push_results(stack, {target.copy_(functional(call)[0])});
+  c10::OperatorName functional = op.schema().operator_name();
+  if (op.written() == &Call::self) functional.name.pop_back();
+  if (op.written() == &Call::out) functional.overload_name.clear();
+  push_results(stack, {target.copy_(find_operator(c10::toString(functional))(call)[0])});
 }
 
 // Where autocast would cast the inputs of torch's own operator, this sets the type of our result.
@@ -81,8 +81,9 @@ void publish(Operator& op) {
   auto& library = *new torch::Library(torch::Library::FRAGMENT, name.substr(0, name.find(':')),
                                       std::nullopt, __FILE__, __LINE__);
   std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
-  if (op.written() != nullptr)
-    tags.push_back(op.written() == &Call::self ? at::Tag::inplace : at::Tag::out);
+  // No Tag::out: Inductor would call that form in place of the plain one, which in torch 2.13 fails
+  // on dynamic shapes.
+  if (op.written() == &Call::self) tags.push_back(at::Tag::inplace);
   library.def(c10::FunctionSchema(op.schema()), std::as_const(tags));
   op.handle_ = c10::Dispatcher::singleton().findSchema(op.schema().operator_name());
   enlist(op);

@@ -1,6 +1,8 @@
 #include "mylib/ops/signature.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <string_view>
 
 namespace mylib::ops {
@@ -64,29 +66,65 @@ constexpr std::array kFields{
     field<&Call::tensors>("tensors"),    field<&Call::self>("queries"),
     field<&Call::other>("corpus"),
 };
+// These are parameters, unless they are tensors.
+constexpr std::array kTensorFields{field<&Call::other>("mean"), field<&Call::weight>("std")};
+
+const Signature::Field* field_of(const c10::Argument& argument) {
+  const auto in = [&](const auto& fields) {
+    const auto* found = std::ranges::find(fields, argument.name(), &Signature::Field::name);
+    return found == fields.end() ? nullptr : found;
+  };
+  const Signature::Field* found = in(kFields);
+  const bool is_tensor = argument.type()->kind() == c10::TypeKind::TensorType;
+  return found == nullptr && is_tensor ? in(kTensorFields) : found;
+}
+
+// The dispatcher takes None for a tensor, and any integer for an enumeration.
+void check_type(const std::string& name, const c10::Argument& argument, const IValue& value) {
+  const c10::Type& type = *argument.real_type();
+  if (type.kind() == c10::TypeKind::TensorType) {
+    TORCH_CHECK_TYPE(value.isTensor() && value.toTensor().defined(), name, ": ", argument.name(),
+                     " must be a Tensor, got None");
+  }
+  if (!value.isInt()) return;
+  const auto check_below = [&](auto end, const char* enumeration) {
+    TORCH_CHECK_TYPE(0 <= value.toInt() && value.toInt() < static_cast<int64_t>(end), name, ": ",
+                     argument.name(), " must be a ", enumeration, ", got ", value.toInt());
+  };
+  const c10::TypeKind kind = kind_without_optional(type);
+  if (kind == c10::TypeKind::ScalarTypeType) check_below(at::ScalarType::Undefined, "torch.dtype");
+  if (kind == c10::TypeKind::MemoryFormatType)
+    check_below(at::MemoryFormat::NumOptions, "torch.memory_format");
+}
+
+// Traced graphs have the greatest double for an infinite order of a norm: see _tracing.py.
+double real_value(const c10::Argument& argument, const IValue& value) {
+  const double real = value.toScalar().toDouble();
+  const bool is_infinite = std::abs(real) == std::numeric_limits<double>::max() &&
+                           (argument.name() == "ord" || argument.name() == "p");
+  return is_infinite ? std::copysign(HUGE_VAL, real) : real;
+}
 
 }  // namespace
 
 Signature::Signature(const c10::FunctionSchema& schema) : schema_(schema) {
-  for (const c10::Argument& argument : schema.arguments()) {
-    const auto* found = std::ranges::find(kFields, argument.name(), &Field::name);
-    fields_.push_back(found == kFields.end() ? nullptr : found);
-  }
+  for (const c10::Argument& argument : schema.arguments()) fields_.push_back(field_of(argument));
 }
 
 Call Signature::pop(torch::jit::Stack& stack) const {
   Call call;
   for (size_t i = 0; i < fields_.size(); ++i) {
     IValue& value = torch::jit::peek(stack, i, fields_.size());
+    const c10::Argument& argument = schema_.arguments()[i];
+    check_type(schema_.name(), argument, value);
     if (value.isNone()) continue;
     if (fields_[i] != nullptr) {
       fields_[i]->read(value, call);
       continue;
     }
-    const c10::Argument& argument = schema_.arguments()[i];
     TORCH_CHECK(!value.isComplexDouble(), schema_.name(), ": ", argument.name(),
                 " must be a real number, got ", value);
-    if (is_real(*argument.type())) value = value.toScalar().toDouble();
+    if (is_real(*argument.type())) value = real_value(argument, value);
     call.parameters.push_back({argument.name(), std::move(value)});
   }
   torch::jit::drop(stack, fields_.size());

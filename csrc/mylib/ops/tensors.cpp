@@ -7,6 +7,10 @@
 #include <ATen/ops/empty_strided.h>
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
 #include "mylib/memory/pages.h"
 
 namespace mylib::ops {
@@ -60,6 +64,34 @@ at::Tensor new_result_like(const at::Tensor& sibling, c10::SymIntArrayRef sizes,
   return with_huge_pages(at::detail::empty_strided_cpu(c10::asIntArrayRefUnchecked(sizes),
                                                        c10::asIntArrayRefUnchecked(strides),
                                                        sibling.scalar_type()));
+}
+
+at::DimVector memory_order(const at::Tensor& tensor) {
+  at::DimVector order(tensor.dim());
+  std::iota(order.begin(), order.end(), 0);
+  if (tensor.is_contiguous_or_false()) return order;
+  const auto stride = [&](int64_t dim) { return tensor.sym_stride(dim); };
+  at::DimVector moving;
+  std::ranges::copy_if(order, std::back_inserter(moving),
+                       [&](int64_t d) { return stride(d) != 0; });
+  at::DimVector sorted = moving;
+  // Equal strides keep their order. One comparison decides, since symbolic ones each add a guard.
+  std::ranges::sort(sorted, [&](int64_t a, int64_t b) {
+    return a < b ? stride(a) >= stride(b) : a > b && stride(a) > stride(b);
+  });
+  for (size_t i = 0; i < moving.size(); ++i) order[moving[i]] = sorted[i];
+  return order;
+}
+
+at::Tensor dense_in_order(const at::Tensor& values, at::IntArrayRef order) {
+  if (std::ranges::is_sorted(order)) return values.contiguous();
+  std::vector<int64_t> back(order.size());
+  for (int64_t i = 0; i < std::ssize(order); ++i) back[order[i]] = i;
+  return values.permute(order).contiguous().permute(back);
+}
+
+at::Tensor laid_out_like(const at::Tensor& result, const at::Tensor& values) {
+  return dense_in_order(values.to(result.scalar_type()), memory_order(result));
 }
 
 at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {

@@ -19,6 +19,13 @@ at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::
 at::Tensor new_result_like(const at::Tensor& sibling, c10::SymIntArrayRef sizes,
                            c10::SymIntArrayRef strides, bool compute);
 
+// The dimensions as they lie in memory, outermost first. An expanded one keeps its place.
+at::DimVector memory_order(const at::Tensor& tensor);
+// For decompositions, in ATen's terms: `values` with its dimensions in that order, or with the
+// dtype and the order of a `result` that was not computed. Neither copies what is right already.
+at::Tensor dense_in_order(const at::Tensor& values, at::IntArrayRef order);
+at::Tensor laid_out_like(const at::Tensor& result, const at::Tensor& values);
+
 // A bool result for an elementwise operator on CPU tensors, with the sizes and strides that ATen
 // would give it. The second input may be undefined.
 at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second = {});

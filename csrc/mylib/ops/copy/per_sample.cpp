@@ -38,8 +38,9 @@ struct MaskedFlip : Permutation {
   }
 
   Results decompose(const Call& call) const override {
-    return {run(call, false)[0].copy_(at::where(aligned_with(call.per_sample, call.self, 0),
-                                                call.self.flip(call.dims), call.self))};
+    const at::Tensor result = run(call, false)[0];
+    const at::Tensor mask = aligned_with(call.per_sample, call.self, 0);
+    return {laid_out_like(result, at::where(mask, call.self.flip(call.dims), call.self))};
   }
 
   Results batched(const Call& call, Call stacked) const override {
@@ -99,7 +100,7 @@ struct ReverseSequence : Permutation {
         aligned_with(at::arange(self.sym_size(time), self.options().dtype(at::kLong)), self, time);
     const at::Tensor length = aligned_with(call.per_sample.to(at::kLong), self, batch);
     const at::Tensor source = at::where(step < length, length - 1 - step, step);
-    return {run(call, false)[0].copy_(self.gather(time, source.expand_as(self)))};
+    return {laid_out_like(run(call, false)[0], self.gather(time, source.expand_as(self)))};
   }
 
   Results batched(const Call& call, Call stacked) const override {

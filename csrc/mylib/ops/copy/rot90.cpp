@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <numeric>
-
 #include "mylib/copy/copy.h"
 #include "mylib/ops/copy/permutation.h"
 #include "mylib/ops/tensors.h"
@@ -9,24 +6,6 @@ namespace mylib::ops {
 namespace {
 
 constexpr Reads<int64_t> kTurns{"k"};
-
-// The dimensions as they lie in memory, outermost first. An expanded one keeps its place.
-at::DimVector memory_order(const at::Tensor& tensor) {
-  at::DimVector order(tensor.dim());
-  std::iota(order.begin(), order.end(), 0);
-  if (tensor.is_contiguous_or_false()) return order;
-  const auto stride = [&](int64_t dim) { return tensor.sym_stride(dim); };
-  at::DimVector moving;
-  std::ranges::copy_if(order, std::back_inserter(moving),
-                       [&](int64_t d) { return stride(d) != 0; });
-  at::DimVector sorted = moving;
-  // Equal strides keep their order. One comparison decides, since symbolic ones each add a guard.
-  std::ranges::sort(sorted, [&](int64_t a, int64_t b) {
-    return a < b ? stride(a) >= stride(b) : a > b && stride(a) > stride(b);
-  });
-  for (size_t i = 0; i < moving.size(); ++i) order[moving[i]] = sorted[i];
-  return order;
-}
 
 at::SymDimVector strides_in_order(c10::SymIntArrayRef sizes, at::IntArrayRef order) {
   at::SymDimVector strides(sizes.size());
@@ -77,10 +56,7 @@ struct Rot90 : Permutation {
 
   Results decompose(const Call& call) const override {
     validate(call);
-    const at::DimVector order = memory_order(call.self);
-    at::DimVector back(order.size());
-    for (int64_t i = 0; i < std::ssize(order); ++i) back[order[i]] = i;
-    return {call.self.rot90(quarters(call), call.dims).permute(order).contiguous().permute(back)};
+    return {dense_in_order(call.self.rot90(quarters(call), call.dims), memory_order(call.self))};
   }
 
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {

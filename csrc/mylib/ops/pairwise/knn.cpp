@@ -1,6 +1,5 @@
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/cdist.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/view_copy.h>
 
@@ -150,8 +149,8 @@ struct Nearest : Operator {
   }
 
   static at::Tensor all_scores(const at::Tensor& queries, const at::Tensor& corpus, Metric metric) {
-    constexpr int64_t kFromDifferences = 2;  // A compute_mode.
-    if (metric == Metric::kDistance) return at::cdist(queries, corpus, 2, kFromDifferences);
+    if (metric == Metric::kDistance)
+      return find_operator("mylib::cdist")({.self = queries, .other = corpus})[0];
     if (metric == Metric::kDot) return queries.matmul(corpus.mT());
     const auto direction = [](const at::Tensor& rows) {
       const at::Tensor norm = at::linalg_vector_norm(rows, 2, -1, true);
@@ -169,9 +168,10 @@ struct Nearest : Operator {
         all_scores(call.self.to(working), call.other.to(working), metric).to(dtype);
     // An ascending sort has NaN last.
     const at::Tensor costs = metric == Metric::kDistance ? scores.detach() : -scores.detach();
-    const at::Tensor indices = std::get<1>(costs.sort(/*stable=*/std::optional(true), -1))
-                                   .narrow(-1, 0, kNeighbours(call))
-                                   .clone(at::MemoryFormat::Contiguous);
+    const at::Tensor indices = find_operator("mylib::topk")(
+        {.self = costs,
+         .dims = {-1},
+         .parameters = {{"k", kNeighbours(call)}, {"largest", false}}})[1];
     return {scores.gather(-1, indices), indices};
   }
 

@@ -31,8 +31,6 @@ PairShape::PairShape(const Operator& op, const Call& call) {
   const std::string& second = op.schema().arguments()[1].name();
   const at::Tensor& a = call.self;
   const at::Tensor& b = call.other;
-  TORCH_CHECK(a.defined() && b.defined(), op.name(), ": ", first, " and ", second,
-              " must be tensors, not None");
   check_matrices(op, a, first);
   check_matrices(op, b, second);
   TORCH_CHECK(a.device() == b.device(), op.name(), ": ", second, " is on ", b.device(), ", but ",

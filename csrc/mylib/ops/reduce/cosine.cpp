@@ -1,5 +1,6 @@
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/cosine_similarity.h>
+#include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/where.h>
 
 #include "mylib/ops/reduce/reduction.h"
 
@@ -20,9 +21,14 @@ struct Cosine : Reduction {
   }
 
   Results formula(const Call& call) const override {
-    const at::Tensor cosine = at::cosine_similarity(
-        call.self, call.other, call.dims.empty() ? 0 : call.dims[0], kEps(call));
-    // Clamps the value and leaves the derivative.
+    TORCH_CHECK(!call.self.is_complex(), name(), ": the inputs must be real, got ",
+                call.self.scalar_type());
+    // Both clamps change the value and leave the derivative.
+    const auto direction = [&](const at::Tensor& x) {
+      const at::Tensor norm = at::linalg_vector_norm(x, 2, call.dims, true);
+      return x / at::where(norm < kEps(call), norm - norm.detach() + kEps(call), norm);
+    };
+    const at::Tensor cosine = (direction(call.self) * direction(call.other)).sum(call.dims);
     return {cosine + (cosine.clamp(-1, 1) - cosine).detach()};
   }
 

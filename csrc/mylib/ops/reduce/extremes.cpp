@@ -60,8 +60,12 @@ class Position : public Reduction {
 
   Results formula(const Call& call) const override {
     const at::Tensor x = call.self.scalar_type() == at::kBool ? call.self.to(at::kByte) : call.self;
-    const auto dim = call.dims.size() == 1 ? std::optional(call.dims[0]) : std::nullopt;
-    return {greatest_ ? x.argmax(dim, call.keepdim) : x.argmin(dim, call.keepdim)};
+    const auto along = [&](const at::Tensor& rows, int64_t dim, bool keepdim) {
+      return greatest_ ? rows.argmax(dim, keepdim) : rows.argmin(dim, keepdim);
+    };
+    if (call.dims.size() == 1) return {along(x, call.dims[0], call.keepdim)};
+    // ATen can do this in one call, but its translation to ONNX loses the kept dimensions.
+    return {along(x.flatten(), 0, false).view(at::DimVector(call.keepdim ? x.dim() : 0, 1))};
   }
 
   Saves saves(const Call& /*call*/, size_t /*input*/) const override { return Saves::kNothing; }

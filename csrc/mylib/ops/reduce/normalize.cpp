@@ -11,9 +11,9 @@ constexpr Reads<double> kP{"p"};
 
 // A reduction whose result has the full size again.
 struct Normalize : Reduction {
-  Normalize(const std::string& name, const std::string& tensor)
+  Normalize(const std::string& name, const std::string& tensor, const std::string& dim)
       : Reduction(
-            name + "(" + tensor + " self, float p=2, int dim=1, float eps=1e-12) -> " + tensor,
+            name + "(" + tensor + " self, float p=2, " + dim + ", float eps=1e-12) -> " + tensor,
             {.definition = {reduce::normalize, kP, kEps},
              .gradient = {reduce::normalize_gradient, kP, kEps}}) {}
 
@@ -43,9 +43,11 @@ struct Normalize : Reduction {
   }
 
   Results decompose(const Call& call) const override {
+    const at::Tensor result = run(call, false)[0];
+    if (written() == nullptr) return {laid_out_like(result, Reduction::decompose(call)[0])};
     Call apart = call;
-    if (written() != nullptr) apart.self = call.self.clone();  // Autograd keeps the input.
-    return {run(call, false)[0].copy_(Reduction::decompose(apart)[0])};
+    apart.self = call.self.clone();  // Autograd keeps the input.
+    return {result.copy_(Reduction::decompose(apart)[0])};
   }
 
   // With y = x / c, where c is the clamped norm: dy = (dx - y dc) / c. `given` is dx, or for the
@@ -80,15 +82,19 @@ struct Normalize : Reduction {
 
   Results batched(const Call& call, Call stacked) const override {
     const int64_t rank = call.self.dim();
-    stacked.dims = {parse_dim(call.dims[0], rank, "dim") + 1};
+    const at::DimVector dims = shape_of(call).dims();
+    stacked.dims = rank == 0 ? at::DimVector{1} : behind_batch(dims, rank, "dim");
     if (rank == 0) stacked.self = stacked.self.unsqueeze(1);
     const at::Tensor result = (*this)(stacked)[0];
     return {rank == 0 ? result.squeeze(1) : result};
   }
 };
 
-const Published<Normalize> normalize("mylib::normalize", "Tensor");
-const Published<Normalize> normalize_in_place("mylib::normalize_", "Tensor(a!)");
+const Published<Normalize> normalize("mylib::normalize", "Tensor", "int dim=1");
+const Published<Normalize> normalize_in_place("mylib::normalize_", "Tensor(a!)", "int dim=1");
+const Published<Normalize> normalize_dims("mylib::normalize.dims", "Tensor", "int[] dim=[1]");
+const Published<Normalize> normalize_dims_in_place("mylib::normalize_.dims", "Tensor(a!)",
+                                                   "int[] dim=[1]");
 
 }  // namespace
 }  // namespace mylib::ops

@@ -1,4 +1,5 @@
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/rsub.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
@@ -41,10 +42,15 @@ struct Quantiles {
     return dims;
   }
 
-  // A tensor of the input's shape with each row in its last dimension, and the way back.
-  at::Tensor to_rows(at::Tensor full) const {
-    // A DTensor cannot merge dimensions that it shards unevenly, and gathers one that is split.
+  // Derivatives see DTensors, which cannot merge dimensions that they shard unevenly, and gather
+  // one that is split.
+  at::Tensor with_whole_rows(at::Tensor full) const {
     for (const int64_t d : shape.dims()) full = full.chunk(1, d)[0];
+    return full;
+  }
+
+  // A tensor of the input's shape with each row in its last dimension, and the way back.
+  at::Tensor to_rows(const at::Tensor& full) const {
     at::SymDimVector sizes = shape.result_sizes(false);
     sizes.push_back(shape.count());
     return full.permute(order()).reshape_symint(sizes);
@@ -74,8 +80,9 @@ class Taps {
       ranks = at::stack({lower, position.ceil()}, -1);
       // Where the two are one element, equal weights keep a 0 from meeting an infinity.
       at::Tensor upper = (position - lower).masked_fill(position == lower, 0.5);
-      if (call.interpolation == Interpolation::kMidpoint) upper.fill_(0.5);
-      weights_ = at::stack({1 - upper, upper}, -1);
+      if (call.interpolation == Interpolation::kMidpoint)
+        upper = upper.new_full_symint(upper.sym_sizes(), 0.5);
+      weights_ = at::stack({at::rsub(upper, 1), upper}, -1);
     } else {
       const bool up = call.interpolation == Interpolation::kHigher;
       const bool nearest = call.interpolation == Interpolation::kNearest;
@@ -114,7 +121,7 @@ class Taps {
     std::vector<at::Tensor> each{rows.new_zeros({}, real)};  // There must be one to stack.
     for (const double q : call_.q) each.push_back(rows.new_full({}, q, real));
     const at::Tensor nans = rows.isnan().sum(-1, true);
-    const at::Tensor numbers = (c10::Scalar(call_.shape.count()) - nans).to(real);
+    const at::Tensor numbers = at::rsub(nans, call_.shape.count()).to(real);
     const at::Tensor position = at::stack(each).slice(0, 1) * (numbers - 1).clamp_min(0);
     return call_.ignore_nan ? position : at::where(nans > 0, numbers, position);
   }
@@ -202,12 +209,14 @@ struct Quantile : Operator {
 
   PerInput backward(const Call& call, const Results& gradients, Needed /*needed*/) const override {
     const Quantiles all = checked(call);
-    return {Taps(all, call.self).gradient(gradients[0], call.self.scalar_type())};
+    const Taps taps(all, all.with_whole_rows(call.self));
+    return {taps.gradient(gradients[0], call.self.scalar_type())};
   }
 
   Results result_tangents(const Call& call, const PerInput& tangents) const override {
     const Quantiles all = checked(call);
-    return {as_result(call, all, Taps(all, call.self).tangents(tangents[0]))};
+    const Taps taps(all, all.with_whole_rows(call.self));
+    return {as_result(call, all, taps.tangents(all.with_whole_rows(tangents[0])))};
   }
 
   Results batched(const Call& call, Call stacked) const override {
