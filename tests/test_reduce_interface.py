@@ -124,7 +124,7 @@ def test_losses_warn_only_when_both_inputs_grow():
         (lambda x: ops.mse(x, x.to_sparse()), NotImplementedError, "other has layout Sparse"),
         (lambda x: ops.dot(x, x.to("meta")), RuntimeError, "other is on meta"),
         (lambda x: ops.amax(x[:0]), RuntimeError, "mylib::amax: cannot reduce an empty"),
-        (lambda x: te.var(x, False), TypeError, "mylib::var: .* bool False"),
+        (lambda x: te.sum(x, False), TypeError, "mylib::sum: .* bool False"),
     ],
 )
 def test_bad_arguments_raise(call, error, message):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ._dims import dim_list
+from ._arguments import dim_list, wrapper
 from ._library import ops
 
 __all__ = ["contiguous", "rot90"]
 
 
+@wrapper
 def contiguous(
     input: Tensor,
     *,
@@ -21,6 +22,7 @@ def contiguous(
     return ops.contiguous.default(input, dtype=dtype, memory_format=memory_format)
 
 
+@wrapper
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (-2, -1)) -> Tensor:
     """`k` quarter turns from dims[0] towards dims[1]: anticlockwise for a (..., H, W) image.
 

@@ -15,7 +15,13 @@ TAKEN = "taken"
 def _names(only: Only) -> list[str]:
     if only is None:
         return ["default"]
-    return [only] if isinstance(only, str) else list(only)
+    if isinstance(only, str):
+        return [name.strip() for name in only.split(",")]
+    names = list(only) if isinstance(only, Iterable) else [only]
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"mylib: `only` takes names, got {type(name).__name__}")
+    return names
 
 
 def enable(only: Only = None) -> None:
@@ -23,8 +29,8 @@ def enable(only: Only = None) -> None:
 
     By default it takes the calls that it runs faster, and leaves the autograd graph as it is.
     "kernels" is that without the pool of buffers, and "memory" the pool alone. `only` may also name
-    operators to take regardless, or be "all". An unknown name raises ValueError, which lists the
-    known ones.
+    operators to take regardless, in a list or as "flip,norm", or be "all". An unknown name raises
+    ValueError, which lists the known ones.
     """
     call_private("enable_override", _names(only))
 

@@ -4,13 +4,13 @@ Inputs broadcast and promote. `dim=None` or `[]` reduces everything. `dtype` is 
 result; the inputs are read as they are.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ._dims import Dims, dim_list, one_dim
+from ._arguments import Dims, as_number, dim_list, is_tensor, one_dim, wrapper
 from ._library import ops
 
 __all__ = [
@@ -46,11 +46,13 @@ class MinMax(NamedTuple):
     max: Tensor
 
 
+@wrapper
 def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None) -> Tensor:
     """The sum. Integers and bools give int64."""
     return ops.sum.default(input, dim_list("sum", dim), keepdim, dtype=dtype)
 
 
+@wrapper
 def mean(
     input: Tensor,
     dim: Dims = None,
@@ -63,13 +65,17 @@ def mean(
     return ops.mean.default(input, dim_list("mean", dim), keepdim, weight=weight, dtype=dtype)
 
 
+@wrapper
 def vector_norm(
     input: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
 ) -> Tensor:
     """The `ord`-norm, as torch.linalg.vector_norm."""
-    return ops.vector_norm.default(input, ord, dim_list("vector_norm", dim), keepdim, dtype=dtype)
+    return ops.vector_norm.default(
+        input, as_number(ord), dim_list("vector_norm", dim), keepdim, dtype=dtype
+    )
 
 
+@wrapper
 def logsumexp(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType = None
 ) -> Tensor:
@@ -77,82 +83,114 @@ def logsumexp(
     return ops.logsumexp.default(input, dim_list("logsumexp", dim), keepdim, dtype=dtype)
 
 
+@wrapper
 def all_finite(tensors: Tensor | Iterable[Tensor]) -> Tensor:
     """Whether no element of any tensor is NaN or infinite, as a 0-dim bool."""
-    return ops.all_finite.default([tensors] if isinstance(tensors, Tensor) else list(tensors))
+    if isinstance(tensors, Iterator):  # An error has to look at them again.
+        return all_finite(list(tensors))
+    return ops.all_finite.default([tensors] if is_tensor(tensors) else list(tensors))
 
 
+@wrapper
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The least value. A NaN wins, and -0 is below +0."""
     return ops.amin.default(input, dim_list("amin", dim), keepdim)
 
 
+@wrapper
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The greatest value. A NaN wins, and -0 is below +0."""
     return ops.amax.default(input, dim_list("amax", dim), keepdim)
 
 
+@wrapper
 def aminmax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> MinMax:
     """amin and amax in one read, as the pair (min, max)."""
-    return MinMax(*ops.aminmax.default(input, dim_list("aminmax", dim), keepdim))
+    least, greatest = ops.aminmax.default(input, dim_list("aminmax", dim), keepdim)
+    return MinMax(least, greatest)
 
 
+def _spread(
+    name: str,
+    input: Tensor,
+    dim: Dims,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+    dtype: DType,
+) -> Any:
+    if isinstance(dim, bool) and unbiased is None:  # As in torch, var(x, False) is the biased one.
+        dim, unbiased = None, dim
+    if unbiased is not None:
+        if not isinstance(unbiased, bool):
+            raise TypeError(
+                f"mylib::{name}: unbiased must be a bool, got {type(unbiased).__name__}"
+            )
+        if correction is not None:
+            raise TypeError(f"mylib::{name}: got both unbiased and correction")
+        correction = int(unbiased)
+    return getattr(ops, name).default(
+        input, dim_list(name, dim), correction=as_number(correction), keepdim=keepdim, dtype=dtype
+    )
+
+
+@wrapper
 def var(
     input: Tensor,
     dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
     *,
     correction: float | None = None,
-    keepdim: bool = False,
     dtype: DType = None,
 ) -> Tensor:
-    """The variance, with n - `correction` degrees of freedom. The default correction is 1."""
-    return ops.var.default(
-        input, dim_list("var", dim), correction=correction, keepdim=keepdim, dtype=dtype
-    )
+    """The variance, over n - `correction`. That is 1 by default, and 0 if not `unbiased`."""
+    return _spread("var", input, dim, unbiased, keepdim, correction, dtype)
 
 
+@wrapper
 def std(
     input: Tensor,
     dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
     *,
     correction: float | None = None,
-    keepdim: bool = False,
     dtype: DType = None,
 ) -> Tensor:
     """The square root of var, rounded once."""
-    return ops.std.default(
-        input, dim_list("std", dim), correction=correction, keepdim=keepdim, dtype=dtype
-    )
+    return _spread("std", input, dim, unbiased, keepdim, correction, dtype)
 
 
+@wrapper
 def var_mean(
     input: Tensor,
     dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
     *,
     correction: float | None = None,
-    keepdim: bool = False,
     dtype: DType = None,
 ) -> tuple[Tensor, Tensor]:
     """var and mean in one read."""
-    return ops.var_mean.default(
-        input, dim_list("var_mean", dim), correction=correction, keepdim=keepdim, dtype=dtype
-    )
+    return _spread("var_mean", input, dim, unbiased, keepdim, correction, dtype)
 
 
+@wrapper
 def std_mean(
     input: Tensor,
     dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
     *,
     correction: float | None = None,
-    keepdim: bool = False,
     dtype: DType = None,
 ) -> tuple[Tensor, Tensor]:
     """std and mean in one read."""
-    return ops.std_mean.default(
-        input, dim_list("std_mean", dim), correction=correction, keepdim=keepdim, dtype=dtype
-    )
+    return _spread("std_mean", input, dim, unbiased, keepdim, correction, dtype)
 
 
+@wrapper
 def dot(
     input: Tensor, other: Tensor, dim: Dims = -1, keepdim: bool = False, *, dtype: DType = None
 ) -> Tensor:
@@ -160,6 +198,7 @@ def dot(
     return ops.dot.default(input, other, dim_list("dot", dim), keepdim, dtype=dtype)
 
 
+@wrapper
 def squared_distance(
     input: Tensor, other: Tensor, dim: Dims = -1, keepdim: bool = False, *, dtype: DType = None
 ) -> Tensor:
@@ -169,6 +208,7 @@ def squared_distance(
     )
 
 
+@wrapper
 def distance(
     input: Tensor,
     other: Tensor,
@@ -180,10 +220,11 @@ def distance(
 ) -> Tensor:
     """The `ord`-norm of input - other."""
     return ops.distance.default(
-        input, other, dim_list("distance", dim), keepdim, ord=ord, dtype=dtype
+        input, other, dim_list("distance", dim), keepdim, ord=as_number(ord), dtype=dtype
     )
 
 
+@wrapper
 def mse(
     input: Tensor,
     other: Tensor,
@@ -197,6 +238,7 @@ def mse(
     return ops.mse.default(input, other, dim_list("mse", dim), keepdim, weight=weight, dtype=dtype)
 
 
+@wrapper
 def mae(
     input: Tensor,
     other: Tensor,
@@ -210,6 +252,7 @@ def mae(
     return ops.mae.default(input, other, dim_list("mae", dim), keepdim, weight=weight, dtype=dtype)
 
 
+@wrapper
 def cosine_similarity(
     input: Tensor, other: Tensor, dim: int = 1, eps: float = 1e-8, *, dtype: DType = None
 ) -> Tensor:
@@ -219,21 +262,31 @@ def cosine_similarity(
     )
 
 
+@wrapper
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first least value, or of the first NaN. With no `dim`, a flat index."""
     return ops.argmin.default(input, dim if dim is None else one_dim("argmin", dim), keepdim)
 
 
+@wrapper
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first greatest value, or of the first NaN. With no `dim`, a flat index."""
     return ops.argmax.default(input, dim if dim is None else one_dim("argmax", dim), keepdim)
 
 
-def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+def _normalize(name: str, input: Tensor, p: float, dim: Dims, eps: float) -> Tensor:
+    if dim is None or isinstance(dim, Sequence):
+        return getattr(ops, name).dims(input, p, dim_list(name, dim), eps)
+    return getattr(ops, name).default(input, p, one_dim(name, dim), eps)
+
+
+@wrapper
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
     """The input over its `p`-norm along `dim`, or over `eps` if that is larger."""
-    return ops.normalize.default(input, p, one_dim("normalize", dim), eps)
+    return _normalize("normalize", input, p, dim, eps)
 
 
-def normalize_(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+@wrapper
+def normalize_(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
     """normalize in place. No two elements may share memory."""
-    return ops.normalize_.default(input, p, one_dim("normalize_", dim), eps)
+    return _normalize("normalize_", input, p, dim, eps)

@@ -25,12 +25,13 @@ from ._report import report
 class _Session:
     """Starts again in each spawned worker, by being unpickled there. Forked ones inherit it."""
 
-    only: list[str] | None
+    only: str | None
     profiles: Path | None  # Where workers leave theirs.
 
     def start(self) -> "_Session":
         enable(self.only)
-        # A spawned worker unpickles this dictionary before it does anything else.
+        # A spawned worker unpickles this dictionary before it imports the program. multiprocessing
+        # has no hook that runs so early.
         prepare = multiprocessing.spawn.get_preparation_data
 
         def prepare_with_session(name: str) -> dict[str, Any]:
@@ -57,7 +58,7 @@ class _Session:
         multiprocessing.util.Finalize(None, save, exitpriority=0)
 
 
-def _start_in_spawned_worker(only: list[str] | None, profiles: Path | None) -> _Session:
+def _start_in_spawned_worker(only: str | None, profiles: Path | None) -> _Session:
     session = _Session(only, profiles).start()
     if profiles is not None:
         session._save_profile_at_exit()  # A forkserver's worker drops this, and sets it up again.
@@ -94,7 +95,6 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only",
-        type=lambda text: text.split(","),
         metavar="NAME,...",
         help='operators to take over, "memory" for the pool, "kernels", "default" or "all"',
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._dims import Dims, dim_list, one_dim
+from ._arguments import Dims, dim_list, one_dim, wrapper
 from ._library import ops
 
 __all__ = ["quantile", "topk"]
@@ -17,9 +17,11 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
+@wrapper
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True) -> TopK:
     """The head of a stable sort: in order, equal values by index, and NaN largest."""
-    return TopK(*ops.topk.default(input, k, one_dim("topk", dim), largest))
+    values, indices = ops.topk.default(input, k, one_dim("topk", dim), largest)
+    return TopK(values, indices)
 
 
 def _numbers(q: float | Sequence[float] | Tensor) -> float | Sequence[float]:
@@ -32,6 +34,7 @@ def _numbers(q: float | Sequence[float] | Tensor) -> float | Sequence[float]:
     return q.tolist()
 
 
+@wrapper
 def quantile(
     input: Tensor,
     q: float | Sequence[float] | Tensor,
