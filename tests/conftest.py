@@ -5,8 +5,10 @@ import torch
 
 import torch_ext
 
-# These caches know nothing of our kernels, so a stale graph would hide a change in them.
+# A graph from the disk would skip the tracing that is under test.
 os.environ.update(TORCHINDUCTOR_AUTOGRAD_CACHE="0", TORCHINDUCTOR_FX_GRAPH_CACHE="0")
+# With this, which most CI systems set, Inductor refuses operators that have a global decomposition.
+os.environ.update(CI="1")
 # The loops that Inductor writes around our operators compile much sooner without vectors.
 os.environ.update(TORCHINDUCTOR_VEC_ISA_OK="0")
 

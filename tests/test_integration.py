@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 import torch
-from samples import as_tuple, layouts, loss_of, with_gradients
+from samples import as_tuple, call_in_torchscript, layouts, loss_of, with_gradients
 from support import operators_run, ops
 from table import SAMPLES, each_sample
 from torch import func
@@ -97,25 +97,6 @@ def test_opcheck_of_out():
     torch.library.opcheck(ops.flip.out, (torch.rand(3, 4), [1]), {"out": torch.empty(3, 4)})
 
 
-def source_of(sample):
-    """TorchScript for the call, with every tensor as a parameter."""
-    args, kwargs = sample.arguments(*sample.inputs())
-    tensors = []
-
-    def text(value):
-        if isinstance(value, list):
-            return f"[{', '.join(map(text, value))}]"
-        if not isinstance(value, torch.Tensor):
-            return repr(value).replace("inf", "float('inf')")
-        tensors.append(value)
-        return f"x{len(tensors) - 1}"
-
-    listed = [*map(text, args), *(f"{key}={text(value)}" for key, value in kwargs.items())]
-    parameters = ", ".join(f"x{i}" for i in range(len(tensors)))
-    call = f"torch.ops.mylib.{sample.name}({', '.join(listed)})"
-    return f"def forward({parameters}):\n  return {call}\n", tensors
-
-
 def reloaded(script):
     file = io.BytesIO()
     torch.jit.save(script, file)
@@ -124,7 +105,9 @@ def reloaded(script):
 
 @each_sample
 def test_script_and_trace_survive_saving(sample):
-    source, tensors = source_of(sample)
+    tensors = []
+    call = call_in_torchscript(sample, sample.inputs(), tensors)
+    source = f"def forward({', '.join(f'x{i}' for i in range(len(tensors)))}):\n  return {call}\n"
     scripted = reloaded(torch.jit.CompilationUnit(source).forward)
     expected = sample.stock(*(x for x in tensors if x.is_floating_point()))
     for _ in range(3):  # The executor optimises after its first runs.
@@ -251,7 +234,7 @@ def test_autocast_follows_the_twin(sample, dtype):
 
 # Each decomposition calls one of these or its own namesake, and no kernel of ours does.
 ATEN_WORK = "flip|gather|sum|mean|var|std|(a|arg)(min|max)|linalg_vector_norm|isfinite|sort"
-ATEN_WORK_OF = {"contiguous": "_to_copy"}
+ATEN_WORK_OF = {"contiguous": "_to_copy", "mirror_normalize": "div"}
 
 
 def on_the_kernel_of(device, sample, *tensors):

@@ -3,8 +3,9 @@
 Importing the package registers torch.ops.mylib and changes nothing else.
 """
 
-from . import _flips, _layouts, _pairs, _reductions, _selections, nn
+from . import _flips, _layouts, _pairs, _reductions, _selections, _tracing, nn  # noqa: F401
 from ._compare import compare
+from ._export import decompositions
 from ._flips import *  # noqa: F403
 from ._layouts import *  # noqa: F403
 from ._library import cmake_prefix_path, include_paths, library_path
@@ -28,6 +29,7 @@ __all__ = [
     "backend",
     "cmake_prefix_path",
     "compare",
+    "decompositions",
     "disable",
     "empty_cache",
     "enable",

@@ -1,5 +1,7 @@
 """Finds and loads libmylib, which registers torch.ops.mylib."""
 
+import importlib.util
+import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -8,23 +10,42 @@ from typing import Any
 import torch
 
 _LIBRARY = Path("lib", "libmylib.so")
-_CPU = torch.DispatchKeySet(torch.DispatchKey.CPU)
-_REBUILD = (
-    "Rebuild it from a checkout of torch_ext with: "
-    "python -m pip install --force-reinstall --no-deps --no-cache-dir ."
-)
+CPU_KEYS = torch.DispatchKeySet(torch.DispatchKey.CPU)
+
+
+def _needs_building(reason: str) -> ImportError:
+    python = shlex.quote(sys.executable)
+    if importlib.util.find_spec("pip"):
+        command = f"{python} -m pip install ."
+    else:
+        command = f"uv pip install --python {python} --reinstall-package torch_ext ."
+    return ImportError(
+        f"{reason}. Activate this environment, and in a checkout of torch_ext run: {command}"
+    )
 
 
 def _find_build() -> Path:
-    # In a checkout the sources shadow the installed package, which is the one with the library.
-    for folder in [Path(__file__).parent, *(Path(entry, "torch_ext") for entry in sys.path)]:
-        if (folder / _LIBRARY).exists():
+    # In a checkout the sources shadow the installed package, which may be the one to load.
+    folders = [Path(__file__).parent, *(Path(entry, "torch_ext") for entry in sys.path)]
+    versions = {
+        folder: (folder / "lib" / "torch_version.txt").read_text().strip()
+        for folder in folders
+        if (folder / _LIBRARY).exists()
+    }
+    for folder, version in versions.items():
+        if version == str(torch.__version__):
             return folder.resolve()
-    raise ImportError(f"torch_ext has no compiled library. {_REBUILD}")
+    if not versions:
+        raise _needs_building("torch_ext has no compiled library")
+    built = next(iter(versions.values()))
+    raise _needs_building(
+        f"torch_ext was built against torch {built}, but this is torch {torch.__version__}"
+    )
 
 
 _BUILD = _find_build()
-BUILT_AGAINST = (_BUILD / "lib" / "torch_version.txt").read_text().strip()
+_STATUS = (_BUILD / _LIBRARY).stat()
+BUILD_STAMP = f"{_STATUS.st_size}-{_STATUS.st_mtime_ns}"  # Changes with each rebuild.
 
 
 def library_path() -> str:
@@ -42,11 +63,6 @@ def cmake_prefix_path() -> str:
     return str(_BUILD)
 
 
-if str(torch.__version__) != BUILT_AGAINST:
-    raise ImportError(
-        f"torch_ext was built against torch {BUILT_AGAINST}, but this is torch "
-        f"{torch.__version__}. {_REBUILD}"
-    )
 torch.ops.load_library(library_path())
 
 ops = torch.ops.mylib
@@ -54,7 +70,7 @@ ops = torch.ops.mylib
 
 def _call_private(name: str, *arguments: object) -> Any:
     # Straight to the kernel, past any tracer.
-    return getattr(torch.ops._mylib, name).default.redispatch(_CPU, *arguments)
+    return getattr(torch.ops._mylib, name).default.redispatch(CPU_KEYS, *arguments)
 
 
 def call_private(name: str, *arguments: object) -> Any:
@@ -71,7 +87,3 @@ def call_private(name: str, *arguments: object) -> Any:
 # Level 3 is the caller of torch.ops.mylib.NAME.
 _python_kernels = torch.library.Library("_mylib", "IMPL")
 _python_kernels.impl("warn", lambda message: warnings.warn(message, stacklevel=3), "CPU")
-
-# Inductor swaps an operator for any out variant that it finds through op_overloads(). In torch 2.13
-# that path fails on dynamic shapes, so flip does not offer it one.
-ops.flip.op_overloads = lambda: [ops.flip.default]  # type: ignore[method-assign]

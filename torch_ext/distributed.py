@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,13 +11,14 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
 from ._library import ops
-from ._operators import TABLE, Arguments, Operator
+from ._operators import OVERLOADS, Arguments, Operator
 
 __all__: list[str] = []
 
 # A way to run on local tensors: the placement of every result, and that of each tensor argument.
 _Way = tuple[Placement, dict[str, Placement]]
 _PER_SAMPLE = ("mask", "lengths")
+_PER_CHANNEL = ("mean", "std")
 
 
 def _tensors(arguments: Arguments) -> dict[str, DTensor]:
@@ -34,13 +34,8 @@ def _ways_that_keep_the_shape(arguments: Arguments, mixed: int | list[int]) -> I
     rank = arguments["self"].ndim
     for dim in set(range(rank)) - _named_dims(mixed, rank):
         per_sample = Shard(0) if dim == arguments.get("batch_dim", 0) % rank else Replicate()
-        yield (
-            Shard(dim),
-            {
-                name: per_sample if name in _PER_SAMPLE else Shard(dim)
-                for name in _tensors(arguments)
-            },
-        )
+        others = dict.fromkeys(_PER_SAMPLE, per_sample) | dict.fromkeys(_PER_CHANNEL, Replicate())
+        yield Shard(dim), {name: others.get(name, Shard(dim)) for name in _tensors(arguments)}
 
 
 def _every_shard_has_elements(size: int, mesh_shape: tuple[int, ...]) -> bool:
@@ -93,7 +88,7 @@ def _ways_to_pair_rows(arguments: Arguments) -> Iterator[_Way]:
 def _as_dtensor(op: Any, name: str, tensor: Tensor, mesh: DeviceMesh) -> DTensor:
     if isinstance(tensor, DTensor) and tensor.device_mesh == mesh:
         return tensor
-    if isinstance(tensor, DTensor) or (tensor.ndim > 0 and name not in _PER_SAMPLE):
+    if isinstance(tensor, DTensor) or (tensor.ndim > 0 and name not in _PER_SAMPLE + _PER_CHANNEL):
         raise RuntimeError(f"{op.name()}: {name} must be a DTensor on the same mesh as the others")
     return DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
 
@@ -220,10 +215,14 @@ def _all_finite(op: Any, args: tuple[Any, ...], kwargs: Arguments) -> DTensor:
     return _from_part(votes.bool(), whole, mesh, replicated)
 
 
-# Handlers, because register_sharding never redistributes a keyword argument such as `weight`,
-# leaves lists of dims out of its cache key, and cannot write in place along a sharded dim.
-for _name, _row in TABLE.items():
-    _handler: Any = _all_finite if _name == "all_finite" else partial(_run, _row)
-    for _overload in getattr(ops, _name).overloads():
-        _op = getattr(getattr(ops, _name), _overload)
-        DTensor._op_dispatcher._custom_op_handlers[_op] = _handler
+def _dispatch(_cls: object, op: Any, _types: object, args: Any, kwargs: Arguments) -> Any:
+    row = OVERLOADS[op]
+    return (
+        _all_finite(op, args, kwargs) if row.name == "all_finite" else _run(row, op, args, kwargs)
+    )
+
+
+# Not register_sharding, which never redistributes a keyword argument such as `weight`, leaves lists
+# of dims out of its cache key, and cannot write in place along a sharded dim.
+for _op in OVERLOADS:
+    torch.library.register_torch_dispatch(_op, DTensor, _dispatch)
