@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(mylib VERSION 0.1.0 LANGUAGES CXX)
+project(mylib VERSION 0.2.0 LANGUAGES CXX)
 
 option(MYLIB_TORCH "Build the operators; OFF leaves the layers that need no LibTorch" ON)
 option(MYLIB_TESTS "Build the GoogleTest suite" OFF)
 option(MYLIB_WERROR "Treat warnings as errors" OFF)
 option(MYLIB_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(MYLIB_SANITIZE_THREADS "Build with ThreadSanitizer, and a backend that it can follow" OFF)
+set(MYLIB_TBB_LICENCES "" CACHE STRING "The licence files of a oneTBB that is to go into the package")
 set(MYLIB_ONLY_ISA "" CACHE STRING "Private: the one instruction set of a test build, on x86-64")
 # torch's wheels run on libgomp. Clang would bring libomp, a second pool spinning against the first.
 string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID}" GNU is_gcc)
@@ -45,7 +46,14 @@ endif()
 
 include(cmake/MylibKernels.cmake)
 set(TBB_FIND_RELEASE_ONLY ON)
-find_package(TBB 2021 REQUIRED COMPONENTS tbb)
+find_package(TBB 2021 QUIET COMPONENTS tbb)
+if(NOT TBB_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  message(FATAL_ERROR "oneTBB 2021 or later is missing. An isolated build fetches it, so run the "
+                      "same command without --no-build-isolation.")
+elseif(NOT TBB_FOUND)
+  message(FATAL_ERROR "oneTBB 2021 or later is missing. Install your system's, which in Debian is "
+                      "libtbb-dev.")
+endif()
 find_package(Threads REQUIRED)
 if(MYLIB_OPENMP)
   find_package(OpenMP)
@@ -113,7 +121,10 @@ if(MYLIB_TORCH)
   file(GLOB_RECURSE torch_sources CONFIGURE_DEPENDS ${src}/ops/*.cpp ${src}/override/*.cpp)
   add_library(mylib SHARED ${torch_sources})
   target_include_directories(mylib PUBLIC csrc)
-  target_include_directories(mylib SYSTEM PRIVATE csrc/shims)
+  file(STRINGS "${MYLIB_TORCH_ROOT}/include/ATen/functorch/Interpreter.h" wants_json REGEX "<nlohmann/")
+  if(wants_json AND NOT EXISTS "${MYLIB_TORCH_ROOT}/include/nlohmann/json.hpp")
+    target_include_directories(mylib SYSTEM PRIVATE csrc/shims)
+  endif()
   target_link_libraries(mylib PUBLIC mylib::torch PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,mylib_engine>)
   target_precompile_headers(mylib PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h> <torch/library.h>)
   set_target_properties(mylib PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
@@ -122,11 +133,20 @@ if(MYLIB_TORCH)
   set_target_properties(mylib PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../torch/lib"
                         BUILD_WITH_INSTALL_RPATH ON)
 
-  # The prefix is the Python package. oneTBB goes with it, since pip's build environment vanishes.
+  # The prefix is the Python package. A wheel's oneTBB goes with it, since a build environment
+  # vanishes. The system's stays where it is.
   install(TARGETS mylib LIBRARY DESTINATION lib)
   get_target_property(tbb_library TBB::tbb LOCATION)
   file(REAL_PATH "${tbb_library}" tbb_library)
-  install(FILES "${tbb_library}" DESTINATION lib RENAME libtbb.so.12)
+  if(MYLIB_TBB_LICENCES)
+    install(FILES "${tbb_library}" DESTINATION lib RENAME libtbb.so.12)
+    install(FILES ${MYLIB_TBB_LICENCES} DESTINATION lib/licenses/oneTBB)
+  else()
+    cmake_path(GET tbb_library PARENT_PATH tbb_folder)
+    if(NOT tbb_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+      set_property(TARGET mylib APPEND PROPERTY INSTALL_RPATH "${tbb_folder}")
+    endif()
+  endif()
   # docs/extending.md says which of these are public. The others are included by those.
   foreach(header kernels/define_reduction.h ops/map_reduce.h override/override.h
           parallel/hints.h parallel/parallel.h parallel/range.h parallel/runtime.h

@@ -18,8 +18,9 @@ foreach(_unset "" "--unset=PYTHONPATH;--unset=PYTHONNOUSERSITE")
   endif()
 endforeach()
 if(_failed)
-  message(FATAL_ERROR "${Python_EXECUTABLE} cannot import torch. Install torch first, or, if it is "
-                      "installed, pass --no-build-isolation to pip.\n${_complaint}")
+  message(FATAL_ERROR "${Python_EXECUTABLE} cannot import torch. Activate an environment that has "
+                      "torch, or install torch in this one, and run the same command again.\n"
+                      "${_complaint}")
 endif()
 list(POP_FRONT _answer MYLIB_TORCH_ROOT MYLIB_TORCH_VERSION _cxx11_abi)
 if(MYLIB_TORCH_VERSION VERSION_LESS 2.13)

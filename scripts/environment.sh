@@ -26,7 +26,7 @@ apt_install() {
 
 # install_project <extras>: builds in build/, so that a second run compiles only what has changed.
 install_project() {
-  python -c 'import torch' 2>/dev/null || pip_install torch==2.13.0
+  python -c 'import torch' 2>/dev/null || python -m pip install torch==2.13.0
   pip_install 'setuptools>=70.1' cmake ninja
   if [[ $(uname -m) == x86_64 ]]; then
     pip_install tbb-devel
@@ -34,7 +34,13 @@ install_project() {
     apt_install /usr/include/oneapi/tbb.h libtbb-dev
   fi
   echo "Building torch_ext; the first time takes a few minutes"
-  TORCH_EXT_BUILD_DIR=$root/build/release pip_install --no-build-isolation --editable "$root[$1]"
+  # Of all that pip has to say, show the compiler's progress. After a failure, show the rest.
+  local log=$root/build/install.log
+  mkdir -p "$root/build"
+  TORCH_EXT_BUILD_DIR=$root/build/release python -m pip install --verbose --no-build-isolation \
+    --editable "$root[$1]" 2>&1 | tee "$log" |
+    sed -unE 's|^ *(\[[0-9]+/[0-9]+\]) .*/([^/ ]+)$|  \1 \2|p; /^Installing collected/p' ||
+    { cat "$log" >&2; return 1; }
 }
 
 # Adds the test tools, and builds with the CMake options in `checked`. Set MYLIB_GOOGLETEST to use a
