@@ -46,6 +46,7 @@ def ratios(call: Call, x: Tensor) -> str:
 
 def main() -> None:
     torch.set_num_threads(1)
+    torch_ext.enable("memory")  # Nobody pays for page faults.
     names = (str(dtype).removeprefix("torch.") for dtype in DTYPES)
     table = new_table(f"Time over a clone's; speed-up. On {torch_ext.get_isa()}", "case", *names)
     for name, shape, call in cases():

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from matplotlib.figure import Figure
 
+import torch_ext
 from torch_ext._bench.accuracy import ulps
 from torch_ext._bench.cases import Case
 from torch_ext._bench.measure import limit_of
@@ -47,7 +48,10 @@ def over_limit(case: Case, with_stock: bool) -> dict[str, float]:
     }
     if with_stock:
         torch.testing.assert_close(*(c.result() for c in contenders.values()), rtol=0.02, atol=0.02)
-    times = race(contenders | {"limit": limit_of(operator, inputs, contenders["ours"].result())})
+    times = race(
+        contenders
+        | {"limit": limit_of(operator, inputs, list(case.dims), contenders["ours"].result())}
+    )
     return {name: Ratio.of(times[name], times["limit"]).median for name in calls}
 
 
@@ -95,6 +99,7 @@ def plot_errors(file: Path) -> None:
 
 
 if __name__ == "__main__":
+    torch_ext.enable("memory")  # Nobody pays for page faults.
     folder = Path(*sys.argv[1:2])
     plot_errors(folder / "errors.png")
     plot_sizes(folder / "sizes.png")

@@ -1,8 +1,6 @@
-"""Unedited programs: stock, the override, and the usual advice on memory. Arguments: [NAME ...]
+"""Unedited programs with and without the override. Each side has a process, and they take turns."""
 
-Each side has a process of its own, and they take turns. Needs jemalloc (libjemalloc2 in Debian).
-"""
-
+import argparse
 import ctypes.util
 import importlib
 import os
@@ -24,7 +22,7 @@ from rich.console import Console
 from torch_ext._bench.tables import new_table
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 
-JEMALLOC = {"LD_PRELOAD": ctypes.util.find_library("jemalloc") or sys.exit(__doc__)}
+JEMALLOC = {"LD_PRELOAD": ctypes.util.find_library("jemalloc") or ""}
 # What torch.backends.xeon.run_cpu sets, and that no page ever goes back: jemalloc at its fastest.
 TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,dirty_decay_ms:-1"
 # Arguments of python, and variables.
@@ -36,7 +34,7 @@ SIDES: dict[str, tuple[list[str], dict[str, str]]] = {
     "jemalloc": ([], JEMALLOC),
     "tuned": ([], JEMALLOC | {"MALLOC_CONF": TUNING}),
 }
-RIVALS = ["ours", "THP", "jemalloc", "tuned"]
+PEERS = ["THP", "jemalloc", "tuned"]
 
 
 class Side:
@@ -82,28 +80,66 @@ def after_a_pause() -> Iterator[None]:
     yield
 
 
-def contest(program: list[str]) -> Result:
+def contest(program: list[str], rivals: list[str]) -> Result:
     with ExitStack() as stack:
-        sides = {name: Side(stack, name, program) for name in SIDES}
+        sides = {name: Side(stack, name, program) for name in ("stock", "kernels", *rivals)}
         answers = {name: side.reply() for name, side in sides.items()}
         # The tolerance is for stock's error in long sums.
         torch.testing.assert_close(answers["ours"], answers["stock"], rtol=2e-3, atol=1e-4)
         times = race({name: Contender(side.run, after_a_pause) for name, side in sides.items()})
-        peaks = {name: sides[name].peak_memory() / sides["stock"].peak_memory() for name in RIVALS}
+        peaks = {name: sides[name].peak_memory() / sides["stock"].peak_memory() for name in rivals}
     pairs = {"kernels": ("stock", "kernels"), "memory": ("kernels", "ours")}
-    pairs |= {name: ("stock", name) for name in RIVALS}
+    pairs |= {name: ("stock", name) for name in rivals}
     speed_ups = {key: Ratio.of(times[a], times[b]).median for key, (a, b) in pairs.items()}
-    print(f"{program[1]}: stock takes {format_seconds(median(times['stock']))}", flush=True)
+    before, after = (format_seconds(median(times[name])) for name in ("stock", "ours"))
+    print(f"{program[1]}: {before} with stock, {after} with torch_ext", flush=True)
     return Result(speed_ups, peaks)
 
 
-def main() -> None:
-    modules = [module.name for module in pkgutil.iter_modules(programs.__path__, "programs.")]
-    modules.remove("programs.__main__")
-    known = {p.__name__: m for m in modules for p in importlib.import_module(m).PROGRAMS}
-    if unknown := set(sys.argv[1:]) - set(known):
+def find_programs(names: list[str]) -> dict[str, str]:
+    """The module of each, or of all. Imports no library that they can do without."""
+    known: dict[str, str] = {}
+    for module in pkgutil.iter_modules(programs.__path__, "programs."):
+        if module.name != "programs.__main__" and not (names and set(names) <= set(known)):
+            known |= {
+                p.__name__: module.name for p in importlib.import_module(module.name).PROGRAMS
+            }
+    if unknown := set(names) - set(known):
         sys.exit(f"There is no {', '.join(unknown)}; choose from {', '.join(known)}")
-    results = {name: contest([known[name], name]) for name in sys.argv[1:] or known}
+    return {name: known[name] for name in names or known}
+
+
+def plot(results: dict[str, Result], file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from torch_ext._bench.plot import OURS
+
+    names = sorted(results, key=lambda name: -results[name].speed_ups["ours"])
+    gains = [results[name].speed_ups["ours"] for name in names]
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.bar(names, [gain - 1 for gain in gains], bottom=1, color=OURS)
+    axes.bar_label(bars, [f"{gain:.1f}" for gain in gains], fontsize=8)
+    mean = geometric_mean(gains)
+    axes.axhline(mean, color="black", linewidth=0.8, label=f"geometric mean, {mean:.1f}")
+    axes.set(yscale="log", ylabel="times as fast with enable()", xmargin=0.01)
+    axes.set_yticks(ticks := [1, 2, 5, 10, 20], map(str, ticks))
+    axes.set_xticks(names, names, rotation=40, ha="right", fontsize=8)
+    axes.legend(frameon=False)
+    figure.savefig(file, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all of programs/")
+    parser.add_argument("--peers", action="store_true", help="also time huge pages and jemalloc")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speed-ups")
+    options = parser.parse_args()
+    if options.peers and not JEMALLOC["LD_PRELOAD"]:
+        parser.error("--peers needs jemalloc, which in Debian is libjemalloc2")
+    rivals = ["ours", *PEERS * options.peers]
+    found = find_programs(options.names)
+    results = {name: contest([module, name], rivals) for name, module in found.items()}
 
     for title, rows in {
         "Speed-up": {name: result.speed_ups for name, result in results.items()},
@@ -116,6 +152,8 @@ def main() -> None:
         means = (geometric_mean(row[column] for row in rows.values()) for column in columns)
         table.add_row("geometric mean", *(f"{mean:.2f}" for mean in means))
         Console(width=100).print(table)
+    if options.plot:
+        plot(results, options.plot)
 
 
 if __name__ == "__main__":

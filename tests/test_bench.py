@@ -2,17 +2,19 @@ import argparse
 import json
 import math
 import random
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 
 import pytest
 import torch
 from support import ROOT
 
 from torch_ext._bench import accuracy, command, timing
-from torch_ext._bench.cases import LAYOUTS, Case
+from torch_ext._bench.cases import LAYOUTS, STANDARD, Case
 from torch_ext._bench.measure import measure
 from torch_ext._bench.operators import OPERATORS
 from torch_ext._bench.report import Report
+from torch_ext._operators import TABLE
 
 
 @pytest.fixture(autouse=True)
@@ -95,11 +97,54 @@ def test_a_users_own_case_goes_to_json_and_back(tmp_path, capsys):
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
-def test_results_saved_by_a_release_still_load_whole(tmp_path):
-    released = ROOT / "tests/fixtures/bench_v1.json"
+@pytest.mark.parametrize("name", ["bench_v1.json", "0.2.0/bench_v1.json"])
+def test_results_saved_by_a_release_still_load_whole(name, tmp_path):
+    released = ROOT / "tests/fixtures" / name
     Report.load(released).save(tmp_path / "again.json")
     again, before = (json.loads(f.read_text()) for f in (tmp_path / "again.json", released))
     assert (again["rows"], again["machine"]) == (before["rows"], before["machine"])
+
+
+def test_the_standard_run_has_every_operator_that_has_kernels_of_its_own():
+    namesakes = {"hflip", "hflip_", "vflip", "vflip_", "argmin", "amin", "amax", "std_mean"}
+    assert set(TABLE) - {case.operator for case in STANDARD} == namesakes | {"squared_distance"}
+
+
+def changed_file(folder, path, value):
+    """The released file, with another value at a path such as "rows.0.case"."""
+    saved = json.loads((ROOT / "tests/fixtures/bench_v1.json").read_text())
+    *parents, last = (int(key) if key.isdigit() else key for key in path.split("."))
+    reduce(getitem, parents, saved)[last] = value
+    (folder / "changed.json").write_text(json.dumps(saved))
+    return folder / "changed.json"
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "field"),
+    [
+        ("format_version", 2, "format_version is 2"),
+        ("format_version", "1", "$.format_version"),
+        ("machine", None, "$.machine"),
+        ("rows", [], "$.rows"),
+        ("rows.1", {}, "missing required field `case` - at `$.rows[1]`"),
+        ("rows.0.threads", "2", "$.rows[0].threads"),
+        ("rows.0.case.operator", "flop", "'flop' - at `$.rows[0].case.operator`"),
+        ("rows.0.case.dtype", "float", "$.rows[0].case.dtype"),
+        ("rows.0.ours", {}, "$.rows[0].ours"),
+        ("rows.0.stock", [1.0], "$.rows[0].stock"),
+        *(("rows.1.limit.3", bad, "$.rows[1].limit[3]") for bad in (None, "1", 0, math.nan)),
+    ],
+)
+def test_a_damaged_file_names_its_field(path, value, field, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        bench("--load", changed_file(tmp_path, path, value))
+    assert field in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("path", ["note", "rows.0.note", "rows.0.case.note", "rows.1.stock_ulps"])
+def test_an_extra_key_or_a_boundless_error_loads(path, tmp_path, capsys):
+    bench("--load", changed_file(tmp_path, path, math.inf))
+    assert "flip f32 64x100" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import torch
 from torch import Tensor
@@ -20,15 +21,21 @@ DTYPES = {
     "float64": "f64",
 }
 LAYOUTS = ("contiguous", "channels_last", "transposed", "cropped", "strided")
+if TYPE_CHECKING:
+    OperatorName = str
+    DTypeName = str
+    LayoutName = str
+else:  # What a saved file is held to.
+    OperatorName, DTypeName, LayoutName = (Literal[tuple(x)] for x in (OPERATORS, DTYPES, LAYOUTS))
 
 
 @dataclass(frozen=True)
 class Case:
-    operator: str
+    operator: OperatorName
     shape: tuple[int, ...]
     dims: tuple[int, ...]
-    dtype: str = "float32"
-    layout: str = "contiguous"
+    dtype: DTypeName = "float32"
+    layout: LayoutName = "contiguous"
 
     def __str__(self) -> str:
         words = [self.operator, DTYPES[self.dtype], "x".join(map(str, self.shape))]
@@ -106,7 +113,9 @@ STANDARD = [
     Case("logsumexp", (64, 32000), (1,)),
     Case("all_finite", (60, 200, 170), ()),
     Case("topk", (64, 32000), (1,)),
+    Case("topk", (2000000,), (0,)),
     Case("quantile", (500, 1000), (1,)),
+    Case("quantile", (500000,), (0,)),
     Case("dot", (5000, 384), (1,)),
     Case("dot", (5000, 768), (1,), "int8"),
     Case("distance", (5000, 384), (1,), "float16"),
@@ -115,4 +124,9 @@ STANDARD = [
     Case("mse", (8, 3, 250, 250), (), layout="cropped"),
     Case("mse", (1080, 1920, 3), (), "uint8"),
     Case("mae", (2000, 1000), (), "float16"),
+    Case("cdist", (10000, 3), (1,)),
+    Case("cdist", (5000, 128), (1,)),
+    Case("knn", (10000, 3), (1,)),
+    Case("knn", (5000, 128), (1,)),
+    Case("knn", (5000, 384), (1,), "float16"),
 ]

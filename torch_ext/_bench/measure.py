@@ -6,30 +6,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from msgspec import Meta
 from torch import Tensor
 
 from .. import _settings
-from .._operators import Operator
+from .._operators import Operator, pair_sides
 from .._override import override
 from .accuracy import check, in_float64, ulps
 from .cases import Case
 from .operators import OPERATORS
-from .timing import Contender, Ratio, race
+from .timing import ROUNDS, Contender, Ratio, race
+
+# One for each round. The bounds keep the ratios of a saved file finite.
+Seconds = Annotated[
+    list[Annotated[float, Meta(ge=1e-12, le=1e12)]], Meta(min_length=ROUNDS, max_length=ROUNDS)
+]
 
 
 @dataclass(frozen=True)
 class Row:
-    """Times are in seconds, one for each round."""
-
     case: Case
     threads: int
     isa: str
-    ours: dict[str, list[float]]  # By backend.
-    stock: list[float]
-    limit: list[float]
+    ours: Annotated[dict[str, Seconds], Meta(min_length=1)]  # By backend.
+    stock: Seconds
+    limit: Seconds
     our_ulps: float | None
     stock_ulps: float | None
 
@@ -73,14 +77,21 @@ def alone_on(backend: str) -> Iterator[None]:
         yield
 
 
-def limit_of(operator: Operator, inputs: Sequence[Tensor], result: Any) -> Contender:
-    """A clone of the result, or stock's float32 sum over as many bytes as the inputs have."""
+def limit_of(
+    operator: Operator, inputs: Sequence[Tensor], dims: list[int], result: Any
+) -> Contender:
+    """Stock's simplest operator that moves the same memory, or does as many products."""
     if operator.limit == "read":
         return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
+    if operator.limit == "product":
+        a, b = (x.float().contiguous() for x in pair_sides(inputs[0], dims))
+        return Contender(partial(torch.matmul, a, b.mT))
+    if operator.name.endswith("_"):  # In place, it touches half the memory of a clone.
+        return Contender(torch.ones(result.nbytes // 4).neg_)
     return Contender((inputs[0] if inputs[0].dtype == result.dtype else result).clone)
 
 
-@override(only=[])  # Stock must be stock.
+@override(only="memory")  # Stock keeps its kernels, and nobody pays for page faults.
 def measure(case: Case, backends: Sequence[str]) -> Row:
     """Runs at the current thread count and instruction set."""
     operator, dims = OPERATORS[case.operator], list(case.dims)
@@ -102,9 +113,8 @@ def measure(case: Case, backends: Sequence[str]) -> Row:
             result = once(operator.ours)
         check(str(case), result, reference, exact=not operator.rounds)
     errors = [ulps(x, reference) if operator.rounds else 0.0 for x in (result, stock_result)]
-    times = race(
-        contenders | {"stock": Contender(stock), "limit": limit_of(operator, inputs, result)}
-    )
+    limit = limit_of(operator, inputs, dims, result)
+    times = race(contenders | {"stock": Contender(stock), "limit": limit})
     stock_times, limit_times = times.pop("stock"), times.pop("limit")
     return Row(
         case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors

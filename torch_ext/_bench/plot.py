@@ -25,7 +25,11 @@ def plot(report: Report, file: Path) -> None:
     axes.scatter(stock, places, color=STOCK, marker="s", s=22, label="stock ATen")
     axes.scatter(ours, places, color=OURS, s=26, label="torch_ext")
     axes.set_yticks(places, labels, fontsize=8)
-    axes.set(xscale="log", ylim=(len(rows), -1), xlabel="time over that of one copy or one read")
+    axes.set(
+        xscale="log",
+        ylim=(len(rows), -1),
+        xlabel="time over that of one copy, one read or one matrix product",
+    )
     axes.xaxis.set_major_formatter(FormatStrFormatter("%gx"))
     axes.grid(axis="x", alpha=0.3)
     axes.legend(loc="upper right")

@@ -3,8 +3,10 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
-from .cases import Case
+import msgspec
+
 from .measure import Row
 
 # Users keep these files. A change of format needs a new number, and `load` must still read the old.
@@ -12,9 +14,14 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
+class _Header:
+    format_version: int
+
+
+@dataclass(frozen=True)
 class Report:
     machine: dict[str, str]
-    rows: list[Row]
+    rows: Annotated[list[Row], msgspec.Meta(min_length=1)]
 
     def header(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.machine.items())
@@ -24,14 +31,13 @@ class Report:
 
     @classmethod
     def load(cls, file: Path) -> "Report":
+        """Keys that it does not know are left out."""
         try:
-            saved = json.loads(file.read_bytes())
-            if saved["format_version"] != FORMAT_VERSION:
-                raise ValueError(f"its format is {saved['format_version']}, from a later release")
-            rows = []
-            for row in saved["rows"]:
-                case = {k: tuple(v) if isinstance(v, list) else v for k, v in row["case"].items()}
-                rows.append(Row(**row | {"case": Case(**case)}))  # type: ignore[arg-type]
-            return cls(saved["machine"], rows)
-        except (KeyError, TypeError, ValueError) as error:
+            saved = json.loads(file.read_bytes())  # msgspec would refuse an error of Infinity.
+            if (version := msgspec.convert(saved, _Header).format_version) != FORMAT_VERSION:
+                raise ValueError(
+                    f"its format_version is {version}, but we know only {FORMAT_VERSION}"
+                )
+            return msgspec.convert(saved, cls)
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise ValueError(f"cannot read {file} as benchmark results: {error}") from error
