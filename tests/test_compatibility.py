@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from support import ROOT
+from support import ROOT, schemas
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -19,16 +19,27 @@ def saved_model_in_stock_terms(x):
     return torch.stack(parts)
 
 
-def test_the_schemas_are_the_released_ones():
-    schemas = {str(s) for s in torch._C._jit_get_all_schemas() if s.name.startswith("mylib::")}
-    assert schemas == set((FIXTURES / "schemas.txt").read_text().splitlines())
+@pytest.mark.parametrize("release", ["", "0.2.0"])
+def test_the_released_schemas_stay(release):
+    assert schemas() >= set((FIXTURES / release / "schemas.txt").read_text().splitlines())
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_saved_models_still_load_and_run():
+def test_models_saved_by_the_first_release_still_load_and_run():
     x = torch.rand(3, 4)
     for model in (
         torch.jit.load(FIXTURES / "model.pt"),
         torch.export.load(FIXTURES / "model.pt2").module(),
     ):
         torch.testing.assert_close(model(x), saved_model_in_stock_terms(x))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_models_saved_by_later_releases_still_load_and_run(release):
+    """The expected results are those of stock's formulas."""
+    folder = FIXTURES / release
+    scripted = torch.jit.load(folder / "model.pt")
+    for model in (lambda x: scripted(*x), torch.export.load(folder / "model.pt2").module()):
+        inputs, expected = torch.load(folder / "case.pt")
+        torch.testing.assert_close(model(inputs), expected)
