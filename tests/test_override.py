@@ -125,6 +125,19 @@ def test_modes_and_torchscript(mode):
             assert_close(ours, stock)
 
 
+def test_a_subclass_that_reaches_the_cpu_kernel_is_taken_and_keeps_its_type():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = torch.rand(3, 4)
+    for given in (torch.nn.Parameter(x), x.as_subclass(Tagged)):
+        expected = given.flip(0).var(1)
+        with torch_ext.override(), takes("flip", "var"):
+            result = given.flip(0).var(1)
+        assert type(result) is type(expected)
+        assert_close(result, expected)
+
+
 def test_backward_passes_are_taken_too():
     y = torch.rand(5, requires_grad=True).flip(0).sum()
     with torch_ext.override(), takes("flip"):
