@@ -26,7 +26,6 @@ CASES = [
     Case("logsumexp", (100, 1000), (1,)),
     Case("logsumexp", (100, 1000), (1,), "float64"),
     Case("cdist", (2000, 256), (1,)),
-    Case("knn", (300, 512), (1,)),
     Case("knn", (16, 3), (1,)),
     *(Case(name, (300000, 3), (1,)) for name in ROWS_OF_THREE),
     Case("var", (50000, 20), (1,)),
@@ -59,9 +58,9 @@ def other_calls() -> Iterator[tuple[str, Call, Call, Call]]:
     yield "histc, overridden", overridden(x.histc), x.histc, x.sum
     labels = torch.randint(256, (x.nbytes,), dtype=torch.uint8)
     yield "bincount of uint8, overridden", overridden(labels.bincount), labels.bincount, x.sum
-    same = torch.ones(5000, 128)
-    searches = (partial(f, same[:128], same) for f in (partial(torch_ext.knn, k=10), knn_by_stock))
-    yield "knn where every row ties", next(searches), next(searches), partial(same[:128].mm, same.T)
+    queries, same = torch.randn(128, 128), torch.ones(5000, 128)
+    searches = (partial(f, queries, same) for f in (partial(torch_ext.knn, k=10), knn_by_stock))
+    yield "knn where every row ties", next(searches), next(searches), partial(queries.mm, same.T)
     rows = torch.randn(2000, 256, requires_grad=True)
     passes = (partial(with_gradient, f, rows) for f in (torch_ext.cdist, torch.cdist))
     yield "cdist with its gradient", next(passes), next(passes), partial(rows[:128].mm, rows.T)
