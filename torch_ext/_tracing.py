@@ -6,6 +6,7 @@ eager code.
 
 import math
 import sys
+import threading
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from ._library import BUILD_STAMP, ops
 from ._operators import OVERLOADS
 
 _CACHE_TAG = f"[torch_ext {BUILD_STAMP}]"
+_ONE_THREAD = threading.Lock()  # A second registration would raise.
 
 
 def _finite(name: str, value: object) -> object:
@@ -52,7 +54,8 @@ def _watch_graphs() -> None:
 
 def _run_on_fake_tensors(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """Compilers and exporters do so before they look in a cache or build their final graph."""
-    _watch_graphs()
+    with _ONE_THREAD:
+        _watch_graphs()
     # A cached graph holds our strides and derivatives, but its key has only our names.
     if _CACHE_TAG not in torch.compiler.config.cache_key_tag:
         torch.compiler.config.cache_key_tag += _CACHE_TAG
