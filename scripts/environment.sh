@@ -50,7 +50,9 @@ install_checked_project() {
   apt_install "$googletest/CMakeLists.txt" googletest
   checked=(-DMYLIB_WERROR=ON -DMYLIB_TESTS=ON "-DMYLIB_GOOGLETEST=$googletest" -Wno-deprecated)
   CMAKE_ARGS="${checked[*]}" install_project test
-  checked+=("-D$(grep '^TBB_DIR:' "$root/build/release/CMakeCache.txt")")  # For further build trees.
+  # Further build trees get the same oneTBB.
+  mapfile -t -O "${#checked[@]}" checked \
+    < <(sed -nE 's/^(TBB_DIR|MYLIB_TBB_LICENCES):/-D&/p' "$root/build/release/CMakeCache.txt")
 }
 
 # configure_sanitized <folder> <CMake option>...: makes two build trees, and lists them in
