@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 from samples import Model, as_tuple, layouts
-from support import operators_run, run_code
-from table import SAMPLES, each_sample
+from support import operators_run, ops, run_code
+from table import SAMPLES
 from torch.testing import assert_close
 
 import torch_ext as te
@@ -99,16 +99,20 @@ def test_decompositions_leave_no_operator_of_ours(with_core):
     assert_close(program.module()(inputs), model(inputs))
 
 
-@each_sample
+@pytest.mark.parametrize("sample", [s for s in SAMPLES if not s.in_place], ids=lambda s: s.name)
 def test_a_decomposition_has_the_kernels_strides(sample):
     """A view that follows it in a graph depends on them."""
     first, *rest = sample.inputs()
     for x in layouts(first):
-        results = (
-            sample.ours(x, *rest, op=op) for op in (None, te.decompositions().get(sample.op))
-        )
+        results = (sample.ours(x, *rest, op=op) for op in (None, te.decompositions()[sample.op]))
         for ours, decomposed in zip(*map(as_tuple, results), strict=True):
             assert ours.squeeze().stride() == decomposed.squeeze().stride()
+
+
+def test_a_decomposition_rounds_a_list_as_the_kernel_does():
+    op, x = ops.mirror_normalize.default, torch.rand(1, 2, 3, 4)
+    arguments = x, [0.1, 1e39], [0.3]
+    assert torch.equal(te.decompositions()[op](*arguments), op(*arguments))
 
 
 def test_a_decomposed_model_runs_without_the_library(tmp_path):

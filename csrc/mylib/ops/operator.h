@@ -81,8 +81,8 @@ class Operator {
   void check_distinct_elements(const loop::Footprint& target, const char* argument) const;
 
  protected:
-  // It is also what exporters trace, so its sizes may be symbolic. It writes to no tensor but that
-  // of `written()`, as ATen's `number - tensor` would, and its results have the strides of `run`'s.
+  // Exporters trace it, so sizes may be symbolic, and results must have the strides of `run`'s. It
+  // may write only to `written()`. That rules out `number - tensor`, which ATen does in place.
   virtual Results decompose(const Call& call) const = 0;
 
  private:

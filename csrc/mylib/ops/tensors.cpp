@@ -5,6 +5,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/empty_strided.h>
+#include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
@@ -92,6 +93,17 @@ at::Tensor dense_in_order(const at::Tensor& values, at::IntArrayRef order) {
 
 at::Tensor laid_out_like(const at::Tensor& result, const at::Tensor& values) {
   return dense_in_order(values.to(result.scalar_type()), memory_order(result));
+}
+
+at::Tensor traceable_list(const at::Tensor& sibling, at::ArrayRef<double> values,
+                          at::ScalarType dtype) {
+  std::vector<at::Tensor> each{sibling.new_zeros({}, dtype)};  // There must be one to stack.
+  for (const double value : values) {
+    // new_full would refuse a value that rounds to infinity.
+    each.push_back(
+        sibling.new_full({}, dtype == at::kFloat ? static_cast<float>(value) : value, dtype));
+  }
+  return at::stack(each).slice(0, 1);
 }
 
 at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {

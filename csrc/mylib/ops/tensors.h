@@ -25,6 +25,9 @@ at::DimVector memory_order(const at::Tensor& tensor);
 // dtype and the order of a `result` that was not computed. Neither copies what is right already.
 at::Tensor dense_in_order(const at::Tensor& values, at::IntArrayRef order);
 at::Tensor laid_out_like(const at::Tensor& result, const at::Tensor& values);
+// A 1-D tensor on the sibling's device, made by operators alone, so that a tracer can record it.
+at::Tensor traceable_list(const at::Tensor& sibling, at::ArrayRef<double> values,
+                          at::ScalarType dtype);
 
 // A bool result for an elementwise operator on CPU tensors, with the sizes and strides that ATen
 // would give it. The second input may be undefined.

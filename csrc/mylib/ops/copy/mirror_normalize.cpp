@@ -2,7 +2,6 @@
 
 #include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 
 #include "mylib/ops/copy/batch.h"
@@ -39,11 +38,7 @@ class PerChannel {
   at::Tensor beside(const Call& call, const at::Tensor& x) const {
     if ((call.*tensor_).defined())
       return aligned_with((call.*tensor_).flatten().to(x.scalar_type()), x, 1);
-    std::vector<at::Tensor> each{x.new_zeros({})};  // There must be one to stack.
-    for (const double value : values(call))
-      each.push_back(
-          x.new_full({}, x.scalar_type() == at::kFloat ? static_cast<float>(value) : value));
-    return aligned_with(at::stack(each).slice(0, 1), x, 1);
+    return aligned_with(traceable_list(x, values(call), x.scalar_type()), x, 1);
   }
 
  private:

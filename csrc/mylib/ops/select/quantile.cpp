@@ -117,12 +117,10 @@ class Taps {
 
  private:
   at::Tensor position_in(const at::Tensor& rows) const {
-    const auto real = rows.options().dtype(rows.is_mps() ? at::kFloat : at::kDouble);
-    std::vector<at::Tensor> each{rows.new_zeros({}, real)};  // There must be one to stack.
-    for (const double q : call_.q) each.push_back(rows.new_full({}, q, real));
+    const at::ScalarType real = rows.is_mps() ? at::kFloat : at::kDouble;
     const at::Tensor nans = rows.isnan().sum(-1, true);
     const at::Tensor numbers = at::rsub(nans, call_.shape.count()).to(real);
-    const at::Tensor position = at::stack(each).slice(0, 1) * (numbers - 1).clamp_min(0);
+    const at::Tensor position = traceable_list(rows, call_.q, real) * (numbers - 1).clamp_min(0);
     return call_.ignore_nan ? position : at::where(nans > 0, numbers, position);
   }
 
