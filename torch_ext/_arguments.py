@@ -1,7 +1,7 @@
 """What all wrappers do with their arguments: other spellings, dims, and errors for wrong types."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from numbers import Real
 from types import NoneType, UnionType
@@ -57,8 +57,9 @@ def _found(value: object) -> str:
     return type(value).__name__ + f" of {' and '.join(inside)}" * bool(inside)
 
 
-def _wrong_type(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> str | None:
-    parameters = inspect.signature(function).parameters
+def _wrong_type(
+    parameters: Mapping[str, inspect.Parameter], args: Any, kwargs: dict[str, Any]
+) -> str | None:
     for name, value in (dict(zip(parameters, args, strict=False)) | kwargs).items():
         if name in parameters and not _fits(value, annotation := parameters[name].annotation):
             return f"{name} must be {_expected(annotation)}, got {_found(value)}"
@@ -80,7 +81,8 @@ def wrapper(function: Function) -> Function:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            if not str(error).startswith(prefix) and (wrong := _wrong_type(function, args, kwargs)):
+            is_ours = str(error).startswith(prefix)
+            if not is_ours and (wrong := _wrong_type(parameters, args, kwargs)):
                 raise WrongTypeError(prefix + wrong) from None
             raise
 

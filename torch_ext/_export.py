@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -67,6 +67,7 @@ def _extreme(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
     return op(x.float(), *args, **kwargs).to(x.dtype) if is_half else NotImplemented
 
 
+@cache
 def onnx_decompositions() -> Table:
     """The same table, with forms for what torch cannot translate to ONNX."""
     aten = torch.ops.aten
