@@ -18,11 +18,11 @@ from .._override import override
 from .accuracy import check, in_float64, ulps
 from .cases import Case
 from .operators import OPERATORS
-from .timing import ROUNDS, Contender, Ratio, race
+from .timing import Contender, Ratio, race
 
-# One for each round. The bounds keep the ratios of a saved file finite.
+# One for each round, of which a saved file of format 1 has 11. The bounds keep its ratios finite.
 Seconds = Annotated[
-    list[Annotated[float, Meta(ge=1e-12, le=1e12)]], Meta(min_length=ROUNDS, max_length=ROUNDS)
+    list[Annotated[float, Meta(ge=1e-12, le=1e12)]], Meta(min_length=11, max_length=11)
 ]
 
 
