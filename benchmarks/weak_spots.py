@@ -37,10 +37,6 @@ CASES = [
 ]
 
 
-def overridden(call: Call) -> Call:
-    return torch_ext.override()(call)
-
-
 def knn_by_stock(queries: Tensor, corpus: Tensor) -> object:
     return torch.cdist(queries, corpus).topk(10, largest=False)
 
@@ -49,15 +45,18 @@ def with_gradient(cdist: Callable[..., Tensor], x: Tensor) -> object:
     return torch.autograd.grad(cdist(x[:128], x).sum(), x)
 
 
-def other_calls() -> Iterator[tuple[str, Call, Call, Call]]:
-    """Those that no Case describes: a title, ours, stock's and the limit."""
+def other_calls() -> Iterator[tuple[str, Call | None, Call, Call]]:
+    """Those that no Case describes: a title, ours, stock's and the limit.
+
+    Where ours is None, it is stock's under the override.
+    """
     x = torch.rand(1000, 1000)
     for order in (3, 2.5, 1.7):
         norms = (partial(f, x, order, 1) for f in (torch_ext.vector_norm, torch.linalg.vector_norm))
         yield f"vector_norm of order {order}", next(norms), next(norms), x.sum
-    yield "histc, overridden", overridden(x.histc), x.histc, x.sum
+    yield "histc, overridden", None, x.histc, x.sum
     labels = torch.randint(256, (x.nbytes,), dtype=torch.uint8)
-    yield "bincount of uint8, overridden", overridden(labels.bincount), labels.bincount, x.sum
+    yield "bincount of uint8, overridden", None, labels.bincount, x.sum
     queries, same = torch.randn(128, 128), torch.ones(5000, 128)
     searches = (partial(f, queries, same) for f in (partial(torch_ext.knn, k=10), knn_by_stock))
     yield "knn where every row ties", next(searches), next(searches), partial(queries.mm, same.T)
@@ -73,8 +72,10 @@ def main() -> None:
     for case in CASES:
         row = measure(case, ["serial"])
         table.add_row(str(case).replace("[", r"\["), str(row.speed_up), f"{row.of_limit:.1f}")
-    for title, *calls in other_calls():
-        ours, stock, limit = race({str(i): Contender(f) for i, f in enumerate(calls)}).values()
+    for title, own, stock_call, limit_call in other_calls():
+        first = Contender(own) if own else Contender(stock_call, torch_ext.override)
+        rivals = {"stock": Contender(stock_call), "limit": Contender(limit_call)}
+        ours, stock, limit = race({"ours": first} | rivals).values()
         table.add_row(title, str(Ratio.of(stock, ours)), f"{Ratio.of(ours, limit).median:.1f}")
     Console(width=100).print(table)
 
