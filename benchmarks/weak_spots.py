@@ -23,6 +23,7 @@ CASES = [
     Case("distance", (10000, 12), (), layout="cropped"),
     Case("sum", (6, 5, 4, 3), (0, 2), layout="cropped"),
     Case("sum", (4, 4), (1,)),
+    Case("amax", (8, 1000, 500), (0,), "uint8"),
     Case("logsumexp", (100, 1000), (1,)),
     Case("logsumexp", (100, 1000), (1,), "float64"),
     Case("cdist", (2000, 256), (1,)),
