@@ -219,6 +219,20 @@ TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   EXPECT_EQ(plan({500, 14, 14}, 2).group_planes, 73);
 }
 
+TEST(ReducePlan, NoticesGapsInAnyInput) {
+  const auto has_gaps = [](size_t input, const Sizes& strides) {
+    Problem problem({4, 6}, 2, Type::kF32);
+    problem.call.inputs[input] = {problem.b.data(), Type::kF32, problem.sizes, strides, true};
+    return reduce::ReducePlan(problem.call).has_gaps;
+  };
+  for (const size_t input : {0, 1}) {
+    for (const Sizes& strides : {Sizes{6, 1}, {1, 4}, {0, 1}, {0, 0}, {1, 1}})
+      EXPECT_FALSE(has_gaps(input, strides)) << ::testing::PrintToString(strides);
+    for (const Sizes& strides : {Sizes{7, 1}, {1, 5}, {12, 2}, {2, 0}})
+      EXPECT_TRUE(has_gaps(input, strides)) << ::testing::PrintToString(strides);
+  }
+}
+
 TEST(ReducePlan, TheLastLeafAbsorbsATailTooShortForAVector) {
   const reduce::ReducePlan plan(Problem({(2 * 8192) + 15}, 1, Type::kF32).call);
   ASSERT_EQ(plan.leaves, 2);

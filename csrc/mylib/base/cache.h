@@ -15,6 +15,7 @@ inline constexpr int64_t kPrefetchDistance = 2048;
 // What suits this CPU. Distances are in bytes. None of it changes a result.
 struct Prefetching {
   int64_t ahead = kPrefetchDistance;          // In a dense stream.
+  int64_t ahead_without_gaps = 0;             // Shared by a reduction's streams, if that is more.
   int64_t ahead_of_copy = kPrefetchDistance;  // In the result of a copy.
   int64_t rows_ahead = 1536;                  // In its source, and rounded up to whole rows.
   int64_t ahead_in_planes = 512;              // In the results of a split into channels, or 0.

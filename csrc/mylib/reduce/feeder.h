@@ -49,7 +49,8 @@ class Feeder {
     block.finish = pass.finish;
     block.parameter = pass.parameter;
     const detail::Prefetching prefetching = detail::prefetching();
-    block.ahead = prefetching.ahead;
+    block.ahead =
+        std::max(prefetching.ahead, plan.has_gaps ? 0 : prefetching.ahead_without_gaps / count);
     block.bands_to_l2 = prefetching.bands_to_l2;
     block.positions = {leaf.offsets[kPosition], plan.reduced[0].stride[kPosition],
                        plan.reduced[1].stride[kPosition]};

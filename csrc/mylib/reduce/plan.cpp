@@ -127,10 +127,17 @@ ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
       dims, [](const FullDim& dim) { return dim.size * dim.stride[kPosition] > kMostPositions; });
   const bool may_leave_out = !writes_elements(problem) && !far;
   FullDims of_results;
+  for (size_t k = 0; k < kMaxInputs; ++k) {
+    int64_t elements = 1;
+    for (const FullDim& dim : dims) {
+      extents[k] += (dim.size - 1) * dim.stride[k];
+      if (dim.stride[k] != 0) elements *= dim.size;
+    }
+    has_gaps |= extents[k] / size_of(problem.inputs[k].type) >= elements;
+  }
   reduced.reserve(dims.size() + 2);
   for (size_t d = dims.size(); d-- > 0;) {
     const FullDim& dim = dims[d];
-    for (size_t k = 0; k < kMaxInputs; ++k) extents[k] += (dim.size - 1) * dim.stride[k];
     const bool left_out = may_leave_out && is_expanded(dim);
     if (contains(problem.reduced, d)) {
       (left_out ? repeats : count) *= dim.size;

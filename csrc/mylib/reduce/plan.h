@@ -49,6 +49,7 @@ struct ReducePlan {
 
   // From each input's first element to its last, in bytes.
   std::array<int64_t, kMaxInputs> extents{};
+  bool has_gaps = false;  // Whether one of those spans more elements than its input has.
 
   // Dimensions along which all inputs are expanded are left out of those. If they are reduced, each
   // element counts `repeats` times. If they are kept, their results are copies.
