@@ -5,7 +5,8 @@ namespace mylib::detail {
 // On AMD's cores, several short streams run at down to half speed unless they wait in L2. Zen 4,
 // the first with AVX-512, follows a long one by itself, and requests far ahead of it cost a fifth
 // of L3's bandwidth. Zen 3 needs those requests, and loses a tenth without them. Zen 5, the first
-// with VP2INTERSECT, gains from requests pages ahead, unless they land in the gaps of a crop.
+// with VP2INTERSECT, reads memory up to four times as fast with requests pages ahead, but L3 up to
+// a fifth slower.
 Prefetching prefetching() {
 #if defined(__x86_64__)
   if (__builtin_cpu_is("amd")) {
@@ -15,7 +16,7 @@ Prefetching prefetching() {
       zen.ahead_of_copy = kCacheLine;
       zen.rows_ahead = 512;
     }
-    if (__builtin_cpu_supports("avx512vp2intersect")) zen.ahead_without_gaps = 8192;
+    if (__builtin_cpu_supports("avx512vp2intersect")) zen.ahead_beyond_l3 = 8192;
     return zen;
   }
 #endif

@@ -49,8 +49,9 @@ class Feeder {
     block.finish = pass.finish;
     block.parameter = pass.parameter;
     const detail::Prefetching prefetching = detail::prefetching();
-    block.ahead =
-        std::max(prefetching.ahead, plan.has_gaps ? 0 : prefetching.ahead_without_gaps / count);
+    // In a crop, far requests would fetch the gaps.
+    const bool far = !plan.has_gaps && std::ranges::max(plan.extents) > detail::kFitsL3;
+    block.ahead = std::max(prefetching.ahead, far ? prefetching.ahead_beyond_l3 / count : 0);
     block.bands_to_l2 = prefetching.bands_to_l2;
     block.positions = {leaf.offsets[kPosition], plan.reduced[0].stride[kPosition],
                        plan.reduced[1].stride[kPosition]};
