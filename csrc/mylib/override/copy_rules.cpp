@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <ATen/TensorGeometry.h>
+
+#include "mylib/base/cache.h"
 #include "mylib/override/copies.h"
 
 namespace mylib::override {
@@ -89,13 +92,22 @@ bool wins_at_transposing(const Tensor& from, const CopyLoop& loop) {
           from.is_non_overlapping_and_dense());
 }
 
-// Along the first dimension, stock then copies two dense pieces. Within L2 nothing is quicker, once
-// the call is long enough to repay its start.
-bool rolls_at_full_speed(const Tensor& self) {
+// Whether stock copies long dense pieces from a near cache. Nothing is quicker, once the call is
+// long enough to repay its start.
+bool rolls_at_full_speed(const Tensor& self, int64_t dim) {
   constexpr int64_t kLeastBytes = int64_t{128} << 10;
   constexpr int64_t kMostBytes = int64_t{1} << 20;
+  constexpr int64_t kLeastRow = int64_t{2} << 10;
+  constexpr int64_t kMostRow = int64_t{32} << 10;
   const int64_t bytes = self.numel() * self.element_size();
-  return kLeastBytes <= bytes && bytes <= kMostBytes && self.is_contiguous();
+  if (bytes < kLeastBytes) return false;
+  if (dim < 0) dim += self.dim();
+  if (self.is_contiguous()) return dim == 0 && bytes <= kMostBytes;
+  // One row that is repeated stays in L1.
+  const int64_t row = bytes / self.size(0);
+  return dim <= 1 && self.stride(0) == 0 && bytes <= detail::kFitsL3 && kLeastRow <= row &&
+         row <= kMostRow &&
+         at::geometry_is_contiguous(self.sizes().slice(1), self.strides().slice(1));
 }
 
 }  // namespace
@@ -126,7 +138,7 @@ bool wins_at_roll(const Request& request) {
   const auto dims = static_cast<int64_t>(request.call.dims.size());
   // That takes us two passes, as it does stock.
   if (dims == 0 && !self.is_contiguous()) return false;
-  if (dims == 1 && request.call.dims[0] == 0 && rolls_at_full_speed(self)) return false;
+  if (dims == 1 && rolls_at_full_speed(self, request.call.dims[0])) return false;
   // Each dimension doubles the corners, and each corner takes the time and memory of a plan.
   constexpr int64_t kFewDims = 3;
   const int doublings = dims <= kFewDims ? 0 : static_cast<int>(dims);
