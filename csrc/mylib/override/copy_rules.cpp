@@ -101,7 +101,6 @@ bool rolls_at_full_speed(const Tensor& self, int64_t dim) {
   constexpr int64_t kMostRow = int64_t{32} << 10;
   const int64_t bytes = self.numel() * self.element_size();
   if (bytes < kLeastBytes) return false;
-  if (dim < 0) dim += self.dim();
   if (self.is_contiguous()) return dim == 0 && bytes <= kMostBytes;
   // One row that is repeated stays in L1.
   const int64_t row = bytes / self.size(0);
