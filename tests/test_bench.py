@@ -67,6 +67,16 @@ def test_equal_contenders_tie_and_unequal_ones_do_not():
         assert ratio.median == pytest.approx(2, rel=0.2)
 
 
+@pytest.mark.parametrize("stalled", [2, 5])
+@pytest.mark.parametrize(("gain", "tie"), [(1.3, True), (2, False), (19, False)])
+def test_stalled_rounds_hide_only_a_small_difference(stalled, gain, tie):
+    slow = [gain] * timing.ROUNDS
+    fast = [30] * stalled + [1] * (timing.ROUNDS - stalled)
+    ratio = timing.Ratio.of(slow, fast)
+    assert ratio.low < 1 < ratio.median == gain
+    assert ratio.tie == timing.Ratio.of(fast, slow).tie == tie
+
+
 def bench(*arguments):
     parser = argparse.ArgumentParser()
     command.configure(parser)

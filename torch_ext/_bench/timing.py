@@ -11,6 +11,8 @@ ROUNDS = 11
 SECONDS_PER_TURN = 0.005
 # Two runs of the same code can differ by this much throughout, as their buffers land differently.
 TIE = 1.05
+# A busy neighbour can stall a few rounds by any factor, but moves their median by less than this.
+NEVER_A_TIE = 1.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Contender:
 class Ratio:
     """The median of the ratios of each round, and their range without the two extremes.
 
-    Over 11 rounds, that range holds the true median 99 times in 100.
+    Over 11 independent rounds, that range holds the true median 99 times in 100.
     """
 
     median: float
@@ -46,7 +48,9 @@ class Ratio:
     @property
     def tie(self) -> bool:
         margin = TIE**0.5
-        return (self.low <= margin and self.high >= 1 / margin) or 1 / TIE <= self.median <= TIE
+        in_doubt = self.low <= margin and self.high >= 1 / margin
+        within = NEVER_A_TIE if in_doubt else TIE
+        return 1 / within <= self.median <= within
 
     def __str__(self) -> str:
         digits = 2 if self.median < 3 else 1 if self.median < 30 else 0
