@@ -11,20 +11,24 @@
 namespace mylib {
 
 // A process-wide choice among named options. It starts at the option that the environment variable
-// names, or else at the first.
+// names, or else at the one with the index `fallback`.
 template <class T>
 class Choice {
  public:
   using Option = std::pair<std::string, T>;
 
-  Choice(std::string what, const char* variable, std::vector<Option> options)
-      : what_(std::move(what)), options_(std::move(options)), current_(options_.data()) {
+  Choice(std::string what, const char* variable, std::vector<Option> options, size_t fallback = 0)
+      : what_(std::move(what)), options_(std::move(options)), fallback_(&options_[fallback]) {
     const char* name = std::getenv(variable);
-    if (name != nullptr && *name != '\0') current_ = find(name, std::string(" in ") + variable);
+    if (name != nullptr && *name != '\0') chosen_ = find(name, std::string(" in ") + variable);
   }
 
-  const Option& get() const { return *current_.load(std::memory_order_relaxed); }
-  void set(std::string_view name) { current_ = find(name, ""); }
+  const Option& get() const {
+    const Option* chosen = chosen_.load(std::memory_order_relaxed);
+    return chosen != nullptr ? *chosen : *fallback_;
+  }
+  void set(std::string_view name) { chosen_ = find(name, ""); }
+  bool was_chosen() const { return chosen_.load(std::memory_order_relaxed) != nullptr; }
 
   std::vector<std::string> names() const {
     std::vector<std::string> all;
@@ -46,7 +50,8 @@ class Choice {
 
   std::string what_;
   std::vector<Option> options_;
-  std::atomic<const Option*> current_;
+  const Option* fallback_;
+  std::atomic<const Option*> chosen_ = nullptr;
 };
 
 }  // namespace mylib

@@ -64,8 +64,8 @@ class InPlaceFlip {
       return both_ways && plan_.tile.exchange != nullptr && width * pixel >= kNarrowestVector;
     };
     const int64_t step = kBufferBytes / pixel / unit * unit;
-    const int64_t grain = std::max<int64_t>(plan_.grain() / unit / (both_ways ? 2 : 1), 1);
-    parallel_for(0, loop::count(dims) / unit, grain, [&](int64_t first, int64_t last) {
+    const detail::Work work = plan_.work(loop::count(dims) * (both_ways ? 2 : 1));
+    parallel_for(0, loop::count(dims) / unit, work, [&](int64_t first, int64_t last) {
       alignas(detail::kCacheLine) char buffer[kBufferBytes];
       TileCopy to_buffer = plan_.tile;
       TileCopy from_buffer = from_buffer_;

@@ -58,7 +58,6 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
   const std::array runs{Runs(CopyPlan::of_flip(problem, 0, only(0)), item),
                         Runs(CopyPlan::of_flip(problem, only(3), only(0)), item)};
   const int64_t parts = detail::ceil_div(sample_size, kGrainSize);
-  const int64_t grain = std::max<int64_t>(kGrainSize / sample_size, 1);
   const bool in_chunks = from_type != read_as || to_type != lanes;
 
   const auto normalize = [&](int /*worker*/, Range samples, Range some) {
@@ -86,7 +85,8 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
                       take);
     }
   };
-  parallel_for(Range{0, problem.sizes[0]}, Range{0, parts}, grain, normalize);
+  parallel_for(Range{0, problem.sizes[0]}, Range{0, parts},
+               detail::Work(problem.sizes[0], sample_size), normalize);
 }
 
 }  // namespace mylib::copy

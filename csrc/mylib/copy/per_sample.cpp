@@ -1,5 +1,5 @@
 // Flips that differ from sample to sample of a batch.
-#include <algorithm>
+#include <cmath>
 
 #include "mylib/copy/plan.h"
 #include "mylib/copy/sample_reader.h"
@@ -9,8 +9,6 @@
 namespace mylib::copy {
 namespace {
 
-using detail::ceil_div;
-
 // A large sample is cut into parts of this many grains. Each cut splits a tile in up to three.
 constexpr int64_t kGrainsInPart = 4;
 
@@ -18,9 +16,9 @@ constexpr int64_t kGrainsInPart = 4;
 // large samples keep the threads as busy as many small ones.
 template <class MakeWorker>
 void for_each_part(const PerSample& values, const CopyPlan& of_sample, MakeWorker make_worker) {
-  const int64_t parts = ceil_div(of_sample.pixels(), kGrainsInPart * of_sample.grain());
-  const int64_t grain = std::max<int64_t>(of_sample.grain() / of_sample.pixels(), 1);
-  parallel_for(Range{0, values.size}, Range{0, parts}, grain,
+  const double each = of_sample.work(of_sample.pixels()).elements;
+  const auto parts = static_cast<int64_t>(std::ceil(each / (kGrainsInPart * kGrainSize)));
+  parallel_for(Range{0, values.size}, Range{0, parts}, detail::Work(values.size, each),
                [&](int /*worker*/, Range some, Range pieces) {
                  auto work = make_worker();
                  SampleReader reader(values);

@@ -103,7 +103,9 @@ CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skippe
 }
 
 // A block takes longer than as many bytes of rows.
-int64_t CopyPlan::grain() const { return kGrainBytes / (blocks ? 2 : 1) / tile.pixel.size; }
+detail::Work CopyPlan::work(int64_t pixels) const {
+  return detail::Work(pixels, tile.pixel.size, blocks ? 2 : 1, double{kGrainSize} / kGrainBytes);
+}
 
 bool CopyPlan::reads_straight() const {
   const bool one_dense_row = pixels() == dims[0].size && dims[0].stride[1] == tile.pixel.size;

@@ -7,13 +7,14 @@
 #include "mylib/copy/copy.h"
 #include "mylib/copy/kernels/tile.h"
 #include "mylib/loop/plan.h"
+#include "mylib/parallel/runtime.h"
 
 namespace mylib::copy {
 
 // How to copy between two strided arrays: a loop over tiles of pixels, and the kernel for a tile.
 // It depends on sizes and strides alone. Operand 0 is the destination, and operand 1 the source.
 struct CopyPlan {
-  // A smaller copy is over before a second thread has paid for its waking.
+  // Moving so many takes as long as a grain of work.
   static constexpr int64_t kGrainBytes = int64_t{128} << 10;
 
   loop::Dims<2> dims;       // Of pixels; at least two, and a tile spans the first two.
@@ -29,7 +30,7 @@ struct CopyPlan {
                           DimSet pinned = 0);
 
   int64_t pixels() const { return loop::count(dims); }
-  int64_t grain() const;  // In pixels.
+  detail::Work work(int64_t pixels) const;
 
   // Whether it reads one dense run of bytes, in order.
   bool reads_straight() const;

@@ -55,14 +55,15 @@ void roll(const Problem& problem, std::span<const int64_t> shifts) {
   constexpr int64_t kLeastShare = int64_t{16} << 10;
   const int64_t slice = std::max(CopyPlan::kGrainBytes, kLeastShare * std::ssize(copies));
   const int64_t slices = detail::ceil_div(bytes, slice);
-  // ATen's operators around a smaller call stay on one thread, so the others would have to be
-  // woken.
-  const int64_t grain = detail::ceil_div(kGrainSize * problem.item_size, slice);
-  parallel_for(0, slices, grain, [&](int64_t first, int64_t last) {
-    for (int64_t part = first; part < last; ++part) {
-      for (const auto& [plan, to] : copies) plan.run_part(to, problem.from, part, slices);
-    }
-  });
+  // Elements count, and not bytes: ATen's operators around a call with few stay on one thread, so
+  // the others would have to be woken.
+  parallel_for(0, slices, detail::Work(bytes / problem.item_size),
+               [&](int64_t first, int64_t last) {
+                 for (int64_t part = first; part < last; ++part) {
+                   for (const auto& [plan, to] : copies)
+                     plan.run_part(to, problem.from, part, slices);
+                 }
+               });
 }
 
 }  // namespace mylib::copy

@@ -49,9 +49,7 @@ class TimeFirst {
     const int64_t row = lengths_.size * bytes_;
     const int64_t lines = std::max<int64_t>(row / kCacheLine, 1);
     const int64_t in_band = std::clamp<int64_t>(kBufferBytes / kCacheLine / steps_, 1, kMostLines);
-    const int64_t grain =
-        ceil_div(of_step_.grain() * of_step_.tile.pixel.size, steps_ * kCacheLine);
-    parallel_for(0, lines, grain, [&](int64_t first, int64_t last) {
+    parallel_for(0, lines, work(), [&](int64_t first, int64_t last) {
       SampleReader reader(lengths_);
       for (int64_t line = first; line < last; line += in_band) {
         const int64_t end = std::min(line + in_band, last);
@@ -87,11 +85,12 @@ class TimeFirst {
         first += std::ssize(some);
       }
     };
-    parallel_for(Range{0, steps_}, Range{0, lengths_.size},
-                 std::max<int64_t>(of_step_.grain() / of_step_.pixels(), 1), copy_sequences);
+    parallel_for(Range{0, steps_}, Range{0, lengths_.size}, work(), copy_sequences);
   }
 
  private:
+  detail::Work work() const { return of_step_.work(steps_ * lengths_.size * of_step_.pixels()); }
+
   // Bytes [first, last) of every row.
   void reverse_one_band(SampleReader& reader, int64_t first, int64_t last) const {
     const int64_t columns = (last - first) / word_;

@@ -103,7 +103,10 @@ void accumulate(at::Tensor& sum, const at::Tensor& term);
 
 // The operator of this name, such as "mylib::sum".
 const Operator& find_operator(std::string_view name);
-// Lets that find it, for the life of the process.
+// Whether we have an operator of this name, without its overload. A program may add to the
+// namespace.
+bool is_ours(std::string_view name);
+// Lets those find it, for the life of the process.
 void enlist(const Operator& op);
 
 // Enlists the operator, and gives the dispatcher its schema and kernels.

@@ -73,6 +73,14 @@ const Operator& find_operator(std::string_view name) {
   return *found->second;
 }
 
+bool is_ours(std::string_view name) {
+  if (!name.starts_with("mylib::")) return false;
+  // An overload's name follows the plain one, after a dot.
+  const auto next = enlisted().lower_bound(name);
+  return next != enlisted().end() &&
+         std::string_view(next->first).substr(0, next->first.find('.')) == name;
+}
+
 void enlist(const Operator& op) { enlisted()[c10::toString(op.schema().operator_name())] = &op; }
 
 void publish(Operator& op) {

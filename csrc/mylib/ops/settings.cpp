@@ -8,12 +8,11 @@
 
 namespace mylib::ops {
 
-TORCH_LIBRARY(mylib, library) {
-  static_cast<void>(library);  // Claims the namespace. Each operator adds itself: see publish().
+// Both namespaces are made of fragments alone, so a program may still define its own library with
+// the name from torch's tutorials. Each operator adds itself: see publish().
+TORCH_LIBRARY_FRAGMENT(_mylib, library) {
   detail::set_host({at::get_num_threads, at::in_parallel_region});
-}
-
-TORCH_LIBRARY(_mylib, library) {
+  library.def("assume_cores", [](int64_t cores) { detail::assume_cores(static_cast<int>(cores)); });
   library.def("set_backend", [](const std::string& name) { set_backend(name); });
   library.def("get_backend", get_backend);
   library.def("available_backends", available_backends);

@@ -1,8 +1,10 @@
 #include "mylib/override/attempt.h"
 
+#include <ATen/Version.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "mylib/ops/tensors.h"
+#include "mylib/simd/isa.h"
 #include "mylib/simd/short_call.h"
 
 namespace mylib::override {
@@ -69,6 +71,20 @@ Outcome screen_above_autograd(Level level, const ops::Call& call, const Rules& r
   return level == Level::kWhereFaster || cannot_save ? Outcome::kDifferentiated : Outcome::kTaken;
 }
 
+// Our baseline kernels are up to three times slower than ATen's for AVX2.
+bool has_narrower_vectors_than_stock() {
+  if (!detail::fell_back_to_baseline()) return false;
+  // No sooner than this, since asking settles ATen's choice.
+  static const bool stock_has_avx = at::get_cpu_capability().starts_with("AVX");
+  return stock_has_avx;
+}
+
+// After torch.set_flush_denormal(True). Float16's are normal numbers once they are widened.
+bool flushes_denormals_of(at::ScalarType dtype) {
+  const volatile float denormal = std::numeric_limits<float>::denorm_min();
+  return c10::isFloatingType(dtype) && dtype != at::kHalf && denormal == 0;
+}
+
 }  // namespace
 
 Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&& request) {
@@ -78,7 +94,10 @@ Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&&
   const Outcome outcome =
       above ? screen_above_autograd(level, call, rules) : screen(call, rules.dtypes);
   if (outcome != Outcome::kTaken) return outcome;
-  if (level == Level::kWhereFaster && !rules.by_default(request)) return Outcome::kStockIsAsFast;
+  if (rules.reads_bits && flushes_denormals_of(call.self.scalar_type())) return Outcome::kFlushing;
+  if (level == Level::kWhereFaster &&
+      (has_narrower_vectors_than_stock() || !rules.by_default(request)))
+    return Outcome::kStockIsAsFast;
   request.with_derivative = above && is_differentiated(call);
   constexpr int64_t kShortCall = int64_t{1} << 16;  // In elements.
   std::optional<detail::ShortCall> narrow;

@@ -50,7 +50,15 @@ struct Rules {
   Attempt (*run)(Level, const Request&) = run_ours;  // Gets only requests that pass the others.
   // For a row above autograd: whether `run` can record a derivative, if its name asks for that.
   bool differentiates = true;
+  // Whether the kernel compares numbers as integers. It then tells a denormal from 0 even where the
+  // CPU is set not to, as stock does not.
+  bool reads_bits = false;
 };
+
+constexpr Rules on_bits(Rules rules) {
+  rules.reads_bits = true;
+  return rules;
+}
 
 // The key of ATen's operators that are compositions of others, and have no derivative of their own.
 // To replace one is to replace its part of the autograd graph.
@@ -67,7 +75,7 @@ inline bool leaves_parts_open(c10::DispatchKey key, Outcome outcome) {
 }
 
 // Whether a derivative of the call is being recorded. Below autograd this misses the derivatives of
-// torch.func, of tensor subclasses and of compiled graphs.
+// torch.func, of tensor subclasses and of compiled graphs: see may_be_differentiated.
 bool is_differentiated(const ops::Call& call);
 
 inline constexpr ops::Reads<double> kOrd{"ord"};

@@ -1,5 +1,6 @@
 // Which calls of cdist and pdist the default set takes.
 #include "mylib/override/distances.h"
+#include "mylib/override/range.h"
 
 namespace mylib::override {
 namespace {
@@ -49,7 +50,7 @@ bool wins_at_product_distances(const Request& request) {
   const PairSizes sizes(call);
   const at::ScalarType dtype = call.self.scalar_type();
   // Such a call would mostly be handed on after all, for the sake of stock's gradient.
-  if (at::isReducedFloatingType(dtype) && is_differentiated(call)) return false;
+  if (at::isReducedFloatingType(dtype) && may_be_differentiated(call)) return false;
   // So would points on a line, of which some are always close.
   if (dtype == at::kHalf && sizes.width == 1) return false;
   if (sizes.matrices > 1 && sizes.pairs() < kPairsInBatch) return sizes.pairs() <= 4;

@@ -5,7 +5,7 @@
 
 #include "mylib/ops/pairwise/problem.h"
 #include "mylib/ops/tensors.h"
-#include "mylib/override/underflow.h"
+#include "mylib/override/range.h"
 
 namespace mylib::override {
 namespace {
@@ -59,6 +59,13 @@ double greatest_size(const ops::Call& call) {
   return std::isnan(second) ? second : std::max(first, second);
 }
 
+// Whether stock's sum of powers may, where no element is larger than `size`.
+bool may_overflow(const ops::Call& call, double size) {
+  const double p = kOrd(call);
+  const double farthest = 2 * size * std::pow(static_cast<double>(call.self.size(-1)), 1 / p);
+  return !(farthest <= SafeRoots(call.self.scalar_type(), p).greatest);
+}
+
 Attempt run_from_differences(Level level, const Request& request, pairwise::Pairs pairs) {
   const ops::Call& call = request.call;
   const double p = kOrd(call);
@@ -67,9 +74,11 @@ Attempt run_from_differences(Level level, const Request& request, pairwise::Pair
   // Stock's count and maximum have ways of their own with a NaN.
   if ((p == 0 || std::isinf(p)) && !std::isfinite(greatest_size(call))) return Outcome::kNotFinite;
   auto [attempt, least] = measure(request, pairs);
-  if (divides_by_a_power(p) && may_have_gradient(level, call) &&
-      least < least_safe_root(call.self.scalar_type(), p))
-    return Outcome::kUnderflow;
+  if (attempt.outcome != Outcome::kTaken || !takes_a_power(p) || !may_have_gradient(level, call))
+    return attempt;
+  if (least < SafeRoots(call.self.scalar_type(), p).least ||
+      may_overflow(call, greatest_size(call)))
+    return Outcome::kOutOfRange;
   return std::move(attempt);
 }
 
@@ -89,12 +98,12 @@ Attempt run_product_distances(Level level, const Request& request) {
   if (attempt.outcome != Outcome::kTaken || !may_have_gradient(level, call)) return attempt;
   const at::ScalarType dtype = call.self.scalar_type();
   constexpr double kLeastFloat16 = 0x1p-12;  // The root of its least number.
-  if (least < (dtype == at::kHalf ? kLeastFloat16 : least_safe_root(dtype, 2)))
-    return Outcome::kUnderflow;
-  // Of the greatest element. The other types have the range for any quotient.
-  double share = dtype == at::kHalf ? kLeastFloat16 : 0;
-  if (is_differentiated(call)) share = 2 * epsilon_of(dtype);
-  if (share > 0 && least < share * greatest_size(call)) return Outcome::kCancellation;
+  if (least < (dtype == at::kHalf ? kLeastFloat16 : SafeRoots(dtype, 2).least))
+    return Outcome::kOutOfRange;
+  if (!may_be_differentiated(call)) return attempt;
+  const double size = greatest_size(call);
+  if (may_overflow(call, size)) return Outcome::kOutOfRange;
+  if (least < 2 * epsilon_of(dtype) * size) return Outcome::kCancellation;
   return std::move(attempt);
 }
 

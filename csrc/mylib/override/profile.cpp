@@ -8,6 +8,9 @@
 #include <map>
 
 #include "mylib/base/fork.h"
+#include "mylib/memory/pool.h"
+#include "mylib/ops/operator.h"
+#include "mylib/override/journal.h"
 
 namespace mylib::override {
 namespace {
@@ -23,9 +26,13 @@ struct Cost {
 // verdict is that of the innermost one that has any, and else empty: half of rot90's time may count
 // as taken, because a flip was.
 struct Ledger {
-  std::mutex& mutex = detail::fork_safe_mutex<Ledger>();
+  // The pool's mutex is taken inside ours, so it has to be the older one.
+  std::mutex& mutex = (memory::shared_pool(), detail::fork_safe_mutex<Ledger>());
   std::map<std::pair<std::string, std::string_view>, Cost> costs;
   std::atomic<at::CallbackHandle> callbacks = at::INVALID_CALLBACK_HANDLE;
+  // If there is one, it gets all that is booked here, and what the tally and the pool count.
+  std::atomic<Journal*> journal = nullptr;
+  memory::Pool::Usage journaled;
 };
 
 Ledger& ledger = *new Ledger;
@@ -50,8 +57,16 @@ std::unique_ptr<at::ObserverContext> open_frame(const at::RecordFunction& event)
   struct Opened : at::ObserverContext {};
   auto opened = std::make_unique<Opened>();
   const std::string_view name = event.name();
-  frames[frame_count++] = {name, name.starts_with("mylib::") ? "ours" : "", Clock::now()};
+  frames[frame_count++] = {name, ops::is_ours(name) ? "ours" : "", Clock::now()};
   return opened;
+}
+
+void journal_pool(Journal& journal) {
+  const memory::Pool::Usage now = memory::shared_pool().usage();
+  const memory::Pool::Usage before = std::exchange(ledger.journaled, now);
+  journal.add({"pool", "buffers"}, now.buffers - before.buffers);
+  journal.add({"pool", "served"}, now.served - before.served);
+  journal.add({"pool", "reused"}, now.reused - before.reused);
 }
 
 void close_frame(const at::RecordFunction& /*event*/, at::ObserverContext* opened) {
@@ -71,8 +86,15 @@ void close_frame(const at::RecordFunction& /*event*/, at::ObserverContext* opene
   }
   const std::scoped_lock lock(ledger.mutex);
   Cost& cost = ledger.costs[{std::string(frames[0].name), frame.verdict}];
-  cost.calls += frame_count == 0 ? 1 : 0;
-  cost.time += time - frame.booked;
+  const int64_t calls = frame_count == 0 ? 1 : 0;
+  const std::chrono::nanoseconds own = time - frame.booked;
+  cost.calls += calls;
+  cost.time += own;
+  if (Journal* journal = ledger.journal) {
+    journal->add({"calls", frames[0].name, frame.verdict}, calls);
+    journal->add({"nanoseconds", frames[0].name, frame.verdict}, own.count());
+    journal_pool(*journal);
+  }
 }
 
 // For all threads. Returns whether it was on.
@@ -102,14 +124,19 @@ auto profile_costs() {
 
 }  // namespace
 
-void note_verdict(std::string_view verdict) {
-  if (ledger.callbacks != at::INVALID_CALLBACK_HANDLE && frame_count > 0)
-    frames[frame_count - 1].verdict = verdict;
+void note_verdict(std::string_view verdict, std::string_view takeover) {
+  if (ledger.callbacks == at::INVALID_CALLBACK_HANDLE) return;
+  if (frame_count > 0) frames[frame_count - 1].verdict = verdict;
+  Journal* journal = ledger.journal;
+  if (journal != nullptr && !takeover.empty()) journal->add({"tally", takeover, verdict}, 1);
 }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {
   library.def("set_profiling", set_profiling);
   library.def("profile_costs", profile_costs);
+  // Never destroyed: other threads may still call while the process exits.
+  library.def("write_journal", [](const std::string& path) { ledger.journal = new Journal(path); });
+  library.def("read_journal", [](const std::string& path) { return Journal(path).totals(); });
 }
 
 }  // namespace mylib::override

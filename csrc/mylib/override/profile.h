@@ -6,7 +6,7 @@
 namespace mylib::override {
 
 // Says what became of the operator that is running on this thread, if a profile is being taken.
-// The text must be a constant.
-void note_verdict(std::string_view verdict);
+// The text must be a constant. A journal tallies the call too, if it names the takeover.
+void note_verdict(std::string_view verdict, std::string_view takeover = {});
 
 }  // namespace mylib::override

@@ -1,6 +1,7 @@
 #include "mylib/override/selections.h"
 
 #include <c10/util/Load.h>
+#include <torch/version.h>
 
 #include "mylib/ops/reduce/shape.h"
 #include "mylib/ops/select/problem.h"
@@ -151,7 +152,10 @@ template Request of_quantile<true, const Tensor&>(const Tensor&, const Tensor&, 
                                                   std::string_view);
 
 Attempt run_quantile(Level /*level*/, const Request& request) {
-  constexpr int64_t kStocksLongestRow = int64_t{1} << 24;
+  // Before 2.14, stock finds a position in the input's dtype, and refuses a row that float32 cannot
+  // count.
+  constexpr bool kInFloat64 = TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 214;
+  constexpr int64_t kStocksLongestRow = int64_t{1} << (kInFloat64 ? 53 : 24);
   const ops::Call& call = request.call;
   if (at::isReducedFloatingType(call.self.scalar_type())) return Outcome::kDtype;
   const int64_t q_dims = call.other.defined() ? call.other.dim() : 0;
@@ -165,7 +169,9 @@ Attempt run_quantile(Level /*level*/, const Request& request) {
   const Tensor result = ops::new_result(call.self, sizes, call.self.scalar_type(), true);
   select::quantiles(
       ops::SelectProblem(call.self, shape.reduced, result, {}, std::ssize(q), call.self.dim()),
-      {q, static_cast<select::Interpolation>(kInterpolation(call)), kIgnoreNan(call), true});
+      {q, static_cast<select::Interpolation>(kInterpolation(call)), kIgnoreNan(call),
+       /*as_aten=*/true,
+       /*float32_positions=*/!kInFloat64 && call.self.scalar_type() == at::kFloat});
   if (q_dims == 1) turn_last_to_front(result);
   return ops::Results{result};
 }

@@ -2,6 +2,8 @@
 
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
+#include <sstream>
+
 namespace mylib::override {
 namespace {
 
@@ -17,12 +19,26 @@ class QuietOverriding final : public c10::WarningHandler {
   c10::WarningHandler* outer_ = c10::WarningUtils::get_warning_handler();
 };
 
+c10::OperatorHandle aten_operator(const char* name) {
+  const c10::OperatorName parsed = torch::jit::parseName(std::string("aten::") + name);
+  return c10::Dispatcher::singleton().findSchemaOrThrow(parsed.name.c_str(),
+                                                        parsed.overload_name.c_str());
+}
+
 }  // namespace
 
+bool ForeignKernel::hides_another(const char* name, c10::DispatchKey key) {
+  // Only this text lists the displaced kernels, as "CPU (inactive): registered at ...".
+  std::istringstream lines(aten_operator(name).dumpState());
+  const std::string start =
+      c10::str(key, c10::isAliasDispatchKey(key) ? "[alias]" : "", " (inactive)");
+  int displaced = 0;
+  for (std::string line; std::getline(lines, line);) displaced += line.starts_with(start) ? 1 : 0;
+  return displaced > 1;  // The oldest is ATen's own.
+}
+
 std::shared_ptr<ForeignKernel> ForeignKernel::find(const char* name, c10::DispatchKey key) {
-  const c10::OperatorName parsed = torch::jit::parseName(std::string("aten::") + name);
-  const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow(
-      parsed.name.c_str(), parsed.overload_name.c_str());
+  const c10::OperatorHandle op = aten_operator(name);
   // The dispatcher gives a composite kernel to Undefined, where no backend's kernel hides it.
   c10::SafeKernelFunction kernel = op.getComputedKernelForDispatchKey(
       c10::isAliasDispatchKey(key) ? c10::DispatchKey::Undefined : key);

@@ -19,6 +19,10 @@ class ForeignKernel {
   // Null if ATen's own kernel is the one in place.
   static std::shared_ptr<ForeignKernel> find(const char* name, c10::DispatchKey key);
 
+  // Whether the kernel in place has displaced a third library's. If it were then withdrawn, we
+  // could not reach that one.
+  static bool hides_another(const char* name, c10::DispatchKey key);
+
   explicit ForeignKernel(c10::SafeKernelFunction kernel) : kernel_(std::move(kernel)) {}
 
   // Returns false, and calls nothing, once that library has withdrawn the kernel.
@@ -53,6 +57,7 @@ Result unpack(auto&& results, auto& self, auto&... /*others*/) {
 template <auto Concerns, class Result, class... Args>
 void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::DispatchKey key,
               Result (*stock)(Args...), Request (*request_of)(Args...), Rules rules) {
+  if (ForeignKernel::hides_another(name, key)) return;
   const auto hand_on = [stock, foreign = ForeignKernel::find(name, key)](c10::DispatchKeySet keys,
                                                                          Args... args) -> Result {
     if (foreign != nullptr) {
@@ -71,7 +76,7 @@ void stand_in(torch::Library& aten, Takeover& takeover, const char* name, c10::D
     Attempt made = attempt(key, rules, level, request_of(args...));
     const auto outcome = static_cast<size_t>(made.outcome);
     takeover.counts[outcome].fetch_add(1, std::memory_order_relaxed);
-    note_verdict(kOutcomeNames[outcome]);
+    note_verdict(kOutcomeNames[outcome], takeover.name);
     if (made.outcome == Outcome::kTaken) return unpack<Result>(made.results, args...);
     if (leaves_parts_open(key, made.outcome)) return hand_on(keys, args...);
     const ops::StockScope all_the_way_down;

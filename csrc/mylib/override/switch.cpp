@@ -82,6 +82,17 @@ class Scopes {
 
 Scopes& scopes = *new Scopes;
 
+// Returns whether that is the scope which never closes.
+bool replace_youngest(const OverrideNames& only) {
+  const Selection chosen = selection_of(only);
+  bool lasts = false;
+  scopes.edit(PoolUse::kOff, [&](auto& open) {
+    open.rbegin()->second = chosen;
+    lasts = open.size() == 1;
+  });
+  return lasts;
+}
+
 // One entry for each takeover and outcome that has occurred.
 std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64_t>> counts() {
   std::vector<std::string> names;
@@ -100,10 +111,7 @@ std::tuple<std::vector<std::string>, std::vector<std::string>, std::vector<int64
 
 }  // namespace
 
-void enable_override(const OverrideNames& only) {
-  const Selection chosen = selection_of(only);
-  scopes.edit(PoolUse::kOff, [&](auto& open) { open.rbegin()->second = chosen; });
-}
+void enable_override(const OverrideNames& only) { replace_youngest(only); }
 
 void disable_override() { enable_override({}); }
 
@@ -126,7 +134,7 @@ void detail::close_override_scope(int64_t scope) noexcept {
 }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {
-  library.def("enable_override", enable_override);
+  library.def("enable_override", replace_youngest);
   library.def("is_override_enabled", is_override_enabled);
   library.def("open_override_scope", detail::open_override_scope);
   library.def("close_override_scope", [](int64_t scope) { detail::close_override_scope(scope); });

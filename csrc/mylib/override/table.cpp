@@ -11,10 +11,10 @@
 #include "mylib/override/distances.h"
 #include "mylib/override/elementwise.h"
 #include "mylib/override/products.h"
+#include "mylib/override/range.h"
 #include "mylib/override/rules.h"
 #include "mylib/override/selections.h"
 #include "mylib/override/stand_in.h"
-#include "mylib/override/underflow.h"
 
 namespace mylib::override {
 namespace {
@@ -69,10 +69,10 @@ std::vector<Row> make_table() {
   constexpr Rules kExtreme{kNumbersAndBool, wins_at_extreme};
   constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};
   constexpr Rules kExtremeAndPlace{kNumbersAndBool, wins_at_extreme_and_position};
-  constexpr Rules kTruth{kNumbersAndBool, wins_at_truth};
-  constexpr Rules kMedian{kNumbers, wins_at_median, run_median};
+  constexpr Rules kTruth = on_bits({kNumbersAndBool, wins_at_truth});
+  constexpr Rules kMedian = on_bits({kNumbers, wins_at_median, run_median});
   constexpr Rules kChoice{kNumbers, wins_at_choice, run_choice};
-  constexpr Rules kQuantile{kFloating, wins_at_quantile, run_quantile, false};
+  constexpr Rules kQuantile = on_bits({kFloating, wins_at_quantile, run_quantile, false});
 
   std::vector<Row> table{
       row("flip", "flip", kCpu, cpu::flip, of_flip, {kAnyStandard}),
@@ -118,7 +118,7 @@ std::vector<Row> make_table() {
       row("all", "all.dim", kCpu, cpu::all, of_dim<"_mylib::all">, kTruth),
       row("all", "all.dims", kCpu, cpu::all, of_some_or_all_dims<"_mylib::all">, kTruth),
       row("count_nonzero", "count_nonzero.dim_IntList", kCpu, cpu::count_nonzero, of_count_nonzero,
-          {kNumbersAndBool, wins_at_count}),
+          on_bits({kNumbersAndBool, wins_at_count})),
 
       row("isnan", "isnan", kCpu, cpu::isnan, of_elements, {kFloating, wins_at_isnan, run_isnan}),
       row("isinf", "isinf", kBelowAutograd, below::isinf, of_elements,
@@ -140,11 +140,11 @@ std::vector<Row> make_table() {
       row<Tensor&>("index_add", "index_add_", kCpu, cpu::index_add_, of_index_add<Tensor>,
                    {kFloating, always, run_index_add_in_place}),
 
-      row<Pair>("topk", "topk", kCpu, cpu::topk_symint, of_topk, {kNumbers, wins_at_topk}),
+      row<Pair>("topk", "topk", kCpu, cpu::topk_symint, of_topk, on_bits({kNumbers, wins_at_topk})),
       row<Pair>("sort", "sort.stable", kCpu, cpu::sort, of_sort,
-                {kNumbers, wins_at_sort, run_sort}),
+                on_bits({kNumbers, wins_at_sort, run_sort})),
       row<Pair>("kthvalue", "kthvalue", kBelowAutograd, below::kthvalue_symint, of_kthvalue,
-                {kNumbers, wins_at_rank, run_kthvalue}),
+                on_bits({kNumbers, wins_at_rank, run_kthvalue})),
       row("median", "median", kCpu, cpu::median, of_median<false>, kMedian),
       row("nanmedian", "nanmedian", kCpu, cpu::nanmedian, of_median<true>, kMedian),
       row<Pair>("median", "median.dim", kBelowAutograd, below::median, of_median_along<false>,
@@ -160,7 +160,7 @@ std::vector<Row> make_table() {
       row("nanquantile", "nanquantile.scalar", kAboveAutograd, composite::nanquantile,
           of_quantile<true, double>, kQuantile),
       row("nonzero", "nonzero", kCpu, cpu::nonzero, of_nonzero,
-          {kNumbersAndBool, wins_at_nonzero, run_nonzero}),
+          on_bits({kNumbersAndBool, wins_at_nonzero, run_nonzero})),
 
       row("cdist", "_euclidean_dist", kBelowAutograd, below::_euclidean_dist, of_product_distances,
           {kFloating, wins_at_product_distances, run_product_distances}),

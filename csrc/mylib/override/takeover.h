@@ -27,9 +27,10 @@ enum class Outcome : uint8_t {
   kLeftToDot,
   kStockIsAsFast,
   kDifferentiated,
-  kUnderflow,
+  kOutOfRange,
   kCancellation,
-  kNotFinite
+  kNotFinite,
+  kFlushing
 };
 
 inline constexpr auto kOutcomeNames =
@@ -50,9 +51,10 @@ inline constexpr auto kOutcomeNames =
                                      "passed on to dot",
                                      "stock is as fast",
                                      "gradient is recorded",
-                                     "stock's gradient would underflow",
+                                     "stock's gradient would leave the range",
                                      "stock's gradient would cancel",
-                                     "NaN or infinity"});
+                                     "NaN or infinity",
+                                     "denormals are flushed"});
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.

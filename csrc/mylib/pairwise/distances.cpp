@@ -282,7 +282,7 @@ double distances(const Problem& problem, double p, const Result& result, Pairs p
   // A pair costs about as much as a reduction takes for this many elements.
   const int64_t cost = plan.rows * plan.lanes * ((problem.width / 4) + 4);
   const int64_t count = batch.count() * lane_blocks * row_blocks;
-  const int64_t grains = ceil_div(count, ceil_div(kGrainSize, cost));
+  const int64_t grains = detail::count_grains(count, detail::Work(count, cost));
   const int workers = grains > 1 ? worker_count() : 1;
   // Shares of a triangle are uneven, so there are more of those.
   constexpr int64_t kTasksPerWorker = 8;

@@ -24,10 +24,11 @@ void products(const Problem& problem, float* result) {
   const Batch batch(problem);
   const Rows few = batch.left(0);
   const Rows many = batch.right(0);
-  parallel_for(0, many.count, kGrainSize / few.width, [&](int64_t first, int64_t last) {
-    against_few(Term::kProduct, few, many.slice(first, last - first),
-                Rows::of(result + first, few.count, last - first, many.count));
-  });
+  parallel_for(0, many.count, detail::Work(many.count, few.width),
+               [&](int64_t first, int64_t last) {
+                 against_few(Term::kProduct, few, many.slice(first, last - first),
+                             Rows::of(result + first, few.count, last - first, many.count));
+               });
 }
 
 }  // namespace mylib::pairwise

@@ -21,8 +21,9 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
   const int64_t columns = detail::ceil_div(problem.width, spans);
   int64_t matrices = 1;
   for (const int64_t size : problem.batch) matrices *= size;
+  const detail::Work work(matrices, spans, round_up(left, panel), columns + 8, right);
   // A few rows against very many are cut finer, so that each worker has some.
-  const int64_t share = detail::ceil_div(left * matrices * spans, worker_count());
+  const int64_t share = detail::ceil_div(left * matrices * spans, detail::workers_for(work));
   const int64_t lanes = round_up(std::min({left, share, kMostLanes}), panel);
   const int64_t rows = std::min(right, kMostRows);
 
@@ -66,8 +67,7 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
     }
   };
 
-  parallel_for(Range{0, matrices}, Range{0, problem.width, columns}, Range{0, left, lanes},
-               kGrainSize / (lanes * (columns + 8)) / right,
+  parallel_for(Range{0, matrices}, Range{0, problem.width, columns}, Range{0, left, lanes}, work,
                [&](int /*worker*/, Range of_batch, Range of_columns, Range of_lanes) {
                  for (int64_t matrix = of_batch.start; matrix < of_batch.stop; ++matrix) {
                    for (int64_t c = 0; c < of_columns.size(); ++c) {

@@ -35,7 +35,7 @@ struct SearchPlan {
     const auto real = [](int64_t n) { return static_cast<double>(n); };
     const double work = real(matrices) * (real(corpus) * real(width + 8) * (1 + real(queries) / 8) +
                                           real(queries) * real(k) * real(width + 256));
-    workers = work > 2 * kGrainSize ? worker_count() : 1;
+    workers = detail::workers_for(detail::Work(work / 2));  // Each repeats some of the staging.
     if (corpus > queries && matrices * groups < workers) {
       const int64_t most = std::max<int64_t>(corpus / (k * kLeastRowsPerNeighbour), 1);
       parts = std::min(workers / (matrices * groups), most);

@@ -15,11 +15,13 @@ void run_on_tbb(int64_t count, int threads, Task task);
 void run_on_threads(int64_t count, int threads, Task task);
 void run_serially(int64_t count, int threads, Task task);
 
-// Set once the calling thread has called run_on_openmp, and so has a pool.
-inline thread_local bool has_run_on_openmp = false;
-
 // Whether a fork may have left the calling thread with a pool of this backend that has no threads.
 bool may_have_lost_threads(Backend backend);
+
+// How many cores this process may run on.
+int count_cores();
+// For tests, which want more threads than the machine has cores. 0 goes back to counting them.
+void assume_cores(int cores);
 
 struct Host {
   int (*thread_count)();

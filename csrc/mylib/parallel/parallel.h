@@ -1,12 +1,14 @@
 // Parallel loops, with one contract on every backend:
 // - An empty range does nothing, and a negative grain throws std::invalid_argument.
 // - A range of at most one grain, a single worker and a nested call all run on the calling thread.
+// - So does a parallel_for with no grain, if it is too short to repay waking all the workers.
 // - The first exception from a body reaches the caller, once the bodies under way have finished.
 // - Bodies must not wait for each other, and do not see the caller's thread-local state.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -20,9 +22,6 @@
 
 namespace mylib {
 
-// The default for the least work, in elements, that is worth a task. Waking a thread takes as long.
-inline constexpr int64_t kGrainSize = 32768;
-
 namespace detail {
 
 inline int64_t count_grains(int64_t size, int64_t grain) {
@@ -30,6 +29,13 @@ inline int64_t count_grains(int64_t size, int64_t grain) {
     throw std::invalid_argument("mylib: grain must not be negative, got " + std::to_string(grain));
   }
   return size <= grain ? std::min<int64_t>(size, 1) : ceil_div(size, std::max<int64_t>(grain, 1));
+}
+
+// In place of a grain, a loop may state its work. It then runs inline unless that repays the team.
+inline int64_t count_grains(int64_t size, Work work) {
+  if (workers_for(work) == 1) return std::min<int64_t>(size, 1);
+  const double grains = std::ceil(work.elements / kGrainSize);
+  return grains < static_cast<double>(size) ? static_cast<int64_t>(grains) : size;
 }
 
 // One task a worker keeps data in that worker's cache from call to call. Work too long for any
@@ -64,7 +70,7 @@ void cover_with_boxes(std::array<Range, N> box, const std::array<int64_t, N>& in
 
 // Tasks share out the points and not the outer range, which may be shorter than the team.
 template <size_t N, class Body>
-void for_each_box(const std::array<Range, N>& ranges, int64_t grain, const Body& body) {
+void for_each_box(const std::array<Range, N>& ranges, auto grain, const Body& body) {
   std::array<int64_t, N> inner{};
   int64_t points = std::ranges::count(ranges, 0, &Range::size) > 0 ? 0 : 1;
   for (size_t d = N; d-- > 0 && points > 0;) {
@@ -94,14 +100,14 @@ void for_each_box(const std::array<Range, N>& ranges, int64_t grain, const Body&
 
 // Calls body(first, last) on disjoint parts that cover [begin, end).
 template <class Body>
-void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body& body) {
+void parallel_for(int64_t begin, int64_t end, auto grain, const Body& body) {
   detail::for_each_box(std::array{Range{begin, end}}, grain,
                        [&](int /*worker*/, Range part) { body(part.start, part.stop); });
 }
 
 template <class Body>
 void parallel_for(int64_t begin, int64_t end, const Body& body) {
-  parallel_for(begin, end, kGrainSize, body);
+  parallel_for(begin, end, detail::Work(Range{begin, end}.size()), body);
 }
 
 // Calls body(worker, workers) once for each worker index. The calls may well run one after another.
@@ -116,17 +122,17 @@ void parallel_do(const Body& body) {
 // last being the innermost. The grain counts points. Bodies that run at the same time have
 // different workers, all below worker_count().
 template <class Body>
-void parallel_for(Range x, int64_t grain, const Body& body) {
+void parallel_for(Range x, auto grain, const Body& body) {
   detail::for_each_box(std::array{x}, grain, body);
 }
 
 template <class Body>
-void parallel_for(Range y, Range x, int64_t grain, const Body& body) {
+void parallel_for(Range y, Range x, auto grain, const Body& body) {
   detail::for_each_box(std::array{y, x}, grain, body);
 }
 
 template <class Body>
-void parallel_for(Range z, Range y, Range x, int64_t grain, const Body& body) {
+void parallel_for(Range z, Range y, Range x, auto grain, const Body& body) {
   detail::for_each_box(std::array{z, y, x}, grain, body);
 }
 

@@ -11,6 +11,7 @@ using detail::Backend;
 
 detail::Host host{[] { return 1; }, [] { return false; }};
 thread_local bool in_task = false;
+std::atomic<int> known_cores = 0;
 
 Choice<Backend>& backends() {
   static auto& choice = *new Choice<Backend>("backend", "TORCH_EXT_BACKEND",
@@ -28,6 +29,28 @@ Choice<Backend>& backends() {
   return choice;
 }
 
+// The chosen one, unless a fork has taken its threads.
+Backend usable_backend() {
+  const Backend chosen = backends().get().second;
+  if (chosen == detail::run_serially || !detail::may_have_lost_threads(chosen)) return chosen;
+#ifdef MYLIB_HAS_OPENMP
+  if (chosen == detail::run_on_tbb && !detail::may_have_lost_threads(detail::run_on_openmp))
+    return detail::run_on_openmp;
+#endif
+  return detail::run_serially;
+}
+
+// The work, in grains, from which a team is quicker than one thread.
+double cost_of_team(int threads) {
+  // A thread with a core of its own spins, and answers at once. But all meet at one barrier.
+  constexpr double kPerThread = 0.25;
+  // Threads that share a core sleep, and it has to switch to each of them twice.
+  constexpr double kPerThreadOfACore = 16;
+  if (known_cores == 0) known_cores = detail::count_cores();
+  const int cores = known_cores;
+  return threads * (kPerThread + (threads > cores ? kPerThreadOfACore / cores : 0));
+}
+
 }  // namespace
 
 void set_backend(std::string_view name) { backends().set(name); }
@@ -35,11 +58,18 @@ std::string get_backend() { return backends().get().first; }
 std::vector<std::string> available_backends() { return backends().names(); }
 
 int worker_count() {
-  const Backend backend = backends().get().second;
-  if (backend == detail::run_serially || in_task || host.in_parallel_region()) return 1;
+  if (in_task || host.in_parallel_region()) return 1;
   const int threads = host.thread_count();
-  return threads > 1 && detail::may_have_lost_threads(backend) ? 1 : threads;
+  return threads > 1 && usable_backend() == detail::run_serially ? 1 : threads;
 }
+
+int detail::workers_for(Work work) {
+  if (work.elements <= kGrainSize) return 1;
+  const int workers = worker_count();
+  return workers > 1 && work.elements > cost_of_team(workers) * kGrainSize ? workers : 1;
+}
+
+void detail::assume_cores(int cores) { known_cores = cores; }
 
 void detail::set_host(Host new_host) { host = new_host; }
 
@@ -50,7 +80,7 @@ void detail::run_tasks(int64_t count, int workers, Task task) {
   }
   std::atomic<bool> failed = false;
   std::exception_ptr first;
-  backends().get().second(count, workers, [&](int64_t i, int worker) {
+  usable_backend()(count, workers, [&](int64_t i, int worker) {
     if (failed.load(std::memory_order_relaxed)) return;
     in_task = true;
     try {

@@ -1,4 +1,5 @@
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -68,5 +69,9 @@ void run_on_tbb(int64_t count, int threads, Task task) {
   });
   pool.give_back(arena);
 }
+
+#ifndef MYLIB_HAS_OPENMP
+int count_cores() { return tbb::info::default_concurrency(); }
+#endif
 
 }  // namespace mylib::detail

@@ -60,8 +60,9 @@ void share_out(const Problem& problem, const ReducePlan& plan,
 
   const int64_t unit = along ? 1 : std::min(width, kColumnsInUnit);
   const int64_t units = detail::ceil_div(width, unit) * (results / width);
-  const int64_t grain = std::max<int64_t>(kGrainSize / unit / (plan.count + kCostOfResult), 1);
-  const int64_t workers = worker_count();
+  // Leaves are shared out for one group at a time, which has to repay the team by itself.
+  const int64_t workers = detail::workers_for(detail::Work(
+      std::min(width, plan.group_width), std::min(height, plan.group_planes), plan.count));
   const bool uneven = units < workers || (units % workers != 0 && plan.count >= kWorthARegion);
   const bool too_few =
       along ? units < workers * kRowsPerWorker && uneven : units < workers * kColumnUnitsPerWorker;
@@ -71,7 +72,7 @@ void share_out(const Problem& problem, const ReducePlan& plan,
   const bool by_leaves = workers > 1 && plan.leaves >= 2 * workers && too_few && !own_planes;
 
   parallel_for(Range{0, results / width / height}, Range{0, height}, Range{0, width, unit},
-               by_leaves || small ? units : grain,
+               detail::Work(by_leaves || small ? 0 : results, plan.count + kCostOfResult),
                [&](int /*worker*/, Range outer, Range planes, Range columns) {
                  for (int64_t i = outer.start; i < outer.stop; ++i) {
                    const Group all{loop::locate(plan.kept, 2, i), i * height * width, width,

@@ -32,6 +32,8 @@ class Adder {
   int64_t labels;
   const Array& result;
 
+  int workers() const { return detail::workers_for(detail::Work(count, width)); }
+
   bool has_dense_rows() const {
     return rows_.type == type_ && (width == 1 || rows_.strides[0] == size_of(type_));
   }
@@ -86,7 +88,7 @@ void add_in_parts(const Adder& adder) {
   const int64_t part = std::max(kLeastPart, size * kElementsPerSum);
   const auto parts = static_cast<int64_t>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(adder.count * adder.width / part, 1, kMostParts)));
-  const int64_t wave = std::min<int64_t>(parts, worker_count());
+  const int64_t wave = std::min<int64_t>(parts, adder.workers());
   const int64_t pitch = size + kMargin;
   std::vector<double> memory((wave + 1) * pitch);
   const copy::Buffer total{reinterpret_cast<char*>(memory.data()), Type::kF64, size};
@@ -102,7 +104,7 @@ void add_in_parts(const Adder& adder) {
                   reinterpret_cast<char*>(sums), Type::kF64);
       }
     });
-    parallel_for(0, size, kGrainSize / count, [&](int64_t begin, int64_t end) {
+    parallel_for(0, size, detail::Work(size, count), [&](int64_t begin, int64_t end) {
       for (int64_t i = 1; i <= count; ++i) {
         for (int64_t j = begin; j < end; ++j) memory[j] += memory[(i * pitch) + j];
       }
@@ -120,7 +122,7 @@ void add_in_place(const Adder& adder) {
   const bool shared =
       adder.has_dense_rows() && adder.width * size_of(adder.result.type) >= kLeastSharedBytes;
   const int64_t shares =
-      shared ? std::clamp<int64_t>(adder.count * adder.width / kGrainSize, 1, worker_count()) : 1;
+      shared ? std::clamp<int64_t>(adder.count * adder.width / kGrainSize, 1, adder.workers()) : 1;
   parallel_for(0, shares, 1, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
       adder.add({0, adder.count}, Range{0, adder.labels}.part(i, shares), adder.result.data,

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "mylib/memory/scratch.h"
+#include "mylib/parallel/runtime.h"
 #include "mylib/reduce/passes.h"
 #include "mylib/reduce/plan.h"
 
@@ -49,8 +50,9 @@ inline double least_trusted_sum(const Kernels& kernels, int64_t count) {
 
 // Room for the states of `count` results.
 States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t count);
-// How many leaves are worth a task.
-int64_t leaf_grain(const Pass& pass);
+inline detail::Work work_of(const Pass& pass) {
+  return detail::Work(pass.group.size(), pass.plan.count);
+}
 // Leaves [first, last) into a state for each result.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last);
 void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);

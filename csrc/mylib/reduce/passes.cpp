@@ -34,7 +34,7 @@ template <size_t N>
 void run_maps(const std::array<Pass, N>& maps, bool parallel) {
   const ReducePlan& plan = maps[0].plan;
   if (plan.leaves == 0) return;
-  parallel_for(0, plan.leaves, parallel ? leaf_grain(maps[0]) : plan.leaves,
+  parallel_for(0, plan.leaves, parallel ? work_of(maps[0]) : detail::Work(0),
                [&](int64_t first, int64_t last) {
                  // The last leaf of a row has a size of its own.
                  if (N == 1 && last - first > 2 && are_alike(maps[0], first, last - 1)) {
@@ -96,7 +96,7 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
   States states = take_states(scratch_, kernels, size);
   if (leaves_ == 0) {
     kernels.clear(states, size);
-  } else if (parallel_ && leaves_ > leaf_grain(reduction)) {
+  } else if (parallel_ && leaves_ > 1 && detail::workers_for(work_of(reduction)) > 1) {
     reduce_leaves_in_parallel(reduction, states, leaves_);
   } else {
     reduce_leaves(reduction, states, 0, leaves_);

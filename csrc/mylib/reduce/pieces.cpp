@@ -19,17 +19,16 @@ bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)
   std::vector<Boxes> arrays;
   arrays.reserve(problems.size());
   int64_t total = 0;
-  // A check in place is so little work that a second thread needs this much to repay its waking.
-  int64_t grain = 2 * kGrainSize;
+  double cost = 0.5;  // Of an element. A check in place is less work than a sum.
   for (const Problem& problem : problems) {
     const Boxes& boxes = arrays.emplace_back(problem, read_as(problem.inputs[0].type));
     total += boxes.count * boxes.elements;
     const Array& output = problem.per_element[0];
-    if (boxes.is_staged() || (output.present && output.type != Type::kBool)) grain = kGrainSize;
+    if (boxes.is_staged() || (output.present && output.type != Type::kBool)) cost = 1;
   }
   std::atomic<bool> done = false;
   // Shares count elements, since boxes differ in size. A box belongs to the share where it starts.
-  parallel_for(0, total, grain, [&](int64_t first, int64_t last) {
+  parallel_for(0, total, detail::Work(total, cost), [&](int64_t first, int64_t last) {
     for (const Boxes& boxes : arrays) {
       const auto box_at = [&](int64_t element) {
         return element <= 0 ? 0 : std::min(detail::ceil_div(element, boxes.elements), boxes.count);
@@ -79,7 +78,8 @@ void count_pieces(const Problem& problem, Type read_as, std::span<int64_t> count
   } else {
     std::mutex merging;  // Integers add up to the same in any order.
     const int64_t grain = std::max(kGrainSize, bins * sets * kElementsPerCounter) / boxes.elements;
-    parallel_for(0, boxes.count, grain, [&](int64_t first, int64_t last) {
+    const bool shared = detail::workers_for(detail::Work(boxes.count, boxes.elements)) > 1;
+    parallel_for(0, boxes.count, shared ? grain : boxes.count, [&](int64_t first, int64_t last) {
       memory::Scratch scratch;
       auto* table = scratch.take<int64_t>(sets * pitch);
       std::fill_n(table, sets * pitch, 0);

@@ -54,11 +54,6 @@ States take_states(memory::Scratch& scratch, const Kernels& kernels, int64_t cou
   return states;
 }
 
-int64_t leaf_grain(const Pass& pass) {
-  const int64_t elements = pass.group.size() * ceil_div(pass.plan.count, pass.plan.leaves);
-  return std::max<int64_t>(kGrainSize / elements, 1);
-}
-
 // The left subtree always has a power of two of leaves, so any aligned run of 2^k leaves is a
 // subtree, and threads can take such runs.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
@@ -105,7 +100,7 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
       filled[i] = 1;
     }
   };
-  parallel_for(0, subtrees, std::max<int64_t>(leaf_grain(pass) / size, 1), take);
+  parallel_for(0, subtrees, work_of(pass), take);
   for (int64_t step = 1; step < subtrees; step *= 2) {
     for (int64_t i = 0; i + step < subtrees; i += 2 * step) {
       if (filled[i + step] != 0) kernels.combine(states(i), states(i + step), results);

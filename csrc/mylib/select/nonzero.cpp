@@ -42,8 +42,8 @@ void nonzero(const Input& input, detail::FunctionRef<int64_t*(int64_t)> allocate
     return Range{piece * kPieceOfInput, std::min((piece + 1) * kPieceOfInput, rows.length)};
   };
   // Calls body(piece, marks, mark), where mark() fills in the marks and counts them.
-  const auto for_each_piece = [&](int64_t grain, const auto& body) {
-    parallel_for(0, pieces, grain, [&](int64_t first, int64_t last) {
+  const auto for_each_piece = [&](detail::Work work, const auto& body) {
+    parallel_for(0, pieces, work, [&](int64_t first, int64_t last) {
       memory::Room own_room;
       char* buffer = own_room.take(rows.buffer_size(1, kPieceOfInput));
       uint64_t own_marks[kWordsOfPiece];
@@ -61,37 +61,36 @@ void nonzero(const Input& input, detail::FunctionRef<int64_t*(int64_t)> allocate
   };
 
   starts[0] = 0;
-  const int64_t bytes_per_task = (rows.are_dense() ? 8 : 2) * kGrainSize;
-  for_each_piece(bytes_per_task / (kPieceOfInput * size_of(input.type)),
+  const double cost_of_byte = rows.are_dense() ? 0.125 : 0.5;
+  for_each_piece(detail::Work(rows.length, size_of(input.type), cost_of_byte),
                  [&](int64_t piece, uint64_t*, const auto& mark) { starts[piece + 1] = mark(); });
   std::partial_sum(starts, starts + pieces + 1, starts);
   const int64_t total = starts[pieces];
   int64_t* result = allocate(total);
   if (total == 0) return;
 
-  const int64_t work = (total * std::ssize(input.sizes)) + (rows.length / 16);
-  for_each_piece(
-      pieces * kGrainSize / (work + 1), [&](int64_t piece, uint64_t* marks, const auto& mark) {
-        int64_t at = starts[piece];
-        if (at == starts[piece + 1]) return;
-        if (piece >= kept) mark();
-        const Range indices = indices_of(piece);
-        int32_t offsets[kMostListed + kPadding];
-        const int64_t words = words_for(indices.stop - indices.start);
-        const int64_t step =
-            starts[piece + 1] - at <= kMostListed && piece < kept ? words : words_for(kMostListed);
-        for (int64_t word = 0; word < words; word += step) {
-          const int64_t listed =
-              mark_kernels().list_offsets(offsets, marks + word, std::min(step, words - word), 0);
-          // Another thread may have changed the input since it was counted.
-          const int64_t count = std::min(listed, starts[piece + 1] - at);
-          write_coordinates(result + at, total, input.sizes, indices.start + (word * kMarksPerWord),
-                            offsets, count);
-          at += count;
-        }
-        for (size_t d = 0; d < input.sizes.size(); ++d)
-          std::fill(result + (d * total) + at, result + (d * total) + starts[piece + 1], 0);
-      });
+  const detail::Work work((total * std::ssize(input.sizes)) + (rows.length / 16));
+  for_each_piece(work, [&](int64_t piece, uint64_t* marks, const auto& mark) {
+    int64_t at = starts[piece];
+    if (at == starts[piece + 1]) return;
+    if (piece >= kept) mark();
+    const Range indices = indices_of(piece);
+    int32_t offsets[kMostListed + kPadding];
+    const int64_t words = words_for(indices.stop - indices.start);
+    const int64_t step =
+        starts[piece + 1] - at <= kMostListed && piece < kept ? words : words_for(kMostListed);
+    for (int64_t word = 0; word < words; word += step) {
+      const int64_t listed =
+          mark_kernels().list_offsets(offsets, marks + word, std::min(step, words - word), 0);
+      // Another thread may have changed the input since it was counted.
+      const int64_t count = std::min(listed, starts[piece + 1] - at);
+      write_coordinates(result + at, total, input.sizes, indices.start + (word * kMarksPerWord),
+                        offsets, count);
+      at += count;
+    }
+    for (size_t d = 0; d < input.sizes.size(); ++d)
+      std::fill(result + (d * total) + at, result + (d * total) + starts[piece + 1], 0);
+  });
 }
 
 }  // namespace mylib::select

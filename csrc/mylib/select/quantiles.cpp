@@ -21,8 +21,7 @@ void pick_elements(const Problem& problem, Rows& rows, int64_t targets, Rank ran
 // Where quantiles lie in sorted rows. One that interpolates has two targets.
 class Positions {
  public:
-  Positions(const Quantiles& wanted, const Rows& rows)
-      : wanted_(wanted), length_(rows.length), narrow_(wanted.as_aten && rows.type == Type::kF32) {}
+  Positions(const Quantiles& wanted, const Rows& rows) : wanted_(wanted), length_(rows.length) {}
 
   int64_t targets() const { return std::ssize(wanted_.q) * wanted_.ends(); }
 
@@ -48,12 +47,11 @@ class Positions {
     if (numbers == 0 || (numbers < length_ && !wanted_.ignore_nan))
       return static_cast<double>(numbers);
     const double position = wanted_.q[quantile] * static_cast<double>(numbers - 1);
-    return narrow_ ? static_cast<float>(position) : position;
+    return wanted_.float32_positions ? static_cast<float>(position) : position;
   }
 
   Quantiles wanted_;
   int64_t length_;
-  bool narrow_;
 };
 
 // Decodes the picks of some quantiles at a time, interpolates in float64, and rounds.

@@ -69,8 +69,9 @@ int64_t Rows::side_by_side() const {
 
 void Rows::group(int64_t most) {
   // Each thread should get a band, unless that would take columns from their neighbours.
-  if (most > 1 && count * length > kGrainSize)
-    most = std::min(most, std::max(ceil_div(count, worker_count()), side_by_side()));
+  const int workers = detail::workers_for(detail::Work(count, length));
+  if (most > 1 && workers > 1)
+    most = std::min(most, std::max(ceil_div(count, workers), side_by_side()));
   bands_ = count;
   for (size_t d = 0; d < extent_.size(); ++d) {
     extent_[d] = std::clamp<int64_t>(most, 1, kept_[d].size);
@@ -102,12 +103,13 @@ void Rows::share(bool splits, detail::FunctionRef<void(int64_t, int64_t)> body) 
     const bool even = bands_ % workers == 0 || bands_ >= kBandsPerWorker * workers;
     if (!even && count_parts(band(0)) > std::min(bands_, workers - 1)) return body(0, bands_);
   }
-  // A short row is more work for each element than kGrainSize allows for.
-  parallel_for(0, bands_, kGrainSize / (splits ? 1 : 4) / elements, body);
+  // A short row is more work for each element than a sum.
+  parallel_for(0, bands_, detail::Work(count, length, splits ? 1 : 4), body);
 }
 
 int64_t Rows::count_parts(const Band& band) const {
-  return std::min({ceil_div(band.rows() * length, kLeastPart), int64_t{worker_count()}, length});
+  const int64_t workers = detail::workers_for(detail::Work(band.rows(), length));
+  return std::min({ceil_div(band.rows() * length, kLeastPart), workers, length});
 }
 
 void Rows::for_each_part(int64_t parts, detail::FunctionRef<void(int64_t, Range)> body) const {

@@ -50,9 +50,9 @@ struct Quantiles {
   std::span<const double> q;  // At least one, and all from 0 to 1.
   Interpolation interpolation = Interpolation::kLower;
   bool ignore_nan = false;  // Otherwise a row with a NaN gives its first one.
-  // ATen finds the position of a float32 quantile in float32, and next to an infinity its
-  // interpolation may give NaN.
+  // ATen's interpolation may give NaN next to an infinity.
   bool as_aten = false;
+  bool float32_positions = false;
 
   // Whether each lies between two elements, which may be the same.
   bool interpolates() const { return interpolation <= Interpolation::kMidpoint; }

@@ -23,6 +23,9 @@ inline constexpr int kNarrowestVector = 16;
 
 MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
 
+// Whether "baseline" is in use although nobody has asked for it by name.
+bool fell_back_to_baseline();
+
 template <class Signature>
 struct PerIsa;
 
