@@ -1,9 +1,11 @@
 """Runs a call with the override off and on, and holds what a program could see to the contract."""
 
 import warnings
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
+from judge import assert_names_its_values, assert_no_less_accurate, by_rank
 from torch.autograd.graph import saved_tensors_hooks
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -65,37 +67,53 @@ def observe(function, args, kwargs, widen=False):
     return seen
 
 
-def assert_no_less_accurate(ours, stock, exact, roundings, terms=0):
-    """As near to float64 as stock is, give or take some roundings of the largest entry or term."""
-    assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype)
-    # Float64 has no judge, so what should be 0 is the noise of either side.
-    noise = 1e-8 if ours.dtype == torch.float64 else 0
-    close = torch.isclose(
-        ours, stock, 1e-5 * (ours.is_floating_point() or ours.is_complex()), noise, equal_nan=True
-    )
-    if ours.is_floating_point() and not close.all():
-        truth, info = exact.double(), torch.finfo(ours.dtype)
-        largest = max(truth.nan_to_num(0, 0, 0).abs().max(), terms, info.tiny)
-        stocks_error = (stock - truth).abs().nan_to_num(torch.inf, torch.inf)
-        close |= (ours - truth).abs() <= stocks_error + roundings * info.eps * largest
-        close |= stocks_error.isinf()
-    assert close.all(), (ours[~close], stock[~close], exact[~close])
+def forget_choice(outcome, x, dim):
+    """Any of equal elements may be chosen, and so get the gradient."""
+    if len(outcome.values) == 2:
+        assert_names_its_values(x, dim, *outcome.values)
+        del outcome.values[1]
+    if x.requires_grad and outcome.gradients:
+        outcome.gradients = [by_rank(x, dim, outcome.gradients[0]), *outcome.gradients[1:]]
 
 
-def forget_choice(outcome):
-    """Among equal values, any index will do, and so any place for its gradient."""
-    outcome.values = [y * 0 if i == 1 else y for i, y in enumerate(outcome.values)]
-    outcome.gradients = [g.flatten().sort().values for g in outcome.gradients]
+@dataclass
+class Formula:
+    """What the judge of values has to know of a function."""
+
+    power: float = 0  # By which its backward pass magnifies roundings.
+    gradient_terms: float = 0  # The size of those that may cancel there.
+    # If it rounds between its own steps, the size of the terms that they combine.
+    value_terms: float | None = None
+    # If torch leaves open which of equal elements it picks from its first argument: a list of the
+    # one dim along which it does, or of None for the whole tensor.
+    chooses: list | None = None
+    exact: object = None  # The same function by another way, if stock's is inexact in float64.
 
 
-def assert_same_program(
-    function, args, kwargs, only, judge_values=True, power=0, terms=0, chooses=False
-):
+@contextmanager
+def default_of_float64():
+    """For the floating results of integers."""
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def assert_as_accurate(ours, stock, exact, x, formula):
+    for outcome in (ours, stock, exact) if formula.chooses else ():
+        forget_choice(outcome, x, *formula.chooses)
+    has_steps = formula.value_terms is not None
+    for values in zip(ours.values, stock.values, exact.values, strict=True):
+        assert_no_less_accurate(*values, 4 if has_steps else 1, formula.value_terms or 0, has_steps)
+    for gradients in zip(ours.gradients, stock.gradients, exact.gradients, strict=True):
+        assert_no_less_accurate(*gradients, 8 + 2 * formula.power, formula.gradient_terms, True)
+
+
+def assert_same_program(function, args, kwargs, only, judge_values=True, formula=None):
     """Returns stock's outcome, and the calls that the override saw.
 
-    Float64 is the judge of values, so `judge_values` must be false where it leaves its range. A
-    backward formula magnifies roundings by its `power`, and may have `terms` of a size that cancel.
-    A function that `chooses` gives values, and then indices that torch leaves open.
+    Float64 is the judge of values, so `judge_values` must be false where it leaves its range.
     """
     observe(function, args, kwargs)  # Uses up the warnings that come only once.
     stock, before = observe(function, args, kwargs), tally()
@@ -111,12 +129,9 @@ def assert_same_program(
     for a, b in zip(ours.gradients, stock.gradients, strict=True):
         assert a.isfinite().all() or not b.isfinite().all()
     if judge_values and not stock.error:
-        exact = observe(function, args, kwargs, widen=True)
-        for outcome in (ours, stock, exact) if chooses else ():
-            forget_choice(outcome)
+        formula = formula or Formula()
+        with default_of_float64():
+            exact = observe(formula.exact or function, args, kwargs, widen=True)
         with torch.no_grad():
-            for values in zip(ours.values, stock.values, exact.values, strict=True):
-                assert_no_less_accurate(*values, roundings=1)
-            for gradients in zip(ours.gradients, stock.gradients, exact.gradients, strict=True):
-                assert_no_less_accurate(*gradients, roundings=8 + 2 * power, terms=terms)
+            assert_as_accurate(ours, stock, exact, args[0], formula)
     return stock, calls

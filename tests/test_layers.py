@@ -52,6 +52,7 @@ MAY_INCLUDE = {
     "override": [
         "base/",
         "memory/pool.h",
+        "simd/isa.h",
         "simd/short_call.h",
         "ops/*",
         "ops/pairwise/problem.h",

@@ -272,3 +272,36 @@ def test_calls_are_handed_on_to_another_librarys_kernel():
         torch_ext.enable()
         assert results(real) == [60, 1, 70, 0, 2]
     """)
+
+
+def test_a_third_librarys_kernel_comes_back_when_the_second_withdraws_its_own():
+    run_code("""
+        import torch, torch_ext
+        libraries = [torch.library.Library("aten", "IMPL") for _ in range(2)]
+        for mark, library in enumerate(libraries, 10):
+            kernel = lambda *args, mark=mark: torch.tensor(mark)
+            library.impl("flip", kernel, "CPU", allow_override=True)
+            library.impl("dist", kernel, "CompositeExplicitAutograd", allow_override=True)
+        torch_ext.enable()
+        x = torch.ones(2, dtype=torch.complex32)
+        for expected in (11, 10):
+            assert x.flip(0) == torch.dist(x, x) == expected
+            libraries.pop()._destroy()
+    """)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_a_float32_sum_of_a_half_type_is_rounded_once(dtype):
+    x = (torch.randn(50, 4000) * torch.rand(50, 4000) ** 8).to(dtype)
+    with torch_ext.override(), takes("sum"):
+        got = x.sum(1, dtype=torch.float32), x.sum(0, dtype=torch.float32)
+    assert_close(got, (x.double().sum(1).float(), x.double().sum(0).float()), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("function", [torch.var_mean, torch.std_mean])
+def test_the_mean_beside_a_spread_keeps_stocks_nan(function):
+    x = torch.tensor([[1, torch.inf, 2, 3], [1, 2, 3, 4]])
+    expected = function(x, 1)
+    assert expected[1][0].isnan()
+    with torch_ext.override("all"):
+        assert_close(function(x, 1), expected, equal_nan=True)

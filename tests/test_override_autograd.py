@@ -3,9 +3,11 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from judge import identical
 from support import operators_run, takes
 from torch.autograd import forward_ad
 from torch.testing import assert_close
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint
 
 import torch_ext
@@ -153,17 +155,56 @@ WAYS = {
     "compiled": lambda f, x: gradients(torch.compile(f, backend="aot_eager"), x.requires_grad_())[
         0
     ],
+    "subclass": lambda f, x: gradients(f, TwoTensor(x, x.clone()).requires_grad_())[0].a,
 }
 
 
 @pytest.mark.parametrize("name", UNDERFLOWS)
-@pytest.mark.parametrize(("way", "only"), [*((way, None) for way in WAYS), ("backward", "all")])
+@pytest.mark.parametrize("only", [None, "all"])
+@pytest.mark.parametrize("way", WAYS)
 def test_a_finite_gradient_stays_finite(name, way, only):
     function, size, dtype = UNDERFLOWS[name]
     x = (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
     assert WAYS[way](function, x.clone()).isfinite().all()
     with torch_ext.override(only):
         assert WAYS[way](function, x.clone()).isfinite().all()
+
+
+# Calls whose sum of powers overflows in stock, and the size of element that makes it.
+OVERFLOWS = {
+    "norm": (lambda x: x.repeat(40, 1).norm(16, 1).mean() * 1e-4, 25, torch.float32),
+    "2-norm": (lambda x: x.repeat(20).view(-1, 3).norm(dim=1).mean(), 1e33, torch.float32),
+    "dist": (lambda x: torch.dist(x, -x.detach(), 3), 1e152, torch.float64),
+    "cdist": (lambda x: torch.cdist(x.view(100, 3), x.new_zeros(9, 3), 16).sum(), 40, torch.float),
+    "cdist from products": (
+        lambda x: torch.cdist(x.view(100, 3), x.new_zeros(30, 3)).sum() * 1e-9,
+        1e33,
+        torch.float32,
+    ),
+    "pdist": (lambda x: torch.pdist(x.view(100, 3), 16).sum(), 50, torch.float32),
+    "std": (lambda x: x.std() * 1e-6, 1e36, torch.float32),
+}
+
+
+@pytest.mark.parametrize("name", OVERFLOWS)
+@pytest.mark.parametrize("only", [None, "all"])
+@pytest.mark.parametrize("way", WAYS)
+def test_where_stock_overflows_a_gradient_is_right_or_stocks(name, way, only):
+    function, size, dtype = OVERFLOWS[name]
+    x = (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
+    assert not function(x).isfinite()
+    stock = WAYS[way](function, x.clone())
+    with torch_ext.override(only):
+        ours = WAYS[way](function, x.clone())
+        overflows_too = function(x.requires_grad_()).isinf()
+    # Behind an infinite result, torch's formula makes 0 or NaN.
+    if not identical(ours, stock).all() and not (overflows_too and (ours == 0).all()):
+        assert_close(
+            ours,
+            gradients(function, x.detach().double().requires_grad_())[0].to(dtype),
+            rtol=1e-5,
+            atol=0,
+        )
 
 
 def test_only_a_norm_that_stock_might_flush_is_left_to_it():
@@ -184,3 +225,15 @@ def test_distances_too_near_for_stocks_gradient_are_left_to_it_in_training(only)
         torch.cdist(x[:, 1:].requires_grad_(), x[:, 1:])
     with torch_ext.override(only), takes():
         torch.cdist(x.requires_grad_(), x)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_they_are_left_to_it_wherever_the_gradient_is_taken(way):
+    x = torch.rand(40, 3) + 1e6 * torch.tensor([1, 0, 0])
+    x[1] = x[0] + torch.tensor([0, 1e-5, 0])
+    before = tally()
+    with torch_ext.override():
+        WAYS[way](lambda x: torch.cdist(x * 1, x * 1).sum(), x)
+    assert {why for name, why in tally() - before if name == "cdist"} == {
+        "stock's gradient would cancel"
+    }

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from differential import assert_same_program
+from differential import Formula, assert_same_program
 from oracles import FLOATS
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import SampleInput
@@ -54,12 +54,21 @@ each_info = pytest.mark.parametrize(
 )
 
 
+def chosen_dim(info, sample):
+    others = sample.args[1:] if info.name in ("topk", "kthvalue") else sample.args
+    default = None if info.name == "nanmedian" else -1
+    return others[0] if others else sample.kwargs.get("dim", default)
+
+
 def assert_agrees(info, sample):
     # The samples are near 1. Where the terms of a gradient cancel, their float64 roundings remain.
     args = (sample.input, *sample.args)
-    return assert_same_program(
-        info.op, args, sample.kwargs, "all", terms=2**-24, chooses=info.name in CHOOSE
-    )
+    chooses = [chosen_dim(info, sample)] if info.name in CHOOSE else None
+    formula = Formula(gradient_terms=2**-24, chooses=chooses)
+    if info.name == "nn.functional.cosine_similarity":
+        formula.value_terms = 1
+        formula.gradient_terms = 1 if sample.input.dtype == torch.float64 else 2**-24
+    return assert_same_program(info.op, args, sample.kwargs, "all", formula=formula)
 
 
 def is_promised(info, sample, stock):

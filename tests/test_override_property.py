@@ -1,14 +1,16 @@
 """Random calls are the same program with the default override as without it."""
 
+import copy
 import math
 import random
 from collections import Counter
+from functools import partial
 from math import inf, nan
 
 import pytest
 import torch
 import torch.nn.functional as F
-from differential import assert_same_program
+from differential import Formula, assert_same_program
 from oracles import FLOATS
 from support import random_dims, random_shape, random_view
 
@@ -95,6 +97,15 @@ class Draw:
             inputs = torch.broadcast_tensors(*(x.detach().abs().double() for x in self.inputs))
             norms = torch.stack([torch.linalg.vector_norm(x, p, self.dim) for x in inputs])
             return max(self.shape, default=1) / norms[norms > 0].min().item()
+        except (RuntimeError, IndexError):
+            return 0
+
+    def terms_of_a_product(self):
+        """Stock's gradient of a distance d is x / d - y / d."""
+        try:
+            x, y = (x.detach().double().nan_to_num(0, 0, 0) / self.scale for x in self.inputs)
+            distances = torch.cdist(x, y, 2, MODES[1])
+            return (x.abs().max() / distances[distances > 0].min()).item()
         except (RuntimeError, IndexError):
             return 0
 
@@ -220,6 +231,33 @@ def draw_shape(rng, name):
     return shape
 
 
+def formula_of(name, draw):
+    # `dtype=` would narrow the float64 call again.
+    wide = copy.copy(draw)
+    wide.result_type = draw.result_type and torch.float64
+    formula = Formula(draw.power, exact=partial(CALLS[name], wide))
+    if name in CHOOSE:
+        formula.chooses = [None if "quantile" in name and not draw.dims else draw.dim]
+    if name in ("pairwise_distance", "vecdot", "l1_loss"):  # Their first step may be stock's.
+        formula.value_terms = 0
+    # Stock's deviation of equal numbers can be a rounding of them, and not 0.
+    if "quantile" in name or (name.startswith("std") and draw.dtype == torch.float64):
+        formula.value_terms = draw.scale
+    if name in ("cosine_similarity", "vector_norm of normalize"):
+        formula.gradient_terms = draw.terms_of_a_direction(2 if "cosine" in name else draw.p)
+    if name in ("cosine_similarity", "vector_norm of normalize", "logsumexp"):
+        formula.value_terms = 1
+    if name == "cosine_similarity" and draw.dtype != draw.inputs[1].dtype:
+        # The result is float64, but one of its norms is not.
+        coarser = torch.finfo(draw.dtype).eps / torch.finfo(torch.float64).eps
+        formula.value_terms, formula.gradient_terms = coarser, coarser * formula.gradient_terms
+    if name.startswith("cdist"):
+        p = 2 if "products" in name else draw.p
+        formula.exact = lambda x, y: torch.cdist(x, y, p, MODES[1])
+        formula.gradient_terms = draw.terms_of_a_product() if p == 2 else 0
+    return formula
+
+
 def check(name, draw):
     def function(x, y):
         with torch.autocast("cpu", enabled=draw.autocast):
@@ -227,11 +265,7 @@ def check(name, draw):
 
     # Under autocast, the float64 call is of other numbers.
     judge = draw.float64_can_judge() and not draw.autocast
-    p = {"cosine_similarity": 2, "vector_norm of normalize": draw.p}.get(name)
-    terms = 0 if p is None else draw.terms_of_a_direction(p)
-    return assert_same_program(
-        function, draw.inputs, {}, None, judge, draw.power, terms, name in CHOOSE
-    )
+    return assert_same_program(function, draw.inputs, {}, None, judge, formula_of(name, draw))
 
 
 @pytest.mark.parametrize("name", CALLS)

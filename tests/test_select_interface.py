@@ -125,11 +125,26 @@ def test_topk_keeps_its_indices_and_not_its_input():
     assert_same(torch.autograd.grad(best, x)[0], [0, 1, 0, 0])
 
 
-def test_a_row_of_more_than_2_to_the_24_is_ours_alone():
+def test_a_row_of_more_than_2_to_the_24_is_taken_where_stock_has_no_limit():
     x = torch.arange(2**24 + 5, dtype=torch.int32).flip(0)
     assert_same(quantile(x, [0.125, 1], dtype=torch.float64), [(2**24 + 4) / 8, 2**24 + 4])
-    with torch_ext.override("all"), pytest.raises(RuntimeError, match="too large"):
-        x[0].float().expand(len(x)).quantile(0.5)
+    if torch.__version__ < "2.14":
+        with torch_ext.override("all"), pytest.raises(RuntimeError, match="too large"):
+            x[0].float().expand(len(x)).quantile(0.5)
+    else:
+        with torch_ext.override("quantile"), takes("quantile"):
+            assert (x - 2**23).float().quantile(0.125) == (2**24 + 4) / 8 - 2**23
+
+
+@pytest.mark.parametrize("interpolation", ["lower", "higher", "nearest"])
+def test_the_override_picks_the_element_that_this_release_of_torch_picks(interpolation):
+    def percentiles():
+        x = torch.arange(201.0)
+        return [x.quantile(q / 400, interpolation=interpolation).item() for q in range(401)]
+
+    want = percentiles()
+    with torch_ext.override(), takes("quantile"):
+        assert percentiles() == want
 
 
 @pytest.mark.parametrize("interpolation", ["linear", "lower", "higher", "midpoint", "nearest"])

@@ -99,6 +99,7 @@ Attempt attempt(c10::DispatchKey key, const Rules& rules, Level level, Request&&
       (has_narrower_vectors_than_stock() || !rules.by_default(request)))
     return Outcome::kStockIsAsFast;
   request.with_derivative = above && is_differentiated(call);
+  request.call.halves_as_float32 = call.dtype == at::kFloat;
   constexpr int64_t kShortCall = int64_t{1} << 16;  // In elements.
   std::optional<detail::ShortCall> narrow;
   if (level == Level::kWhereFaster && call.self.numel() < kShortCall && request.work < kShortCall)

@@ -74,7 +74,8 @@ Attempt run_from_differences(Level level, const Request& request, pairwise::Pair
   // Stock's count and maximum have ways of their own with a NaN.
   if ((p == 0 || std::isinf(p)) && !std::isfinite(greatest_size(call))) return Outcome::kNotFinite;
   auto [attempt, least] = measure(request, pairs);
-  if (attempt.outcome != Outcome::kTaken || !takes_a_power(p) || !may_have_gradient(level, call))
+  if (attempt.outcome != Outcome::kTaken || !divides_by_a_power(p) ||
+      !may_have_gradient(level, call))
     return attempt;
   if (least < SafeRoots(call.self.scalar_type(), p).least ||
       may_overflow(call, greatest_size(call)))

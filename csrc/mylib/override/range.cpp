@@ -9,19 +9,21 @@
 namespace mylib::override {
 namespace {
 
+bool has_entry(const Tensor& result, const auto& is_wanted) {
+  return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, result.scalar_type(), "", [&] {
+    return std::ranges::any_of(std::span(result.const_data_ptr<scalar_t>(), result.numel()),
+                               is_wanted);
+  });
+}
+
 // Whether the attempt's first result, the root of a sum of these powers, has an entry that stock
 // might have made 0 or infinite, and a gradient might be taken of it.
 bool gradient_may_leave_range(Level level, const ops::Call& call, const Attempt& attempt,
                               double power) {
   if (attempt.outcome != Outcome::kTaken || !may_have_gradient(level, call)) return false;
-  const Tensor& roots = attempt.results[0];
-  const SafeRoots safe(roots.scalar_type(), power);
-  return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, roots.scalar_type(), "", [&] {
-    const auto is_unsafe = [&](double root) {
-      return (0 < root && root < safe.least) || (safe.greatest < root && root < HUGE_VAL);
-    };
-    return std::ranges::any_of(std::span(roots.const_data_ptr<scalar_t>(), roots.numel()),
-                               is_unsafe);
+  const SafeRoots safe(attempt.results[0].scalar_type(), power);
+  return has_entry(attempt.results[0], [&](double root) {
+    return (0 < root && root < safe.least) || (safe.greatest < root && root < HUGE_VAL);
   });
 }
 
@@ -41,30 +43,34 @@ bool may_be_differentiated(const ops::Call& call) {
 
 SafeRoots::SafeRoots(at::ScalarType dtype, double power) {
   constexpr double kMostTerms = 0x1p40;  // More than any memory holds.
-  const auto set = [&]<class Sum>(std::numeric_limits<Sum> limits) {
-    // Stock's sum is 0 only if each term underflows. Below its greatest, there is room for its
-    // error.
-    const double of_least = std::pow(limits.denorm_min() * kMostTerms, 1 / power);
-    const double of_greatest = std::pow(limits.max() / 4.0, 1 / power);
-    std::tie(least, greatest) = std::minmax(of_least, of_greatest);
-  };
-  dtype == at::kDouble ? set(std::numeric_limits<double>()) : set(std::numeric_limits<float>());
+  using Wide = std::numeric_limits<double>;
+  using Narrow = std::numeric_limits<float>;
+  const bool wide = dtype == at::kDouble;
+  // Stock's sum is 0 only if each term underflows. At the other end, leave room for its error.
+  least = std::pow((wide ? Wide::denorm_min() : Narrow::denorm_min()) * kMostTerms, 1 / power);
+  greatest = std::pow((wide ? Wide::max() : Narrow::max()) / 4, 1 / power);
 }
 
 Attempt run_norm(Level level, const Request& request) {
   Attempt attempt = run_ours(level, request);
   const double ord = kOrd(request.call);
-  if (takes_a_power(ord) && gradient_may_leave_range(level, request.call, attempt, ord))
+  if (divides_by_a_power(ord) && gradient_may_leave_range(level, request.call, attempt, ord))
     return Outcome::kOutOfRange;
   return attempt;
 }
 
-Attempt run_deviation(Level level, const Request& request) {
+Attempt run_variance(Level level, const Request& request) {
   Attempt attempt = run_ours(level, request);
-  // Stock squares the narrower types in float64, which has the range for it.
-  const bool fragile = request.call.self.dtype() == at::kDouble;
-  if (fragile && gradient_may_leave_range(level, request.call, attempt, 2))
-    return Outcome::kOutOfRange;
+  if (attempt.outcome != Outcome::kTaken || attempt.results.size() < 2) return attempt;
+  // Stock's running mean turns an infinity into NaN, unless that comes last.
+  if (has_entry(attempt.results[1], [](double mean) { return std::isinf(mean); }))
+    return Outcome::kNotFinite;
+  return attempt;
+}
+
+Attempt run_deviation(Level level, const Request& request) {
+  Attempt attempt = run_variance(level, request);
+  if (gradient_may_leave_range(level, request.call, attempt, 2)) return Outcome::kOutOfRange;
   return attempt;
 }
 

@@ -8,10 +8,8 @@
 
 namespace mylib::override {
 
-// The gradients of norms of the other orders take no power of the norm.
-inline bool takes_a_power(double ord) {
-  return ord != 0 && ord != 1 && ord != 2 && std::isfinite(ord);
-}
+// The gradients of norms of the other orders divide by no power of the norm.
+inline bool divides_by_a_power(double ord) { return ord > 1 && ord != 2 && std::isfinite(ord); }
 
 // As is_differentiated, and also wherever the tensors that reach a kernel would not show it.
 bool may_be_differentiated(const ops::Call& call);
@@ -29,8 +27,9 @@ struct SafeRoots {
   double greatest;
 };
 
-// As run_ours, for a norm and for a standard deviation.
+// As run_ours, for a norm, and for a variance or a standard deviation with or without the mean.
 Attempt run_norm(Level level, const Request& request);
+Attempt run_variance(Level level, const Request& request);
 Attempt run_deviation(Level level, const Request& request);
 
 }  // namespace mylib::override

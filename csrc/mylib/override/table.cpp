@@ -64,7 +64,7 @@ std::vector<Row> make_table() {
 
   constexpr Rules kPixelShuffle{kAnyStandard, wins_at_pixel_shuffle, run_pixel_shuffle};
   constexpr Rules kNorm{.by_default = wins_at_norm, .run = run_norm};
-  constexpr Rules kVariance{.by_default = wins_at_spread};
+  constexpr Rules kVariance{.by_default = wins_at_spread, .run = run_variance};
   constexpr Rules kDeviation{.by_default = wins_at_spread, .run = run_deviation};
   constexpr Rules kExtreme{kNumbersAndBool, wins_at_extreme};
   constexpr Rules kWholeExtreme{kNumbersAndBool, wins_at_whole_extreme};

@@ -29,6 +29,9 @@ struct Problem {
   std::array<Array, kMaxOutputs> per_result;
   // Outputs of the full size, such as the gradients of the first two inputs.
   std::array<Array, kMaxOutputs> per_element;
+  // Sums of a half type start in float32 lanes. This gives them float32's, which are float64, for a
+  // float32 result that has to be right to its last bit.
+  bool halves_as_float32 = false;
 };
 
 }  // namespace mylib::reduce

@@ -27,6 +27,7 @@ inline Type common_type(const Problem& problem, Type result) {
   const Type first = as_number(problem.inputs[0].type);
   const bool same = all([&](Type type) { return as_number(type) == first; });
   const bool exact = !is_floating(result) && all([](Type type) { return !is_floating(type); });
+  if (same && is_half(first) && problem.halves_as_float32) return Type::kF32;
   if (same && (exact || is_floating(first) || size_of(first) == 1)) return first;
   if (exact) return Type::kI64;
   return all(fits_float) ? Type::kF32 : Type::kF64;

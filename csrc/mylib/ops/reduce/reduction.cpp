@@ -25,6 +25,7 @@ reduce::Problem problem_of(const Call& call, const Shape& shape, const Results& 
   reduce::Problem problem;
   problem.sizes = c10::asIntArrayRefUnchecked(shape.sizes);
   problem.reduced = shape.reduced;
+  problem.halves_as_float32 = call.halves_as_float32;
   for (size_t given = 0; const auto input : kInputs) {
     if ((call.*input).defined()) problem.inputs[given++] = to_read(call.*input);
   }
