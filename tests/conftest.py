@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import torch_ext
+from torch_ext._library import call_private
 
 # A graph from the disk would skip the tracing that is under test.
 os.environ.update(TORCHINDUCTOR_AUTOGRAD_CACHE="0", TORCHINDUCTOR_FX_GRAPH_CACHE="0")
@@ -11,6 +12,8 @@ os.environ.update(TORCHINDUCTOR_AUTOGRAD_CACHE="0", TORCHINDUCTOR_FX_GRAPH_CACHE
 os.environ.update(CI="1")
 # The loops that Inductor writes around our operators compile much sooner without vectors.
 os.environ.update(TORCHINDUCTOR_VEC_ISA_OK="0")
+# So that small inputs are shared out among more threads than this machine may have cores.
+call_private("assume_cores", 64)
 
 
 @pytest.fixture(autouse=True)

@@ -32,6 +32,7 @@ def project(tmp_path):
     for file in (
         "CMakeLists.txt",
         "README.md",
+        "_torch_ext_autoload.py",
         "pyproject.toml",
         "setup.py",
         "torch_ext/_library.py",

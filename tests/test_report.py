@@ -132,5 +132,6 @@ def test_a_hint_is_given_in_training_and_names_a_function(hint):
     assert callable(getattr(torch_ext, re.search(r"torch_ext\.(\w+)", hint.text)[1]))
     profile = profile_of(lambda: call(x, y))
     assert hint.text in report(profile, 0, False)
-    assert "Hint" not in report(profile + made_up({("aten::mm", ""): 10**6}), 0, False)
+    profile.nanoseconds["aten::mm", ""] = 10**12
+    assert "Hint" not in report(profile, 0, False)
     assert "Hint" not in report(profile_of(lambda: call(y, y)), 0, False)

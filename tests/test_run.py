@@ -1,6 +1,10 @@
 """python -m torch_ext run."""
 
+import os
 import py_compile
+import signal
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -42,6 +46,89 @@ def test_a_report_with_nothing_to_show_is_a_sentence(tmp_path):
     (tmp_path / "idle.py").write_text("import torch")
     done = python("-m", "torch_ext", "run", "--report", tmp_path / "idle.py")
     assert done.stderr == "No torch operator ran, so there is nothing to speed up.\n"
+
+
+WORKERS = """
+import multiprocessing, os, signal, subprocess, sys
+
+FLIP = "import torch; torch.ones(3).flip(0)"
+
+def work(_):
+    exec(FLIP)
+
+if __name__ == "__main__":
+    for ending in ("", "import os; os._exit(0)", "import os; os.kill(os.getpid(), 9)"):
+        subprocess.run([sys.executable, "-c", f"{FLIP}; {ending}"])
+    with multiprocessing.get_context("fork").Pool(1) as pool:  # Its end kills the worker.
+        pool.map(work, range(4))
+    assert "torch" not in sys.modules
+    os.kill(os.getpid(), signal.SIGSEGV)
+"""
+
+
+def test_a_report_has_every_process_however_it_ends(tmp_path):
+    (tmp_path / "job.py").write_text(WORKERS)
+    (temporary := tmp_path / "temporary").mkdir()
+    command = "-m", "torch_ext", "run", "--report", "job.py"
+    done = python(*command, cwd=tmp_path, check=False, TMPDIR=str(temporary))
+    assert done.returncode == -signal.SIGSEGV, done.stderr
+    assert ["flip", "7", "0"] in [line.split() for line in done.stderr.splitlines()]
+    assert not list(temporary.glob("torch_ext*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=str)
+def test_a_signal_reaches_a_program_that_is_being_reported_on(tmp_path, number):
+    (tmp_path / "job.py").write_text("""
+import os, signal, time
+for number in (signal.SIGTERM, signal.SIGINT):
+    signal.signal(number, lambda number, _: os._exit(number))
+print("ready", flush=True)
+time.sleep(100)
+print("outlived")
+""")
+    command = [sys.executable, "-m", "torch_ext", "run", "--report", tmp_path / "job.py"]
+    variables = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=variables) as run:
+        assert run.stdout.readline() == b"ready\n"
+        run.send_signal(number)
+        assert run.stdout.read() == b""
+    assert run.returncode == (-number if number == signal.SIGKILL else number)
+
+
+def test_the_program_is_the_first_to_import_torch(tmp_path):
+    (tmp_path / "job.py").write_text("""
+import os, sys
+print(sorted(os.sched_getaffinity(0)))
+os.environ["OMP_NUM_THREADS"] = "1"
+import torch
+print(torch.get_num_threads(), sys.modules["torch_ext"].is_enabled())
+""")
+    # Loading libgomp would bind the process to one core.
+    done = python("-m", "torch_ext", "run", tmp_path / "job.py", OMP_PROC_BIND="true")
+    assert done.stdout == f"{sorted(os.sched_getaffinity(0))}\n1 True\n"
+
+
+def test_only_is_checked_before_the_program_starts(tmp_path):
+    (tmp_path / "job.py").write_text("import os; print(os.environ['TORCH_EXT_ENABLE'])")
+    run = "-m", "torch_ext", "run", "--only"
+    assert python(*run, "flip,var", tmp_path / "job.py").stdout == "flip,var\n"
+    done = python(*run, "flop", tmp_path / "job.py", check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "error: mylib: the override has no operator 'flop'; choose from" in done.stderr
+
+
+def test_run_says_so_if_torch_will_not_load_us(tmp_path):
+    (tmp_path / "job.py").write_text("print('ran')")
+    done = python("-m", "torch_ext", "run", tmp_path / "job.py", TORCH_DEVICE_BACKEND_AUTOLOAD="0")
+    assert done.stdout == "ran\n"
+    assert "TORCH_DEVICE_BACKEND_AUTOLOAD forbids it" in done.stderr
+
+
+def test_flags_of_python_may_be_joined_to_the_module(tmp_path):
+    (tmp_path / "-job.py").write_text("import sys; print(sys.flags.optimize, sys._xoptions)")
+    for flags in (["-OOm", "torch_ext"], ["-O", "-Omtorch_ext"]):
+        done = python("-X", "mine=m", *flags, "run", "--", "-job.py", cwd=tmp_path)
+        assert done.stdout == "2 {'mine': 'm'}\n"
 
 
 # Prints all that a program can tell about how it was started, some of it after its last line.

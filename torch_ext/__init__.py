@@ -1,9 +1,15 @@
 """CPU flips at the speed of a copy, and reductions at the speed of a read.
 
-Importing the package registers torch.ops.mylib and changes nothing else.
+Importing the package registers torch.ops.mylib and changes nothing else, unless TORCH_EXT_ENABLE is
+set.
 """
 
-from . import _flips, _layouts, _pairs, _reductions, _selections, _tracing, nn  # noqa: F401
+# ruff: noqa: E402
+from . import _run
+
+_run.start_if_it_is_the_command()
+
+from . import _environment, _flips, _layouts, _pairs, _reductions, _selections, _tracing, nn  # noqa: F401
 from ._compare import compare
 from ._export import decompositions
 from ._flips import *  # noqa: F403
@@ -48,3 +54,5 @@ __all__ += _layouts.__all__
 __all__ += _pairs.__all__
 __all__ += _reductions.__all__
 __all__ += _selections.__all__
+
+_environment.follow_variables()

@@ -4,6 +4,7 @@ import importlib.util
 import shlex
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -73,15 +74,20 @@ def _call_private(name: str, *arguments: object) -> Any:
     return getattr(torch.ops._mylib, name).default.redispatch(CPU_KEYS, *arguments)
 
 
+def call_eagerly(function: Callable[..., Any], *arguments: object) -> Any:
+    """Now and each time that this line runs, also under torch.compile."""
+    # Only then, since `disable` takes a second to import the compiler.
+    if torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(function)(*arguments)
+    return function(*arguments)
+
+
 def call_private(name: str, *arguments: object) -> Any:
-    """Reads or changes the library's state, now and each time that this line runs.
+    """Reads or changes the library's state.
 
     In a graph, an operator without tensors counts as a constant, and runs once or never.
     """
-    # Only then, since `disable` takes a second to import the compiler.
-    if torch.compiler.is_dynamo_compiling():
-        return torch.compiler.disable(_call_private)(name, *arguments)
-    return _call_private(name, *arguments)
+    return call_eagerly(_call_private, name, *arguments)
 
 
 # Level 3 is the caller of torch.ops.mylib.NAME.

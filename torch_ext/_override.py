@@ -1,10 +1,13 @@
 """The switch that puts our kernels in place of ATen's, and its tally of calls."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from ._library import call_private
+from _torch_ext_autoload import ENABLE
+
+from ._library import call_eagerly, call_private
 
 Only = str | Iterable[str] | None
 # Calls by operator and outcome. An outcome is TAKEN, or the reason why a call was declined.
@@ -24,15 +27,24 @@ def _names(only: Only) -> list[str]:
     return names
 
 
-def enable(only: Only = None) -> None:
-    """Takes over torch.flip, torch.norm and the rest, and reuses large buffers, in this process.
+def _enable(names: list[str]) -> None:
+    outlasts_any_block = call_private("enable_override", names)
+    if outlasts_any_block and names:
+        os.environ[ENABLE] = "1" if names == ["default"] else ",".join(names)
+    elif outlasts_any_block:
+        os.environ.pop(ENABLE, None)
 
+
+def enable(only: Only = None) -> None:
+    """Takes over torch.flip, torch.norm and the rest, and reuses large buffers.
+
+    That holds in this process, and through TORCH_EXT_ENABLE in any Python that it starts later.
     By default it takes the calls that it runs faster, and leaves the autograd graph as it is.
     "kernels" is that without the pool of buffers, and "memory" the pool alone. `only` may also name
     operators to take regardless, in a list or as "flip,norm", or be "all". An unknown name raises
     ValueError, which lists the known ones.
     """
-    call_private("enable_override", _names(only))
+    call_eagerly(_enable, _names(only))
 
 
 def disable() -> None:
@@ -47,7 +59,7 @@ def is_enabled() -> bool:
 
 @contextmanager
 def override(only: Only = None) -> Iterator[None]:
-    """As enable(only), for all threads, until the block ends."""
+    """As enable(only), for all threads, until the block ends. It leaves TORCH_EXT_ENABLE."""
     scope = call_private("open_override_scope", _names(only))
     try:
         yield

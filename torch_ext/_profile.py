@@ -29,6 +29,12 @@ def set_profiling(on: bool) -> bool:
     return call_private("set_profiling", on)
 
 
+def write_journal(path: str) -> None:
+    """Profiles from now on, and keeps the totals in a file that other processes add to as well."""
+    call_private("write_journal", path)
+    set_profiling(True)
+
+
 @contextmanager
 def profiling(on: bool) -> Iterator[None]:
     before = set_profiling(on)
@@ -40,7 +46,7 @@ def profiling(on: bool) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Profile:
-    """Totals, which subtract to give a stretch of a run, and add to give several processes."""
+    """Totals, which subtract to give a stretch of a run."""
 
     tally: Tally
     # Both by the operator that the program called, and a verdict: see override/profile.cpp.
@@ -55,8 +61,16 @@ class Profile:
         calls, nanoseconds = (Counter(dict(zip(keys, c, strict=True))) for c in columns)
         return cls(tally(), calls, nanoseconds, Counter(pool_usage()._asdict()))
 
-    def __add__(self, other: "Profile") -> "Profile":
-        return Profile(**{key: ours + vars(other)[key] for key, ours in vars(self).items()})
+    @classmethod
+    def of_journal(cls, path: str) -> "Profile":
+        profile = cls(Counter(), Counter(), Counter(), Counter())
+        for key, total in zip(*call_private("read_journal", path), strict=True):
+            field, name, verdict = (*key.split("\t"), "", "")[:3]
+            # A process that was killed as it wrote a key has left none.
+            vars(profile).get(field, Counter())[name if field == "pool" else (name, verdict)] += (
+                total
+            )
+        return profile
 
     def __sub__(self, other: "Profile") -> "Profile":
         return Profile(**{key: ours - vars(other)[key] for key, ours in vars(self).items()})

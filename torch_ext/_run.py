@@ -1,95 +1,68 @@
-"""python -m torch_ext run: an unedited program and its worker processes, under the override."""
+"""python -m torch_ext run: starts Python again, with the variable that turns the override on.
+
+Nothing here may import torch. That would take seconds, and under OMP_PROC_BIND it would leave the
+program one core.
+"""
 
 import argparse
-import atexit
-import multiprocessing.spawn
-import multiprocessing.util
 import os
-import pickle
-import shutil
+import re
+import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
+from importlib import metadata
 
-from ._as_main import run_as_main
-from ._override import enable
-from ._profile import Profile, set_profiling
-from ._report import report
+from _torch_ext_autoload import ENABLE
+
+from ._watch import run_and_report
 
 
-@dataclass(frozen=True)
-class _Session:
-    """Starts again in each spawned worker, by being unpickled there. Forked ones inherit it."""
-
-    only: str | None
-    profiles: Path | None  # Where workers leave theirs.
-
-    def start(self) -> "_Session":
-        enable(self.only)
-        # A spawned worker unpickles this dictionary before it imports the program. multiprocessing
-        # has no hook that runs so early.
-        prepare = multiprocessing.spawn.get_preparation_data
-
-        def prepare_with_session(name: str) -> dict[str, Any]:
-            return {**prepare(name), "torch_ext": self}
-
-        multiprocessing.spawn.get_preparation_data = prepare_with_session
-        if self.profiles is not None:
-            set_profiling(True)
-            multiprocessing.util.register_after_fork(self, _Session._save_profile_at_exit)
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _start_in_spawned_worker, (self.only, self.profiles)
-
-    def _save_profile_at_exit(self) -> None:
-        inherited = Profile.so_far()
-
-        def save() -> None:
-            if self.profiles is not None and self.profiles.is_dir():
-                draft = self.profiles / f"{os.urandom(8).hex()}.draft"
-                draft.write_bytes(pickle.dumps(Profile.so_far() - inherited))
-                draft.rename(draft.with_suffix(".profile"))
-
-        multiprocessing.util.Finalize(None, save, exitpriority=0)
+def _flags_of_python() -> list[str] | None:
+    """What stands between `python` and `-m torch_ext`, if that is how this process was started."""
+    words = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
+    # Letters may be joined, as in `-um torch_ext`.
+    match = re.fullmatch(r"((?:.*\0)?-[a-zA-Z]*)m\0?torch_ext", "\0".join(words), re.DOTALL)
+    return [word for word in match[1].split("\0") if word != "-"] if match else None
 
 
-def _start_in_spawned_worker(only: str | None, profiles: Path | None) -> _Session:
-    session = _Session(only, profiles).start()
-    if profiles is not None:
-        session._save_profile_at_exit()  # A forkserver's worker drops this, and sets it up again.
-    return session
+def _check(parser: argparse.ArgumentParser, only: str) -> None:
+    """Only the library knows the names, so a process of its own asks it."""
+    code = "import sys, torch_ext; torch_ext.enable(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", code, only], stderr=subprocess.PIPE, text=True)
+    if done.returncode:
+        parser.error(done.stderr.strip().rpartition("\n")[2].removeprefix("ValueError: "))
 
 
-def _report(folder: Path, owner: int, start: float) -> None:
-    if os.getpid() != owner:
+def _warn_unless_torch_will_load_us() -> None:
+    if os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD", "1") != "1":
+        cause = "TORCH_DEVICE_BACKEND_AUTOLOAD forbids it"
+    elif not metadata.entry_points(group="torch.backends", name="torch_ext"):
+        cause = "this release of it is not installed with pip"
+    else:
         return
-    seconds, total = time.perf_counter() - start, Profile.so_far()
-    for file in folder.glob("*.profile"):
-        total += pickle.loads(file.read_bytes())
-    shutil.rmtree(folder, ignore_errors=True)
-    print(report(total, seconds, with_tally=True), file=sys.stderr)
+    print(
+        f"Warning: torch will not load torch_ext, as {cause}. "
+        "The override is on only in processes that import torch_ext themselves.",
+        file=sys.stderr,
+    )
 
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
     program = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     if not program:
         parser.error("name a script, or a module after -m")
-    if not arguments.module and not Path(program[0]).exists():
+    if not arguments.module and not os.path.exists(program[0]):
         parser.error(f"there is no file {program[0]}")
-    try:
-        enable(arguments.only)
-    except ValueError as error:
-        parser.error(str(error))
-    folder = Path(tempfile.mkdtemp(prefix="torch_ext")) if arguments.report else None
-    _Session(arguments.only, folder).start()
-    if folder:
-        atexit.register(_report, folder, os.getpid(), time.perf_counter())
-    run_as_main(program, arguments.module)
+    only = "default" if arguments.only is None else arguments.only
+    if arguments.only is not None or arguments.report:
+        _check(parser, only)
+    _warn_unless_torch_will_load_us()
+    kind = ["-m"] if arguments.module else ["--"] * program[0].startswith("-")
+    command = [sys.executable, *(_flags_of_python() or []), *kind, *program]
+    variables = os.environ | {ENABLE: only}
+    if arguments.report:
+        run_and_report(command, variables)
+    os.execve(sys.executable, command, variables)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -106,3 +79,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "program", nargs=argparse.REMAINDER, help="a script or module, and its arguments"
     )
     parser.set_defaults(command=partial(_run, parser))
+
+
+def start_if_it_is_the_command() -> None:
+    """Python imports the package before its __main__, which would be too late."""
+    if sys.argv[:2] == ["-m", "run"] and _flags_of_python() is not None:
+        parser = argparse.ArgumentParser(prog="python -m torch_ext run")
+        configure(parser)
+        _run(parser, parser.parse_args(sys.argv[2:]))

@@ -10,6 +10,7 @@
 #include <set>
 #include <thread>
 
+#include "mylib/base/fork.h"
 #include "mylib/parallel/hints.h"
 #include "support.h"
 
@@ -212,16 +213,60 @@ TEST_P(Parallel, ManyThreadsMayCallAtOnce) {
   }
 }
 
-TEST_P(Parallel, AForkedChildDoesNotHang) {
-  ASSERT_EQ(sum_below(1000, 1), 499500);
+bool holds_in_a_child(detail::FunctionRef<bool()> check) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);
-    _exit(runs_inline(1000, 1) && sum_below(1000, 1) == 499500 ? 0 : 1);
+    _exit(check() ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  return status == 0;
+}
+
+bool has_openmp() { return available_backends().front() == "openmp"; }
+
+TEST_P(Parallel, AForkedChildDoesNotHangAndHasThreadsIfOpenMpIsThere) {
+  ASSERT_EQ(sum_below(1000, 1), 499500);
+  const int expected = has_openmp() && GetParam() != "serial" ? host_threads : 1;
+  EXPECT_TRUE(
+      holds_in_a_child([&] { return worker_count() == expected && sum_below(1000, 1) == 499500; }));
+  EXPECT_EQ(sum_below(1000, 1), 499500);
+}
+
+TEST_P(Parallel, AForkInsideALoopDoesNotHang) {
+  parallel_do([](int /*worker*/, int /*workers*/) {
+    EXPECT_TRUE(holds_in_a_child([] { return sum_below(1000, 1) == 499500; }));
+  });
+}
+
+// As a thread does that keeps a tensor until it ends.
+struct LocksWhenDestroyed {
+  ~LocksWhenDestroyed() { const std::scoped_lock lock(mutex); }
+  std::mutex& mutex = detail::fork_safe_mutex<LocksWhenDestroyed>();
+};
+
+TEST_P(Parallel, AForkEndsThreadsBeforeItTakesTheMutexesThatTheyNeed) {
+  parallel_do([](int /*worker*/, int /*workers*/) { thread_local const LocksWhenDestroyed kept; });
+  EXPECT_TRUE(holds_in_a_child([] { return true; }));
+}
+
+TEST_P(Parallel, WorkIsSharedOutOnlyIfItRepaysTheWholeTeam) {
+  const auto is_shared = [](int64_t grains, int threads, int cores) {
+    host_threads = threads;
+    detail::assume_cores(cores);
+    std::atomic<int> calls = 0;
+    parallel_for(0, grains * kGrainSize, [&](int64_t, int64_t) { ++calls; });
+    return calls > 1;
+  };
+  const bool can = GetParam() != "serial";
+  EXPECT_EQ(is_shared(2, 2, 2), can);
+  EXPECT_FALSE(is_shared(4, 32, 32));
+  EXPECT_EQ(is_shared(16, 32, 32), can);
+  EXPECT_FALSE(is_shared(16, 8, 2));
+  EXPECT_EQ(is_shared(200, 8, 2), can);
+  // Each of a few points may be much work, so a grain that the caller gives is taken at its word.
+  EXPECT_EQ(runs_inline(2, 1), !can);
 }
 
 TEST_P(Parallel, AnUnknownBackendChangesNothing) {

@@ -19,6 +19,7 @@ class HostedTest : public ::testing::TestWithParam<std::string> {
     host_threads = 4;
     host_is_parallel = false;
     detail::set_host({[] { return host_threads; }, [] { return host_is_parallel; }});
+    detail::assume_cores(64);  // So that small inputs are shared out on any machine.
     set_backend(available_backends().front());
     set_isa(available_isas().front());
   }
