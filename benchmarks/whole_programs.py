@@ -15,7 +15,6 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
-import programs
 import torch
 from rich.console import Console
 
@@ -25,16 +24,20 @@ from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 JEMALLOC = {"LD_PRELOAD": ctypes.util.find_library("jemalloc") or ""}
 # What torch.backends.xeon.run_cpu sets, and that no page ever goes back: jemalloc at its fastest.
 TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,dirty_decay_ms:-1"
+# Glibc then keeps its pages: the most that a user gets with nothing installed.
+KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 # Arguments of python, and variables.
 SIDES: dict[str, tuple[list[str], dict[str, str]]] = {
     "stock": ([], {}),
     "kernels": (["-m", "torch_ext", "run", "--only", "kernels"], {}),
     "ours": (["-m", "torch_ext", "run"], {}),
+    "malloc": ([], KEEP_PAGES),
     "THP": ([], {"THP_MEM_ALLOC_ENABLE": "1"}),
     "jemalloc": ([], JEMALLOC),
-    "tuned": ([], JEMALLOC | {"MALLOC_CONF": TUNING}),
+    "jemalloc+": ([], JEMALLOC | {"MALLOC_CONF": TUNING}),
 }
-PEERS = ["THP", "jemalloc", "tuned"]
+PEERS = ["THP", "jemalloc", "jemalloc+"]
+SETS = {"everyday": "programs.everyday", "covered": "programs"}
 
 
 class Side:
@@ -49,7 +52,7 @@ class Side:
                 stdout=subprocess.PIPE,
                 bufsize=0,
                 cwd=Path(__file__).parent,
-                env=os.environ | variables,
+                env=os.environ | {"TORCH_EXT_ENABLE": "0"} | variables,
             )
         )
 
@@ -89,18 +92,19 @@ def contest(program: list[str], rivals: list[str]) -> Result:
         times = race({name: Contender(side.run, after_a_pause) for name, side in sides.items()})
         peaks = {name: sides[name].peak_memory() / sides["stock"].peak_memory() for name in rivals}
     pairs = {"kernels": ("stock", "kernels"), "memory": ("kernels", "ours")}
-    pairs |= {name: ("stock", name) for name in rivals}
+    pairs |= {name: ("stock", name) for name in rivals} | {"over malloc": ("malloc", "ours")}
     speed_ups = {key: Ratio.of(times[a], times[b]).median for key, (a, b) in pairs.items()}
     before, after = (format_seconds(median(times[name])) for name in ("stock", "ours"))
     print(f"{program[1]}: {before} with stock, {after} with torch_ext", flush=True)
     return Result(speed_ups, peaks)
 
 
-def find_programs(names: list[str]) -> dict[str, str]:
+def find_programs(package: str, names: list[str]) -> dict[str, str]:
     """The module of each, or of all. Imports no library that they can do without."""
     known: dict[str, str] = {}
-    for module in pkgutil.iter_modules(programs.__path__, "programs."):
-        if module.name != "programs.__main__" and not (names and set(names) <= set(known)):
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
+        has_programs = not module.ispkg and module.name != "programs.__main__"
+        if has_programs and not (names and set(names) <= set(known)):
             known |= {
                 p.__name__: module.name for p in importlib.import_module(module.name).PROGRAMS
             }
@@ -115,30 +119,39 @@ def plot(results: dict[str, Result], file: Path) -> None:
     from torch_ext._bench.plot import OURS
 
     names = sorted(results, key=lambda name: -results[name].speed_ups["ours"])
-    gains = [results[name].speed_ups["ours"] for name in names]
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
     axes = figure.subplots()
-    bars = axes.bar(names, [gain - 1 for gain in gains], bottom=1, color=OURS)
-    axes.bar_label(bars, [f"{gain:.1f}" for gain in gains], fontsize=8)
-    mean = geometric_mean(gains)
-    axes.axhline(mean, color="black", linewidth=0.8, label=f"geometric mean, {mean:.1f}")
-    axes.set(yscale="log", ylabel="times as fast with enable()", xmargin=0.01)
-    axes.set_yticks(ticks := [1, 2, 5, 10, 20], map(str, ticks))
-    axes.set_xticks(names, names, rotation=40, ha="right", fontsize=8)
+    for shift, side, label, colour in (
+        (-0.2, "ours", "torch_ext.enable()", OURS),
+        (0.2, "malloc", "two free settings of malloc", "silver"),
+    ):
+        gains = [results[name].speed_ups[side] for name in names]
+        places, heights = [i + shift for i in range(len(names))], [gain - 1 for gain in gains]
+        label += f": {geometric_mean(gains):.2f} by geometric mean"
+        bars = axes.bar(places, heights, 0.4, bottom=1, color=colour, label=label)
+        axes.bar_label(bars, [f"{gain:.1f}" for gain in gains], fontsize=7)
+    axes.set(ylabel="times as fast as stock", xmargin=0.01)
+    axes.set_xticks(range(len(names)), names, rotation=40, ha="right", fontsize=8)
     axes.legend(frameon=False)
     figure.savefig(file, dpi=100)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all of programs/")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, a whole set")
+    parser.add_argument(
+        "--set",
+        choices=SETS,
+        default="everyday",
+        help="jobs in other people's libraries, or programs that were chosen for what we cover",
+    )
     parser.add_argument("--peers", action="store_true", help="also time huge pages and jemalloc")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speed-ups")
     options = parser.parse_args()
     if options.peers and not JEMALLOC["LD_PRELOAD"]:
         parser.error("--peers needs jemalloc, which in Debian is libjemalloc2")
-    rivals = ["ours", *PEERS * options.peers]
-    found = find_programs(options.names)
+    rivals = ["ours", "malloc", *PEERS * options.peers]
+    found = find_programs(SETS[options.set], options.names)
     results = {name: contest([module, name], rivals) for name, module in found.items()}
 
     for title, rows in {
@@ -151,7 +164,7 @@ def main() -> None:
             table.add_row(name, *(f"{row[column]:.2f}" for column in columns))
         means = (geometric_mean(row[column] for row in rows.values()) for column in columns)
         table.add_row("geometric mean", *(f"{mean:.2f}" for mean in means))
-        Console(width=100).print(table)
+        Console(width=120).print(table)
     if options.plot:
         plot(results, options.plot)
 
