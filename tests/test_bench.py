@@ -2,12 +2,13 @@ import argparse
 import json
 import math
 import random
+import re
 from functools import partial, reduce
 from operator import getitem
 
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, python
 
 from torch_ext._bench import accuracy, command, timing
 from torch_ext._bench.cases import LAYOUTS, STANDARD, Case
@@ -172,3 +173,8 @@ def test_a_mistake_is_explained(arguments, message, capsys):
     with pytest.raises(SystemExit):
         bench(*arguments)
     assert message in capsys.readouterr().err
+
+
+def test_an_everyday_job_races_stock_and_a_tuned_malloc():
+    shown = python(ROOT / "benchmarks/whole_programs.py", "monte_carlo").stdout
+    assert re.search(r"ours +malloc +over malloc.*\n.*\n +monte_carlo( +\d+\.\d\d){5} ", shown)
