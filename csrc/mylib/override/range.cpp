@@ -70,7 +70,12 @@ Attempt run_variance(Level level, const Request& request) {
 
 Attempt run_deviation(Level level, const Request& request) {
   Attempt attempt = run_variance(level, request);
-  if (gradient_may_leave_range(level, request.call, attempt, 2)) return Outcome::kOutOfRange;
+  if (attempt.outcome != Outcome::kTaken) return attempt;
+  // Stock takes the narrower types in float64, which has the range, but for the mean of a single
+  // result.
+  const bool fragile = request.call.self.dtype() == at::kDouble || attempt.results[0].numel() == 1;
+  if (fragile && gradient_may_leave_range(level, request.call, attempt, 2))
+    return Outcome::kOutOfRange;
   return attempt;
 }
 
