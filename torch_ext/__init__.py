@@ -1,7 +1,7 @@
 """CPU flips at the speed of a copy, and reductions at the speed of a read.
 
-Importing the package registers torch.ops.mylib and changes nothing else, unless TORCH_EXT_ENABLE is
-set.
+Importing the package registers torch.ops.mylib. It takes over none of torch's own operators, unless
+TORCH_EXT_ENABLE is set.
 """
 
 # ruff: noqa: E402

@@ -65,11 +65,12 @@ class Profile:
     def of_journal(cls, path: str) -> "Profile":
         profile = cls(Counter(), Counter(), Counter(), Counter())
         for key, total in zip(*call_private("read_journal", path), strict=True):
-            field, name, verdict = (*key.split("\t"), "", "")[:3]
-            # A process that was killed as it wrote a key has left none.
-            vars(profile).get(field, Counter())[name if field == "pool" else (name, verdict)] += (
-                total
-            )
+            # A long key is cut, and a process that was killed as it wrote one has left none.
+            field, name, verdict, *_ = (key + "\t\t").split("\t")
+            if field == "pool":
+                profile.pool[name] += total
+            elif field in vars(profile):
+                vars(profile)[field][name, verdict] += total
         return profile
 
     def __sub__(self, other: "Profile") -> "Profile":
