@@ -123,6 +123,11 @@ def test_compiled_autograd(name, loss, only):
     assert_close(got, gradients(loss, *inputs))
 
 
+def one_to_ten(size, dtype):
+    """Those multiples of `size`, 30 times over."""
+    return (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
+
+
 # Calls whose result underflows in stock, and the size of element that makes it.
 UNDERFLOWS = {
     "norm": (lambda x: x.norm(16), 1e-4, torch.float32),
@@ -164,7 +169,7 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_a_finite_gradient_stays_finite(name, way, only):
     function, size, dtype = UNDERFLOWS[name]
-    x = (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
+    x = one_to_ten(size, dtype)
     assert WAYS[way](function, x.clone()).isfinite().all()
     with torch_ext.override(only):
         assert WAYS[way](function, x.clone()).isfinite().all()
@@ -191,7 +196,7 @@ OVERFLOWS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_where_stock_overflows_a_gradient_is_right_or_stocks(name, way, only):
     function, size, dtype = OVERFLOWS[name]
-    x = (torch.arange(1.0, 11.0, dtype=torch.float64).repeat(30) * size).to(dtype)
+    x = one_to_ten(size, dtype)
     assert not function(x).isfinite()
     stock = WAYS[way](function, x.clone())
     with torch_ext.override(only):
