@@ -47,7 +47,7 @@ def one_call(rng):
 def one_temporary(rng):
     """Of any size from just under the pool's least."""
     mark = rng.randrange(256)
-    x = torch.full((rng.randrange(900_000, 12 << 20),), mark, dtype=torch.uint8)
+    x = torch.full((int(2 ** rng.uniform(15.5, 23.5)),), mark, dtype=torch.uint8)
     assert x.flip(0).aminmax() == (mark, mark)
 
 

@@ -1,35 +1,21 @@
 """The pool behind torch's allocator. tests/cpp/pool_test.cpp has its rules."""
 
 import io
-import textwrap
+import platform
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
-from support import run_measured, takes
+from memory_support import alone, filters_system_calls
+from support import takes
 from torch.testing import assert_close
 
 import torch_ext
 from torch_ext._profile import pool_usage
 
 MIB = 1 << 18  # In float32 elements.
-PREAMBLE = """
-import ctypes, resource, time, torch, torch_ext
-from torch_ext._profile import pool_usage
-MIB = 1 << 18
-def mib(field, file="status"):
-    return status(field, file) / 2**20
-def faults(call):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    call()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-torch.ones(1 << 16).mul(2).flip(0).sum()  # Starts the threads, and reads in the code.
-start = mib("VmRSS")
-"""
-
-
-def alone(code):
-    run_measured(PREAMBLE + textwrap.dedent(code))
 
 
 def is_pooled(make):
@@ -54,8 +40,8 @@ def is_pooled(make):
 def test_the_names_that_have_it(only, pooled, taken):
     with torch_ext.override(only), takes(*taken):
         assert torch_ext.is_enabled()
-        assert is_pooled(lambda: torch.empty(MIB)) == pooled
-        assert not is_pooled(lambda: torch.empty(MIB - 1))
+        assert is_pooled(lambda: torch.empty(MIB // 16)) == pooled
+        assert not is_pooled(lambda: torch.empty(MIB // 16 - 1))
         torch.ones(5).flip(0).sum()
     assert not is_pooled(lambda: torch.empty(MIB))
 
@@ -63,10 +49,10 @@ def test_the_names_that_have_it(only, pooled, taken):
 @pytest.mark.parametrize("huge_pages", [True, False])
 def test_a_loop_takes_no_new_pages_whatever_its_sizes(huge_pages):
     alone(f"""
-        assert ctypes.CDLL(None).prctl(41, {int(not huge_pages)}, 0, 0, 0) == 0  # SET_THP_DISABLE
+        assert libc.prctl(41, {int(not huge_pages)}, 0, 0, 0) == 0  # SET_THP_DISABLE
         x = torch.rand(40 * MIB)
         def loop():
-            for count, size in ((1, 40), (3, 13), (11, 3.3), (2, 19)):
+            for count, size in ((1, 40), (3, 13), (11, 3.3), (2, 19), (200, 0.07)):
                 assert all([x[: int(size * MIB)] * 2 for _ in range(count)][-1][:9] == 2 * x[:9])
         assert faults(loop) > 5000
         torch_ext.enable()
@@ -79,37 +65,54 @@ def test_a_loop_takes_no_new_pages_whatever_its_sizes(huge_pages):
 def test_glibc_adapts_to_the_pools_blocks_as_it_would_to_stocks():
     """It keeps the pages of smaller blocks only once it has seen a larger one come and go."""
     alone("""
-        malloc = ctypes.CDLL(None).malloc
+        malloc = libc.malloc
         malloc.restype = ctypes.POINTER(ctypes.c_size_t)
         def has_its_own_mapping(size):
             return malloc(size)[-1] & 2
         torch_ext.enable()
         assert has_its_own_mapping(15 << 20)
+        torch.empty(8 * MIB)
+        assert not has_its_own_mapping(15 << 20) and has_its_own_mapping(30 << 20)
         torch.empty(20 * MIB)
-        assert not has_its_own_mapping(15 << 20)
+        assert not has_its_own_mapping(30 << 20)
     """)
 
 
-def test_neither_kept_scalars_nor_drifting_sizes_raise_the_peak():
+@filters_system_calls
+def test_a_loop_makes_no_system_call_for_its_memory():
+    alone("""
+        x = torch.rand(9 * MIB)
+        torch_ext.enable()
+        def loop():
+            for size in (0.07, 0.6, 3, 9):
+                [x[: int(size * MIB)].flip(0) + 1 for _ in range(4)]
+        for _ in range(5):
+            loop()
+        for call in (MADVISE, MREMAP, MSYNC, MUNLOCK):
+            forbid(call, KILL)
+        assert faults(lambda: [loop() for _ in range(10)]) < 200
+        os._exit(0)
+    """)
+
+
+def test_the_pages_of_a_loop_become_huge():
+    enabled = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    if release < (6, 1) or not enabled.exists() or "[never]" in enabled.read_text():
+        pytest.skip("This kernel merges no pages")
     alone("""
         torch_ext.enable()
-        x = torch.rand(6 * MIB)
-        kept = [x.flip(0).sum() for _ in range(200)]
-        assert mib("VmHWM") - start < 12 + 10
-        for size in [*range(1, 60), *range(60, 1, -1)]:
-            torch.ones(size * MIB)
-        assert mib("VmHWM") - start < 66 + 10
+        def step():
+            torch.stack([torch.ones(3, 224, 224) for _ in range(32)])
+            return mib("AnonHugePages", "smaps_rollup") >= 30
+        soon(step)
     """)
 
 
-@pytest.mark.parametrize("piece", ["torch.ones(MIB // 4)", "(b'1' * MIB, torch.ones(1))"])
-def test_idle_pages_make_way_for_other_memory(piece):
-    alone(f"""
-        torch_ext.enable()
-        torch.ones(200 * MIB)
-        kept = [({piece}, time.sleep(0.001)) for _ in range(800)]
-        assert mib("VmHWM") - start < 200 + 50
-    """)
+def test_our_kernels_temporaries_come_from_it():
+    x = torch.rand(4 * MIB)
+    with torch_ext.override("memory"):
+        assert is_pooled(lambda: torch_ext.quantile(x, torch.linspace(0, 1, 50)))
 
 
 def test_idle_pages_go_back_on_request_and_on_disable():
@@ -141,22 +144,6 @@ def test_a_block_in_a_loop_keeps_a_few_pages_and_no_more():
     assert pool_usage().idle <= 16 << 20
 
 
-def test_a_quiet_process_offers_its_pages_and_small_work_gives_them_back():
-    alone("""
-        torch_ext.enable()
-        torch.ones(40 * MIB)
-        assert mib("LazyFree", "smaps_rollup") > 35
-        torch_ext.empty_cache()
-        [torch.ones(MIB) for _ in range(150)]
-        assert mib("LazyFree", "smaps_rollup") > 150 - 64 - 5
-        give_up = time.monotonic() + 60
-        while mib("VmRSS") - start > 10:
-            assert time.monotonic() < give_up
-            torch.ones(10)
-            time.sleep(0.05)
-    """)
-
-
 @pytest.mark.parametrize("size", [1 << 58, (1 << 63) - 1])
 def test_an_impossible_request_raises_torchs_error(size):
     def message():
@@ -169,14 +156,15 @@ def test_an_impossible_request_raises_torchs_error(size):
         assert message() == stock
 
 
-def test_idle_pages_go_back_before_an_allocation_fails():
-    alone("""
+@pytest.mark.parametrize(("flag", "word"), [("zero", 0), ("junk", 0x7FEDBEEF)])
+def test_torchs_flags_fill_new_memory(flag, word):
+    alone(f"""
+        c10 = ctypes.CDLL(torch.__path__[0] + "/lib/libc10.so")
         torch_ext.enable()
-        resource.setrlimit(resource.RLIMIT_AS, (int(mib("VmSize") + 300) << 20, -1))
-        for count, size in ((1, 260 * MIB), (400, MIB // 2)):
-            torch.empty(250 * MIB)
-            assert pool_usage().idle > 250 << 20
-            [torch.empty(size) for _ in range(count)]
+        torch.ones(9 * MIB)
+        ctypes.c_bool.in_dll(c10, "FLAGS_caffe2_cpu_allocator_do_{flag}_fill").value = True
+        for size in (MIB // 8, 8 * MIB):
+            assert torch.empty(size, dtype=torch.int32).eq({word}).all()
     """)
 
 

@@ -107,7 +107,7 @@ def test_the_table_has_shares_verdicts_and_the_rest():
         ["mylib::var", "5.0%", "50 ms", "1", "called directly"],
     ]
     assert [row[:2] for row in rows(text)[14:16]] == [["3 more", "3.0%"], ["no operator", "25.0%"]]
-    assert text.endswith("4 large buffers, and saved the page faults of 7 of the 9 MiB.")
+    assert text.endswith("4 buffers, and saved the page faults of 7 of the 9 MiB.")
 
 
 def test_workers_side_by_side_share_the_whole():

@@ -39,7 +39,7 @@ def test_run_covers_workers_and_reports(tmp_path, target):
     assert ["flip", "9", "0"] in rows
     assert ["vector_norm", "0", "1", "unsupported", "dtype:", "1"] in rows
     assert ["9", "taken"] in [row[4:] for row in rows if row[:1] == ["flip"]]
-    assert "The pool served 18 large buffers" in done.stderr
+    assert "The pool served 18 buffers" in done.stderr
 
 
 def test_a_report_with_nothing_to_show_is_a_sentence(tmp_path):

@@ -36,7 +36,7 @@ def _enable(names: list[str]) -> None:
 
 
 def enable(only: Only = None) -> None:
-    """Takes over torch.flip, torch.norm and the rest, and reuses large buffers.
+    """Takes over torch.flip, torch.norm and the rest, and reuses buffers.
 
     That holds in this process, and through TORCH_EXT_ENABLE in any Python that it starts later.
     By default it takes the calls that it runs faster, and leaves the autograd graph as it is.

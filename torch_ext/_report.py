@@ -98,11 +98,14 @@ def _remarks(profile: Profile, costs: Costs) -> Iterator[str]:
     if buffers := profile.pool["buffers"]:
         reused, served = profile.pool["reused"] >> 20, profile.pool["served"] >> 20
         yield (
-            f"The pool served {buffers:,} large buffer{'s' * (buffers > 1)}, "
+            f"The pool served {buffers:,} buffer{'s' * (buffers > 1)}, "
             f"and saved the page faults of {reused:,} of the {served:,} MiB."
         )
     elif any(outcome == TAKEN for _, outcome in profile.tally):
-        yield "The pool served no buffer. It takes those of 1 MiB and more, if `memory` is on."
+        yield (
+            "The pool served no buffer. It takes those of 64 KiB and more, "
+            "if `memory` is on and no limit on address space is near."
+        )
     else:
         yield "The override took no call and the pool served no buffer, so expect no gain."
     least = LEAST_SHARE_FOR_A_HINT * profile.nanoseconds.total()

@@ -29,14 +29,15 @@ TEST(AddressSanitizerDeathTest, SeesScratchMemoryThatWasGivenBack) {
 }
 
 TEST(AddressSanitizerDeathTest, SeesThePoolsMarginsAndIdlePages) {
-  constexpr int64_t kBytes = memory::Pool::kLeastBuffer + 1;
-  memory::Pool pool;
+  const int64_t bytes = memory::Pool::least_buffer() + 1;
+  memory::Pool pool({.has_thread = false});
+  pool.set_use(memory::Pool::Use::kOn);
   for (int use = 0; use < 2; ++use) {
-    auto* data = static_cast<char*>(pool.take(kBytes));
+    auto* data = static_cast<char*>(pool.take(bytes));
     touch(data);
-    touch(data + kBytes - 1);
+    touch(data + bytes - 1);
     EXPECT_DEATH(touch(data - 1), "use-after-poison");
-    EXPECT_DEATH(touch(data + kBytes), "use-after-poison");
+    EXPECT_DEATH(touch(data + bytes), "use-after-poison");
     pool.give_back(data);
     EXPECT_DEATH(touch(data + 100), "use-after-poison");
   }

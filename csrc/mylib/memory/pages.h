@@ -1,34 +1,48 @@
-// What we ask of Linux about memory. Spans here are made of whole pages.
+// What we ask of Linux about pages. Spans here are made of whole ones.
 #pragma once
 
 #include "mylib/memory/span.h"
 
 namespace mylib::memory {
 
-// Filling fresh memory is bound by page faults, and a huge page takes one for 512 small ones.
+// A huge page takes one fault, and one entry of the TLB, for 512 small ones.
 inline constexpr int64_t kHugePage = int64_t{2} << 20;
 
+int64_t page_size();
 int64_t round_up_to_pages(int64_t bytes);
 
-// The part of any span that is made of whole, aligned huge pages. May be empty.
+// The aligned huge pages that lie in any span, which may be none, and those that it touches.
 Span huge_pages_in(Span span);
+Span huge_pages_around(Span span);
 
-// Only a hint, which a kernel without huge pages ignores.
-void prefer_huge_pages(Span span);
-
-// Starts on a huge page, and prefers those. Empty if the system refuses.
-Span map_pages(int64_t bytes);
+// At least so many bytes of whole huge pages, at which nothing is mapped now. They are not
+// reserved, but lie far from where Linux puts new mappings. Empty if the system refuses.
+Span find_unmapped(int64_t bytes);
+// Fails if anything is mapped there, or the system refuses.
+bool map_pages(Span span);
 void unmap_pages(Span span);
+// Gives the memory back, and keeps the mapping.
+void drop_pages(Span span);
 
-// Puts the pages of `from`, which lie in one mapping, in place of those of `to`, without touching
-// their bytes. `to` may be longer. On failure `from` is as it was, but `to` may have been unmapped,
-// and even mapped again by another thread.
+// Puts the pages of `from` in place of those of `to`, without touching their bytes. On failure
+// `from` is as it was, but `to` may have been unmapped, and even mapped again by another thread.
 bool move_pages(Span from, Span to);
 
-// Lets the system take the pages whenever it is short, until they are next written.
-void offer_pages(Span span);
+// Lets the system take the pages whenever it is short, until they are next written. Fails for
+// locked pages, and under gVisor.
+bool offer_pages(Span span);
 
-// The process's memory in RAM, without files and shared memory. 0 if Linux does not tell.
-int64_t private_resident_bytes();
+// The first write to each huge page then makes all of it resident. Only a hint.
+void prefer_huge_pages(Span span);
+// Turns the small pages of one aligned huge page into that, with their contents, if all but a few
+// have been written and no forked process shares them. Returns whether it did.
+bool merge_if_written(Span span);
+
+// By mlock, any of them.
+bool are_locked(Span span);
+// By mlockall.
+bool are_new_pages_locked();
+// Takes back advice that would keep their contents from a forked child.
+void pass_on_to_children(Span span);
 
 }  // namespace mylib::memory

@@ -1,7 +1,6 @@
 #include "mylib/memory/pool.h"
 
-#include <ctime>
-#include <utility>
+#include <new>
 
 #include "mylib/base/fork.h"
 #include "mylib/memory/poison.h"
@@ -9,158 +8,318 @@
 namespace mylib::memory {
 namespace {
 
-// A look at the rest of the process takes a thousandth of this.
-constexpr Time kBetweenLooks = std::chrono::milliseconds(10);
-// So little idle memory is not worth even that.
-constexpr int64_t kWorthALook = int64_t{32} << 20;
-// Any program's heap moves by less, and answering that would only cut up huge pages.
-constexpr int64_t kLeastGrowth = int64_t{8} << 20;
+constexpr int64_t kMebibyte = int64_t{1} << 20;
 // No address space is as large, and sums of such sizes do not overflow.
-constexpr size_t kMostBytes = size_t{1} << 60;
+constexpr size_t kMostBytes = size_t{1} << 48;
+// From here glibc always maps a buffer afresh, and a system call is nothing beside writing it.
+constexpr int64_t kVeryLarge = 32 * kMebibyte;
+// glibc holds on to as much without telling the system.
+constexpr int64_t kNeverOffered = 64 * kMebibyte;
+constexpr int64_t kIdleInAPause = 16 * kMebibyte;
 
-}  // namespace
+// Kernels such as XNNPACK's read a little outside their buffers, which malloc's blocks forgive.
+constexpr int64_t kMargin = detail::kCacheLine;
+// Buffers at the same offset in such a stretch compete for the same sets of the L1 cache, and a
+// cumsum down 2,048 columns takes twice as long.
+constexpr int64_t kColours = 64 * detail::kCacheLine;
 
-Time coarse_time() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
+// At the start of a block, in the margin before its buffer.
+struct Header {
+  Heap::Block block;
+  Heap* heap;
+  int64_t bytes;
+};
+static_assert(sizeof(Header) < kMargin);
+
+Header& header_of(void* data) {
+  return *reinterpret_cast<Header*>(static_cast<char*>(data) -
+                                    (reinterpret_cast<uintptr_t>(data) % kColours));
 }
 
-Pool::Pool(Gauges gauges)
-    : gauges_(gauges), mutex_(detail::fork_safe_mutex<Pool>()), idle_(4 * kMostBlocks) {
-  live_.reserve(kMostBlocks);
-}
-
-void* Pool::take(size_t bytes) {
-  if (bytes > kMostBytes) return nullptr;
-  const std::scoped_lock lock(mutex_);
-  if (std::ssize(live_) == kMostBlocks) return nullptr;
-  const int64_t size = round_up_to_pages(static_cast<int64_t>(bytes) + kColours + kMargin);
-  Span block = idle_.take(size);
-  if (block.empty()) block = new_block(size);
-  if (block.empty()) return nullptr;
-
-  live_.insert(find(block.begin), block);
-  usage_.live += size;
-  peak_ = std::max(peak_, usage_.live + spare_);
-  usage_.buffers += 1;
-  usage_.served += size;
-  settle();
-  char* data = buffer_in(block.begin);
-  poison(block.begin, data - block.begin);
-  poison(data + bytes, block.end - (data + bytes));
+// A hash of the block's address picks one of the offsets that the buffer has room for.
+char* place_buffer(const Header& header) {
+  const Span block = header.block.span;
+  const uint64_t places = std::min(block.size() - header.bytes, kColours) / kMargin - 1;
+  const uint64_t hash = (reinterpret_cast<uintptr_t>(block.begin) * 0x9e3779b97f4a7c15) >> 32;
+  char* data = block.begin + ((1 + ((hash * places) >> 32)) * kMargin);
+  char* after_header = reinterpret_cast<char*>(new (block.begin) Header(header) + 1);
+  poison(after_header, data - after_header);
+  poison(data + header.bytes, block.end - (data + header.bytes));
   return data;
 }
 
-// The idle pages that the block leaves no room for become its own.
-Span Pool::new_block(int64_t bytes) {
-  if (bytes <= idle_.bytes() && spare_ + bytes <= kMostSpare) {
-    spare_ += bytes;
-    peak_ = recent_peak() + bytes;
+// Returns the value after the change.
+int64_t update(std::atomic<int64_t>& value, auto change) {
+  int64_t old = value.load(std::memory_order_relaxed);
+  while (change(old) != old && !value.compare_exchange_weak(old, change(old))) {
   }
-  const bool may_move = usage_.live + idle_.bytes() < 2 * kMostBlocks * kHugePage;
-  const Span block = idle_.gather(bytes, may_move ? room_for_idle(usage_.live + bytes) : kNoLimit);
-  if (!block.empty() || idle_.bytes() == 0) return block;
-  shrink_to(0);
-  return map_pages(bytes);
+  return change(old);
 }
 
-void Pool::give_back(void* data) {
-  const std::scoped_lock lock(mutex_);
-  const auto block = find(block_of(data));
-  usage_.live -= block->size();
-  idle_.add(*block);
-  live_.erase(block);
-  settle();
+// The heaps' books are on malloc's heap. If that fails, pages leak and the program goes on.
+void unless_out_of_memory(auto work) noexcept {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    return;
+  }
 }
 
-bool Pool::is_live(char* begin) const {
-  const std::scoped_lock lock(mutex_);
-  const auto block = find(begin);
-  return block != live_.end() && block->begin == begin;
+}  // namespace
+
+Pool::Pool(Surroundings surroundings)
+    : surroundings_(surroundings), ticker_(kBetweenTicks, [this] { return tick(); }) {}
+
+// The first of those that the fewest threads have, so a new thread finds the pages of one that
+// ended.
+int Pool::arena_of_this_thread() {
+  static std::array<std::atomic<int>, kArenas> threads;
+  struct Seat {
+    int arena = static_cast<int>(std::ranges::min_element(threads) - threads.begin());
+    Seat() { threads[arena] += 1; }
+    ~Seat() { threads[arena] -= 1; }
+  };
+  // Tensors may be made after the seat has gone, by other destructors.
+  thread_local const int arena = [] {
+    thread_local const Seat seat;
+    return seat.arena;
+  }();
+  return arena;
 }
 
-// Where a block is, or belongs.
-std::vector<Span>::const_iterator Pool::find(char* begin) const {
-  return std::ranges::lower_bound(live_, begin, {}, &Span::begin);
+int64_t Pool::spare_room(int64_t peak, int64_t block) {
+  return std::max(16 * kMebibyte, block < kVeryLarge ? peak / 4 : peak / 16);
 }
 
-int64_t Pool::recent_peak() const { return std::max(peak_, earlier_peak_); }
+void Pool::set_use(Use use) {
+  if (use == Use::kOn) has_stepped_aside_ = false;
+  use_ = use;
+  if (use != Use::kOn) unless_out_of_memory([&] { shrink_to(idle_limit()); });
+  if (use == Use::kOff) {
+    const std::scoped_lock stop(ticker_);
+    release_idle();
+  }
+}
 
-int64_t Pool::room_for_idle(int64_t live) const {
-  return std::clamp<int64_t>(recent_peak() - live, 0, idle_limit_);
+void* Pool::take(size_t bytes) {
+  if (std::cmp_less(bytes, least_buffer()) || bytes > kMostBytes || !is_on() || has_stepped_aside_)
+    return nullptr;
+  void* data = nullptr;
+  unless_out_of_memory([&] { data = take_or_throw(static_cast<int64_t>(bytes)); });
+  return data;
+}
+
+void* Pool::take_or_throw(int64_t bytes) {
+  const bool is_large = bytes >= kHugePage;
+  if (is_large && unwritten_.pile_up(bytes)) return nullptr;
+  const int64_t size = round_up_to_pages(bytes + (2 * kMargin));
+  Arena* arena = &arenas_[is_large ? 0 : arena_of_this_thread()];
+  Heap::Block block = arena->heap.reuse(size);
+  if (block.span.empty()) block = new_block(size, arena);
+  if (block.span.empty()) return nullptr;
+
+  const int64_t live = live_ += size;
+  update(peak_, [&](int64_t peak) { return std::max(peak, live); });
+  if (block.fresh > 0) being_filled_ += block.fresh;
+  arena->buffers += 1;
+  arena->served += size;
+  arena->reused += size - block.fresh;
+  char* data = place_buffer({block, &arena->heap, bytes});
+  if (is_large && block.fresh < size / 2) unwritten_.watch({data, data + bytes});
+  return data;
+}
+
+// No idle span of the arena is long enough. Changes `arena` to the one that the block is from.
+Heap::Block Pool::new_block(int64_t size, Arena*& arena) {
+  if (surroundings_.is_rationed()) {
+    step_aside();
+    return {};
+  }
+  // Few of its faults would be saved, and a buffer so far beyond the others is often a sparse one.
+  if (size >= kVeryLarge && size > 2 * idle_bytes()) trim_to(0);
+
+  const int64_t live = live_ + size;
+  const int64_t peak = std::max(peak_.load(), live);
+  const int64_t room = peak + spare_room(peak, size) - live;
+  const int64_t excess = idle_bytes() - room;
+  for (Arena& other : arenas_) {
+    if (excess <= 0 || &other == arena || other.heap.idle_bytes() < size) continue;
+    if (const Heap::Block block = other.heap.reuse(size); !block.span.empty()) {
+      arena = &other;
+      return block;
+    }
+  }
+  const Heap::Block block = arena->heap.grow(size, excess);
+  trim_to(room);
+  return block;
+}
+
+void Pool::give_back(void* data) noexcept {
+  const auto [block, heap, bytes] = header_of(data);
+  if (bytes >= kHugePage)
+    unwritten_.forget({static_cast<char*>(data), static_cast<char*>(data) + bytes});
+  const Span span = block.span;
+  if (being_filled_ != 0) being_filled_ = 0;
+  const bool is_worth_a_check = block.fresh > 0 || span.size() >= kVeryLarge;
+  live_ -= span.size();
+  unless_out_of_memory([&, &heap = *heap] {
+    if (is_worth_a_check && !may_keep(span)) return heap.discard(span);
+    heap.keep(span);
+    if (!is_on() || has_stepped_aside_) trim_to(idle_limit());
+    if (surroundings_.has_thread && idle_limit() > 0 && !ticker_.wake()) step_aside();
+  });
+}
+
+// This takes system calls.
+bool Pool::may_keep(Span block) {
+  const bool is_locked = are_locked(block);
+  if (surroundings_.is_rationed() || (is_locked && are_new_pages_locked())) step_aside();
+  return !is_locked;
+}
+
+int64_t Pool::idle_bytes() const {
+  int64_t bytes = 0;
+  for (const Arena& arena : arenas_) bytes += arena.heap.idle_bytes();
+  return bytes;
+}
+
+int64_t Pool::idle_limit() const {
+  const Use use = use_;
+  if (use == Use::kOff || has_stepped_aside_) return 0;
+  return use == Use::kPaused ? kIdleInAPause : std::numeric_limits<int64_t>::max();
+}
+
+void Pool::trim_to(int64_t idle) {
+  const auto idle_of = [](const Arena& arena) { return arena.heap.idle_bytes(); };
+  for (int tries = 0; tries < kArenas && idle_bytes() > idle; ++tries)
+    std::ranges::max_element(arenas_, {}, idle_of)->heap.release(idle_bytes() - idle);
 }
 
 // Also forgets any higher peak, so that the idle pages do not come back unless they are needed.
 void Pool::shrink_to(int64_t idle) {
-  idle_.trim(idle);
-  if (idle == 0) spare_ = 0;
-  for (int64_t* peak : {&peak_, &earlier_peak_})
-    *peak = std::min(*peak, usage_.live + idle_.bytes());
+  trim_to(idle);
+  const int64_t held = live_ + idle_bytes();
+  update(peak_, [&](int64_t peak) { return std::min(peak, held); });
 }
 
-// Small tensors, NumPy's arrays and Python's objects would have had the memory that lies idle here.
-// So as much as they grow goes back.
-void Pool::yield_to_the_rest() {
-  const int64_t rest = gauges_.resident_bytes() - usage_.live - idle_.bytes();
-  const int64_t growth = rest - least_of_rest_.value_or(rest);
-  if (growth >= kLeastGrowth) shrink_to(std::max<int64_t>(idle_.bytes() - growth, 0));
-  if (growth >= kLeastGrowth || growth <= 0) least_of_rest_ = rest;
-}
-
-// Restores the bounds, after a change or after time has passed.
-void Pool::settle() {
-  const Time now = gauges_.time();
-  // However long the pause was, it ends one period: a server that wakes still has its pages.
-  if (now >= period_end_) {
-    earlier_peak_ = std::exchange(peak_, 0);
-    period_end_ = now + kPeriod;
-  }
-  peak_ = std::max(peak_, usage_.live);
-  idle_.trim(room_for_idle(usage_.live));
-
-  if (idle_.bytes() < kWorthALook) {
-    least_of_rest_.reset();
-    due_ = idle_.bytes() == 0 ? Time::max() : period_end_;
-  } else if (!least_of_rest_ || now >= due_.load()) {
-    yield_to_the_rest();
-    due_ = now + kBetweenLooks;
-  }
-}
-
-void Pool::tend_now() {
-  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) settle();
-}
-
-bool Pool::release_idle() {
-  const std::scoped_lock lock(mutex_);
-  const bool any = idle_.bytes() > 0;
+void Pool::step_aside() {
+  has_stepped_aside_ = true;
   shrink_to(0);
-  settle();
+}
+
+bool Pool::release_idle() noexcept {
+  const bool any = idle_bytes() > 0;
+  unless_out_of_memory([&] { shrink_to(0); });
   return any;
 }
 
-void Pool::limit_idle(int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  idle_limit_ = bytes;
-  if (bytes != kNoLimit) shrink_to(bytes);
-  settle();
+// Small tensors, NumPy's arrays and Python's objects would have had the memory that lies idle here.
+// So as much as they grow goes back. NumPy fills its huge pages faster than small ones can go, so
+// if one round does not catch up, the system may first take all that it needs.
+void Pool::yield_to_the_rest() {
+  for (bool is_behind = false; idle_bytes() > 0; is_behind = true) {
+    const int64_t held = live_ + idle_bytes();
+    const int64_t being_filled = being_filled_;
+    const int64_t resident = surroundings_.resident_bytes();
+    const int64_t rest = resident - held;
+    const int64_t growth = rest - least_of_rest_.value_or(rest + being_filled);
+    // Any program's heap moves by less.
+    if (growth < std::max(8 * kMebibyte, resident / 16)) {
+      least_of_rest_ = std::min(rest - growth, rest + being_filled);
+      return;
+    }
+    if (is_behind) {
+      for (Arena& arena : arenas_) arena.heap.offer_all();
+    }
+    shrink_to(std::max<int64_t>(idle_bytes() - growth, 0));
+    least_of_rest_ = rest;
+  }
+}
+
+// A merge takes 0.4 ms, or ten times that if the system must first find a huge page, and holds up
+// whoever writes there. So while the program is busy, merges get about the share of the time that
+// huge pages save.
+void Pool::merge_frames() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::nanoseconds kTick = kBetweenTicks;
+  const auto worked = cpu_time_of_other_threads();
+  const bool is_busy = worked - std::exchange(others_have_worked_, worked) > kTick / 10;
+  const auto share = is_busy ? kTick / 32 : kTick;
+  time_to_merge_ = std::min(time_to_merge_ + share, share);
+  for (Arena& arena : arenas_) {
+    while (time_to_merge_.count() > 0) {
+      const Clock::time_point start = Clock::now();
+      if (!arena.heap.merge_a_frame()) break;
+      time_to_merge_ -= Clock::now() - start;
+    }
+  }
+}
+
+bool Pool::tick() {
+  unless_out_of_memory([&] {
+    if (peak_ >= kVeryLarge) yield_to_the_rest();
+    ticks_ += 1;
+    if (ticks_ % kTicksInALook == 0) {
+      if (surroundings_.is_rationed()) step_aside();
+      const bool offers = idle_bytes() > kNeverOffered;
+      for (Arena& arena : arenas_) arena.heap.look(offers);
+    }
+    merge_frames();
+  });
+  if (idle_bytes() > 0) return true;
+  least_of_rest_.reset();
+  return false;
 }
 
 Pool::Usage Pool::usage() const {
-  const std::scoped_lock lock(mutex_);
-  Usage usage = usage_;
-  usage.idle = idle_.bytes();
-  usage.reused = idle_.reused();
+  Usage usage{.live = live_, .idle = idle_bytes()};
+  for (const Arena& arena : arenas_) {
+    usage.buffers += arena.buffers;
+    usage.served += arena.served;
+    usage.reused += arena.reused;
+  }
   return usage;
+}
+
+void Pool::before_fork() {
+  ticker_.lock();
+  release_idle();
+  unwritten_.lock();
+  for (Arena& arena : arenas_) arena.heap.lock();
+  unless_out_of_memory([&] {
+    // A driver advises on the pages that it pins, and takes that back itself. Without its advice,
+    // the fork would copy them all, or on an older Linux part them from the device.
+    if (live_ == 0 || has_pinned_pages()) return;
+    for (const Arena& arena : arenas_) arena.heap.take_back_advice();
+  });
+}
+
+void Pool::after_fork() {
+  for (Arena& arena : arenas_) arena.heap.unlock();
+  unwritten_.unlock();
+  ticker_.unlock();
 }
 
 Pool& shared_pool() {
   static Pool& pool = *new Pool;
-  // In a child this runs after the older handler that frees the mutex.
-  [[maybe_unused]] static const int handler =
-      pthread_atfork(nullptr, nullptr, [] { pool.release_idle(); });
+  constexpr auto kBefore = [] {
+    detail::before_fork();
+    pool.before_fork();
+  };
+  // Another thread may have given a block back just before the heaps were held.
+  constexpr auto kInChild = [] {
+    pool.after_fork();
+    pool.release_idle();
+  };
+  [[maybe_unused]] static const int handlers =
+      pthread_atfork(kBefore, [] { pool.after_fork(); }, kInChild);
   return pool;
+}
+
+void will_be_written(void* data, int64_t bytes) {
+  if (bytes < 2 * kHugePage) return;  // Then it may hold no whole one.
+  if (Pool::owns(data) && header_of(data).block.fresh == 0) return;
+  prefer_huge_pages(huge_pages_in({static_cast<char*>(data), static_cast<char*>(data) + bytes}));
 }
 
 }  // namespace mylib::memory

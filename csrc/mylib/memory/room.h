@@ -7,8 +7,8 @@
 
 namespace mylib::memory {
 
-// Temporary memory of any size: scratch while that lasts, and then the heap. The rules of Scratch
-// hold, and a part of it is always left for the code that is called.
+// Temporary memory of any size: scratch while that lasts, and then the pool or malloc. The rules of
+// Scratch hold, and a part of it is always left for the code that is called.
 class Room {
  public:
   // Unset, and aligned to a cache line.
@@ -19,13 +19,13 @@ class Room {
 
  private:
   struct Free {
-    void operator()(char* block) const;
+    void operator()(void* block) const;
   };
 
   void* take_bytes(int64_t bytes);
 
   Scratch scratch_;
-  std::vector<std::unique_ptr<char, Free>> blocks_;
+  std::vector<std::unique_ptr<void, Free>> blocks_;
 };
 
 }  // namespace mylib::memory

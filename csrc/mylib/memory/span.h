@@ -3,7 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
+#include <set>
+#include <utility>
 
 namespace mylib::memory {
 
@@ -17,49 +18,47 @@ struct Span {
   // All of it, if it is shorter.
   Span first(int64_t bytes) const { return {begin, begin + std::min(bytes, size())}; }
   Span last(int64_t bytes) const { return {end - std::min(bytes, size()), end}; }
+  Span within(Span other) const {
+    const Span both{std::max(begin, other.begin), std::min(end, other.end)};
+    return both.empty() ? Span{} : both;
+  }
+  bool operator==(const Span&) const = default;
 };
 
-// A set of bytes, as the fewest spans that cover it, in order.
+// A set of bytes, as the fewest spans that cover it. If a change throws std::bad_alloc, the set may
+// have lost bytes, but has gained none.
 class SpanSet {
  public:
-  // It allocates only when it has more spans than that.
-  explicit SpanSet(int64_t capacity) { spans_.reserve(capacity); }
-
-  const std::vector<Span>& spans() const { return spans_; }
   int64_t bytes() const { return bytes_; }
+  // In order of address.
+  auto begin() const { return by_address_.begin(); }
+  auto end() const { return by_address_.end(); }
 
   // None of its bytes may be in the set.
-  void add(Span span) {
-    bytes_ += span.size();
-    auto next = std::ranges::lower_bound(spans_, span.end, {}, &Span::begin);
-    if (next != spans_.end() && next->begin == span.end) {
-      span.end = next->end;
-      next = spans_.erase(next);
-    }
-    if (next != spans_.begin() && next[-1].end == span.begin) {
-      next[-1].end = span.end;
-    } else {
-      spans_.insert(next, span);
-    }
-  }
-
+  void add(Span span);
   // Any of its bytes may be in the set.
-  void remove(Span span) {
-    auto hit = std::ranges::upper_bound(spans_, span.begin, {}, &Span::end);
-    while (hit != spans_.end() && hit->begin < span.end) {
-      const Span old = *hit;
-      bytes_ -= old.size();
-      hit = spans_.erase(hit);
-      for (const Span rest : {Span{old.begin, span.begin}, Span{span.end, old.end}}) {
-        if (rest.empty()) continue;
-        bytes_ += rest.size();
-        hit = spans_.insert(hit, rest) + 1;
-      }
-    }
-  }
+  void remove(Span span);
+
+  // Each of these is a whole span of the set, or empty if there is none.
+  Span shortest_of_at_least(int64_t bytes) const;
+  Span longest() const;
+  Span first_that_overlaps(Span span) const;
+
+  bool covers(Span span) const { return first_that_overlaps(span).within(span) == span; }
 
  private:
-  std::vector<Span> spans_;
+  struct ByAddress {
+    bool operator()(Span a, Span b) const { return a.end < b.end; }
+  };
+
+  using Place = std::set<Span, ByAddress>::const_iterator;
+
+  void insert(Span span);
+  Place erase(Place place);
+  void replace(Place place, Span span);
+
+  std::set<Span, ByAddress> by_address_;
+  std::set<std::pair<int64_t, char*>> by_size_;
   int64_t bytes_ = 0;
 };
 

@@ -12,17 +12,13 @@
 #include <numeric>
 #include <vector>
 
-#include "mylib/memory/pages.h"
+#include "mylib/memory/pool.h"
 
 namespace mylib::ops {
 namespace {
 
 at::Tensor with_huge_pages(at::Tensor tensor) {
-  const auto bytes = static_cast<int64_t>(tensor.nbytes());
-  if (bytes >= 2 * memory::kHugePage) {  // Then it holds a whole one, wherever it starts.
-    char* data = static_cast<char*>(tensor.mutable_data_ptr());
-    memory::prefer_huge_pages(memory::huge_pages_in({data, data + bytes}));
-  }
+  memory::will_be_written(tensor.mutable_data_ptr(), static_cast<int64_t>(tensor.nbytes()));
   return tensor;
 }
 

@@ -1,9 +1,13 @@
 #include "mylib/override/allocator.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/util/numa.h>
 #include <torch/library.h>
 
 #include "mylib/memory/pool.h"
+
+C10_DECLARE_bool(caffe2_cpu_allocator_do_zero_fill);
+C10_DECLARE_bool(caffe2_cpu_allocator_do_junk_fill);
 
 namespace mylib::override {
 namespace {
@@ -11,32 +15,36 @@ namespace {
 using memory::Pool;
 
 Pool& pool = memory::shared_pool();
-std::atomic<bool> pool_is_on = false;
 
 // glibc raises its thresholds for mapping and trimming to suit the largest block, of up to 32 MiB,
-// that was freed. If it never saw those that go to the pool, it would fault in the pages of smaller
-// tensors over and over where it does not for stock. So it is shown one, which nobody touches.
+// that was freed. If it never saw those that go to the pool, it would fault in the pages of others'
+// arrays over and over where it does not for stock. So it is shown one, which nobody touches. It
+// is twice the size, since tensors no longer hold the top of the heap in place, and a kernel's own
+// buffers, such as a sort's, may outgrow them.
 void show_to_malloc(size_t bytes) {
-  constexpr size_t kLargestThatCounts = size_t{32} << 20;
+  constexpr size_t kLargestThatCounts = (size_t{32} << 20) - (size_t{128} << 10);
   static std::atomic<size_t> largest = 0;
   if (bytes > kLargestThatCounts || bytes <= largest) return;
   largest = bytes;
-  void* volatile block = std::malloc(bytes);
+  void* volatile block = std::malloc(std::min(2 * bytes, kLargestThatCounts));
   std::free(block);
+}
+
+// Torch has flags to fill new memory, and to bind it to the thread's node.
+bool stock_has_more_to_do() {
+  return FLAGS_caffe2_cpu_allocator_do_zero_fill || FLAGS_caffe2_cpu_allocator_do_junk_fill ||
+         FLAGS_caffe2_cpu_numa_enabled;
 }
 
 class PoolAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    if (bytes >= Pool::kLeastBuffer && pool_is_on) {
-      if (void* data = pool.take(bytes)) {
-        c10::DataPtr owned(data, data, release, c10::kCPU);
-        show_to_malloc(bytes);
-        c10::profiledCPUMemoryReporter().New(data, bytes);
-        return owned;
-      }
+    if (void* data = stock_has_more_to_do() ? nullptr : pool.take(bytes)) {
+      c10::DataPtr owned(data, data, release, c10::kCPU);
+      show_to_malloc(bytes);
+      c10::profiledCPUMemoryReporter().New(data, bytes);
+      return owned;
     }
-    pool.tend();
     c10::DataPtr owned = from_stock(bytes);
     static_cast<void>(owned.compare_exchange_deleter(owned.get_deleter(), release));
     return owned;
@@ -51,7 +59,7 @@ class PoolAllocator final : public c10::Allocator {
 
  private:
   static void release(void* data) {
-    if (pool.owns(data)) {
+    if (Pool::owns(data)) {
       c10::profiledCPUMemoryReporter().Delete(data);
       pool.give_back(data);
     } else {
@@ -78,19 +86,11 @@ void install_allocator() {
 
 }  // namespace
 
-void use_pool(PoolUse use) {
-  constexpr int64_t kIdleInAPause = int64_t{16} << 20;
-  pool_is_on = use == PoolUse::kOn;
-  if (use == PoolUse::kOn) {
-    static std::once_flag installed;
-    std::call_once(installed, install_allocator);
-    pool.limit_idle(Pool::kNoLimit);
-  } else {
-    pool.limit_idle(use == PoolUse::kPaused ? kIdleInAPause : 0);
-  }
+void use_pool(Pool::Use use) {
+  static std::once_flag installed;
+  if (use == Pool::Use::kOn) std::call_once(installed, install_allocator);
+  pool.set_use(use);
 }
-
-bool is_pool_on() { return pool_is_on; }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {
   library.def("empty_cache", [] { pool.release_idle(); });

@@ -1,4 +1,4 @@
-// Puts mylib's kernels in place of ATen's CPU kernels, and a pool behind its large buffers, for
+// Puts mylib's kernels in place of ATen's CPU kernels, and a pool behind its allocator, for
 // the whole process.
 #pragma once
 

@@ -26,8 +26,7 @@ struct Cost {
 // verdict is that of the innermost one that has any, and else empty: half of rot90's time may count
 // as taken, because a flip was.
 struct Ledger {
-  // The pool's mutex is taken inside ours, so it has to be the older one.
-  std::mutex& mutex = (memory::shared_pool(), detail::fork_safe_mutex<Ledger>());
+  std::mutex& mutex = detail::fork_safe_mutex<Ledger>();
   std::map<std::pair<std::string, std::string_view>, Cost> costs;
   std::atomic<at::CallbackHandle> callbacks = at::INVALID_CALLBACK_HANDLE;
   // If there is one, it gets all that is booked here, and what the tally and the pool count.

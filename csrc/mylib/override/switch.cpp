@@ -15,7 +15,7 @@ namespace mylib {
 namespace {
 
 using override::Level;
-using override::PoolUse;
+using PoolUse = memory::Pool::Use;
 using override::Takeover;
 using override::takeovers;
 
@@ -75,7 +75,7 @@ class Scopes {
   }
 
  private:
-  // The pool's mutex is taken inside ours, so it has to be the older one.
+  // The pool's locks are taken inside ours, so it has to be the older one.
   std::mutex& mutex_ = (memory::shared_pool(), detail::fork_safe_mutex<Scopes>());
   std::map<int64_t, Selection> open_{{0, {}}};
 };
@@ -116,9 +116,9 @@ void enable_override(const OverrideNames& only) { replace_youngest(only); }
 void disable_override() { enable_override({}); }
 
 bool is_override_enabled() {
-  return override::is_pool_on() || std::ranges::any_of(takeovers(), [](const Takeover& takeover) {
-           return takeover.level != Level::kOff;
-         });
+  return memory::shared_pool().is_on() ||
+         std::ranges::any_of(
+             takeovers(), [](const Takeover& takeover) { return takeover.level != Level::kOff; });
 }
 
 int64_t detail::open_override_scope(const OverrideNames& only) {

@@ -1,6 +1,8 @@
 // What the ways of feeding a leaf to a kernel have in common.
 #pragma once
 
+#include <algorithm>
+
 #include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
 #include "mylib/reduce/pass.h"
