@@ -49,8 +49,7 @@ def tiny_calls() -> None:
 def pooled(call: Callable[..., Tensor], *shape: int) -> tuple[Contender, Contender]:
     pool = partial(torch_ext.override, "memory")
     x = torch.randn(shape)
-    with pool():
-        on_huge_pages = x.clone()
+    on_huge_pages = torch.ops.mylib.flip(x, [0])  # As our large results are.
     return (
         Contender(partial(call, on_huge_pages, dim=1), pool, warms_up=True),
         Contender(partial(call, x, dim=1), warms_up=True),

@@ -1,75 +1,23 @@
 """Unedited programs with and without the override. Each side has a process, and they take turns."""
 
 import argparse
-import ctypes.util
 import importlib
-import os
 import pkgutil
-import re
-import subprocess
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import torch
 from rich.console import Console
+from sides import JEMALLOC, Side
 
 from torch_ext._bench.tables import new_table
-from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
+from torch_ext._bench.timing import Ratio, format_seconds, race
 
-JEMALLOC = {"LD_PRELOAD": ctypes.util.find_library("jemalloc") or ""}
-# What torch.backends.xeon.run_cpu sets, and that no page ever goes back: jemalloc at its fastest.
-TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,dirty_decay_ms:-1"
-# Glibc then keeps its pages: the most that a user gets with nothing installed.
-KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
-# Arguments of python, and variables.
-SIDES: dict[str, tuple[list[str], dict[str, str]]] = {
-    "stock": ([], {}),
-    "kernels": (["-m", "torch_ext", "run", "--only", "kernels"], {}),
-    "ours": (["-m", "torch_ext", "run"], {}),
-    "malloc": ([], KEEP_PAGES),
-    "THP": ([], {"THP_MEM_ALLOC_ENABLE": "1"}),
-    "jemalloc": ([], JEMALLOC),
-    "jemalloc+": ([], JEMALLOC | {"MALLOC_CONF": TUNING}),
-}
 PEERS = ["THP", "jemalloc", "jemalloc+"]
 SETS = {"everyday": "programs.everyday", "covered": "programs"}
-
-
-class Side:
-    """A program in a process of its own."""
-
-    def __init__(self, stack: ExitStack, name: str, program: list[str]) -> None:
-        launcher, variables = SIDES[name]
-        self._process = stack.enter_context(
-            subprocess.Popen(
-                [sys.executable, *launcher, "-m", "programs", *program],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                bufsize=0,
-                cwd=Path(__file__).parent,
-                env=os.environ | {"TORCH_EXT_ENABLE": "0"} | variables,
-            )
-        )
-
-    def reply(self) -> torch.Tensor:
-        assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            raise RuntimeError(f"{self._process.args!r} has ended")
-        return torch.tensor([float(word) for word in line.split()])
-
-    def run(self) -> None:
-        assert self._process.stdin
-        self._process.stdin.write(b"\n")
-        self.reply()
-
-    def peak_memory(self) -> int:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 
 class Result(NamedTuple):
@@ -77,19 +25,16 @@ class Result(NamedTuple):
     peaks: dict[str, float]  # Over stock's.
 
 
-@contextmanager
-def after_a_pause() -> Iterator[None]:
-    time.sleep(0.02)  # The threads of the last side spin for a while.
-    yield
-
-
 def contest(program: list[str], rivals: list[str]) -> Result:
     with ExitStack() as stack:
-        sides = {name: Side(stack, name, program) for name in ("stock", "kernels", *rivals)}
+        sides = {
+            name: Side(stack, name, ["programs", *program])
+            for name in ("stock", "kernels", *rivals)
+        }
         answers = {name: side.reply() for name, side in sides.items()}
         # The tolerance is for stock's error in long sums.
         torch.testing.assert_close(answers["ours"], answers["stock"], rtol=2e-3, atol=1e-4)
-        times = race({name: Contender(side.run, after_a_pause) for name, side in sides.items()})
+        times = race({name: side.contender() for name, side in sides.items()})
         peaks = {name: sides[name].peak_memory() / sides["stock"].peak_memory() for name in rivals}
     pairs = {"kernels": ("stock", "kernels"), "memory": ("kernels", "ours")}
     pairs |= {name: ("stock", name) for name in rivals} | {"over malloc": ("malloc", "ours")}
@@ -148,7 +93,7 @@ def main() -> None:
     parser.add_argument("--peers", action="store_true", help="also time huge pages and jemalloc")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speed-ups")
     options = parser.parse_args()
-    if options.peers and not JEMALLOC["LD_PRELOAD"]:
+    if options.peers and not JEMALLOC:
         parser.error("--peers needs jemalloc, which in Debian is libjemalloc2")
     rivals = ["ours", "malloc", *PEERS * options.peers]
     found = find_programs(SETS[options.set], options.names)
