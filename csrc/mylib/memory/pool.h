@@ -85,7 +85,8 @@ class Pool {
     std::atomic<int64_t> served = 0;
     std::atomic<int64_t> reused = 0;
   };
-  static constexpr int kArenas = 64;
+  // A fork holds all their locks, and ThreadSanitizer can follow only 64 at once.
+  static constexpr int kArenas = 48;
 
   static int arena_of_this_thread();
   void* take_or_throw(int64_t bytes);
