@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kReleasedAtOnce = 8 * kHugePage;
 // Linux gives a process 65,530 mappings, and each frame that has moved takes one.
 constexpr int64_t kMostBytesForMoves = 16384 * kHugePage;
+constexpr int kMostPlacesTried = 16;
 
 }  // namespace
 
@@ -57,8 +58,9 @@ Heap::Block Heap::hand_out(Span span) {
 Heap::Block Heap::grow(int64_t bytes, int64_t to_move) {
   const Lock lock(*this);
   if (mapped_.bytes() > kMostBytesForMoves) to_move = 0;
-  for (const bool elsewhere : {false, true}) {
-    if (elsewhere) start_elsewhere(bytes);
+  // Heaps that look for a new place at the same time find the same one, and only one gets it.
+  for (int tries = 0; tries < kMostPlacesTried; ++tries) {
+    if (tries > 0) start_elsewhere(bytes);
     const Span span = free_.shortest_of_at_least(bytes).first(bytes);
     if (!span.empty() && map_all_of(span, to_move)) return hand_out(span);
   }
