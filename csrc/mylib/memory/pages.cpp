@@ -73,7 +73,8 @@ Span huge_pages_around(Span span) {
 
 // Linux fills a gap from one end, which depends on the process, and we start in the middle.
 Span find_unmapped(int64_t bytes) {
-  constexpr int64_t kPlenty = int64_t{64} << 30;
+  // No more, since QEMU 7 takes memory for each page that was ever mapped.
+  constexpr int64_t kPlenty = int64_t{4} << 30;
   const int64_t least = bytes + (2 * kHugePage);
   for (int64_t half = std::max(kPlenty, 2 * least); half >= least; half /= 2) {
     const Span gap = map_near(nullptr, 2 * half, PROT_NONE);
