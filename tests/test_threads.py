@@ -56,11 +56,16 @@ def test_the_thread_count_is_torchs(name, call):
 
 def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
     code = """
-        import os, torch, torch_ext
+        import os, time, torch, torch_ext
         def threads_started(call):
             before = len(os.listdir("/proc/self/task"))
             call()
-            return len(os.listdir("/proc/self/task")) - before
+            torch_ext.empty_cache()  # The pool's one thread then ends. A team's would stay.
+            deadline = time.monotonic() + 20
+            while (started := len(os.listdir("/proc/self/task")) - before) == 1:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            return started
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         x = torch.frombuffer(bytearray(1 << 28), dtype=torch.float32).view(-1, 256)
         small, mask = x[:1024], torch.zeros(4, dtype=torch.bool)
