@@ -184,6 +184,14 @@ def test_advice_stays_on_reused_pages_that_are_pinned():
         ring = libc.syscall({IO_URING_SETUP}, 1, ctypes.create_string_buffer(120))
         assert libc.syscall({IO_URING_REGISTER}, ring, 0, struct.pack("PN", place, 4096), 1) == 0
         assert not child_sees(x)
+
+        torch.ones(8 * MIB)
+        hidden = torch.ones(8 * MIB)
+        assert libc.madvise(*pages_in(hidden), mmap.MADV_DONTFORK) == 0
+        if (child := os.fork()) == 0:
+            torch.empty(8 * MIB)  # The pool must not look into `hidden`.
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
     """)
 
 

@@ -300,17 +300,19 @@ void Pool::after_fork() {
   ticker_.unlock();
 }
 
+void Pool::after_fork_in_child() {
+  unwritten_.forget_all();
+  after_fork();
+  release_idle();  // Another thread may have given a block back just before the heaps were held.
+}
+
 Pool& shared_pool() {
   static Pool& pool = *new Pool;
   constexpr auto kBefore = [] {
     detail::before_fork();
     pool.before_fork();
   };
-  // Another thread may have given a block back just before the heaps were held.
-  constexpr auto kInChild = [] {
-    pool.after_fork();
-    pool.release_idle();
-  };
+  constexpr auto kInChild = [] { pool.after_fork_in_child(); };
   [[maybe_unused]] static const int handlers =
       pthread_atfork(kBefore, [] { pool.after_fork(); }, kInChild);
   return pool;

@@ -75,6 +75,7 @@ class Pool {
   // The child starts with nothing idle, and the fork finds no thread of ours.
   void before_fork();
   void after_fork();
+  void after_fork_in_child();
 
  private:
   // Each thread has one for its small blocks, which so stay in its core's cache and wait for no

@@ -24,6 +24,8 @@ class UnwrittenBuffers {
   // For a fork.
   void lock() { mutex_.lock(); }
   void unlock() { mutex_.unlock(); }
+  // In the child, since advice may have kept a buffer's pages from it.
+  void forget_all() { watched_ = {}; }
 
  private:
   static constexpr int kMostWatched = 32;
