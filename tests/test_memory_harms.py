@@ -195,6 +195,29 @@ def test_advice_stays_on_reused_pages_that_are_pinned():
     """)
 
 
+def test_a_program_may_forbid_access_to_its_tensors():
+    alone("""
+        torch_ext.enable()
+        torch.ones(100 * MIB)
+        guarded = []
+        for size in [8 * MIB] * 4 + [2 * MIB + more for more in range(40)]:
+            guarded.append(torch.empty(size))
+            assert libc.mprotect(*pages_in(guarded[-1]), 0) == 0  # PROT_NONE
+        assert pool_usage().reused > 90 << 20
+    """)
+
+
+def test_the_protection_of_a_tensor_that_stock_would_unmap_ends_with_it():
+    alone("""
+        torch_ext.enable()
+        for _ in range(3):
+            x = torch.ones(32 * MIB)
+            assert libc.mprotect(*pages_in(x), mmap.PROT_READ) == 0
+            del x
+        assert pool_usage().reused >= 64 << 20
+    """)
+
+
 def test_a_lock_does_not_outlive_its_tensor():
     alone("""
         torch_ext.enable()

@@ -1,7 +1,9 @@
 #include "mylib/memory/pages.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -115,6 +117,14 @@ void prefer_huge_pages(Span span) {
 bool merge_if_written(Span span) {
   return are_huge_pages_allowed() && written_bytes(span) >= span.size() - (span.size() / 64) &&
          madvise(span.begin, span.size(), kCollapse) == 0;
+}
+
+void allow_access(Span span) { mprotect(span.begin, span.size(), PROT_READ | PROT_WRITE); }
+
+// This futex call compares, and then wakes and moves no waiter. Sandboxes forbid process_vm_readv.
+bool is_readable_and_holds(const uint32_t* word, uint32_t value) {
+  uint32_t other = 0;
+  return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, nullptr, &other, value) == 0;
 }
 
 bool are_locked(Span span) {

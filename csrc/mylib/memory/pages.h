@@ -38,6 +38,11 @@ void prefer_huge_pages(Span span);
 // have been written and no forked process shares them. Returns whether it did.
 bool merge_if_written(Span span);
 
+// Takes back any mprotect.
+void allow_access(Span span);
+// Whether the word has that value. False, and no fault, if the program has made it unreadable.
+bool is_readable_and_holds(const uint32_t* word, uint32_t value);
+
 // By mlock, any of them.
 bool are_locked(Span span);
 // By mlockall.

@@ -163,6 +163,7 @@ void Pool::give_back(void* data) noexcept {
   const bool is_worth_a_check = block.fresh > 0 || span.size() >= kVeryLarge;
   live_ -= span.size();
   unless_out_of_memory([&, &heap = *heap] {
+    if (is_worth_a_check) allow_access(span);
     if (is_worth_a_check && !may_keep(span)) return heap.discard(span);
     heap.keep(span);
     if (!is_on() || has_stepped_aside_) trim_to(idle_limit());
@@ -301,7 +302,6 @@ void Pool::after_fork() {
 }
 
 void Pool::after_fork_in_child() {
-  unwritten_.forget_all();
   after_fork();
   release_idle();  // Another thread may have given a block back just before the heaps were held.
 }

@@ -18,29 +18,32 @@ class UnwrittenBuffers {
   // Before the buffer's pages go elsewhere. It need not be watched.
   void forget(Span buffer);
 
-  // Whether so many of this size lie unwritten that the next had better get fresh pages.
+  // Whether so many of this size lie unwritten that the next had better get fresh pages. Only
+  // when there are enough does this read their marks, which takes a microsecond of system calls
+  // each.
   bool pile_up(int64_t bytes);
 
   // For a fork.
   void lock() { mutex_.lock(); }
   void unlock() { mutex_.unlock(); }
-  // In the child, since advice may have kept a buffer's pages from it.
-  void forget_all() { watched_ = {}; }
 
  private:
   static constexpr int kMostWatched = 32;
 
   struct Watched {
     Span buffer;
+    int64_t since = 0;  // When it came, or was last found in a pile.
     bool has_piled_up = false;
   };
 
+  bool is_trusted(int64_t bytes) const { return std::ranges::count(trusted_, bytes) > 0; }
+  void forget_if_written(Watched& watched);
+
   std::mutex mutex_;
   std::array<Watched, kMostWatched> watched_{};
-  int next_watched_ = 0;
+  int64_t clock_ = 0;
   // Sizes that piled up, but were written in the end: a program may allocate all, and then fill.
   std::array<int64_t, kMostWatched> trusted_{};
-  int next_trusted_ = 0;
 };
 
 }  // namespace mylib::memory
