@@ -9,6 +9,7 @@ import pytest
 from memory_support import alone, filters_system_calls
 
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
+OVERCOMMIT = Path("/proc/sys/vm/overcommit_memory")
 THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 sparse_is_cheap = pytest.mark.skipif(
     THP.exists() and "[always]" in THP.read_text(), reason="Stock gets huge pages too"
@@ -137,6 +138,19 @@ def test_under_a_limit_the_program_has_all_its_room(limit, used, first):
         bytearray(190 << 20)
         torch.UntypedStorage(190 << 20)
         [torch.empty(MIB // 2) for _ in range(380)]
+    """)
+
+
+@pytest.mark.skipif(OVERCOMMIT.read_text() == "1\n", reason="The system refuses nothing")
+def test_a_request_that_the_system_refuses_leaves_nothing_behind():
+    alone("""
+        import pytest
+        for switch in (torch_ext.disable, torch_ext.enable):
+            switch()
+            before = mib("VmRSS")
+            with pytest.raises(RuntimeError, match="allocate"):
+                torch.empty(1 << 44, dtype=torch.uint8)
+        assert mib("VmRSS") - before < 5
     """)
 
 

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "mylib/base/divide.h"
 #include "mylib/memory/frames.h"
 #include "mylib/memory/poison.h"
 
@@ -60,7 +61,7 @@ Heap::Block Heap::grow(int64_t bytes, int64_t to_move) {
   if (mapped_.bytes() > kMostBytesForMoves) to_move = 0;
   // Heaps that look for a new place at the same time find the same one, and only one gets it.
   for (int tries = 0; tries < kMostPlacesTried; ++tries) {
-    if (tries > 0) start_elsewhere(bytes);
+    if (tries > 0 && !start_elsewhere(bytes)) break;
     const Span span = free_.shortest_of_at_least(bytes).first(bytes);
     if (!span.empty() && map_all_of(span, to_move)) return hand_out(span);
   }
@@ -71,7 +72,7 @@ Heap::Block Heap::grow(int64_t bytes, int64_t to_move) {
 bool Heap::map_all_of(Span span, int64_t to_move) {
   // Idle pages that are in place already count, and are no donors.
   std::vector<Span> in_place;
-  for (Span idle; !(idle = idle_.first_that_overlaps(span).within(span)).empty();) {
+  for (Span idle; !(idle = idle_.first_part_of(span)).empty();) {
     in_place.push_back(idle);
     idle_.remove(idle);
     to_move -= idle.size();
@@ -98,7 +99,12 @@ bool Heap::map_all_of(Span span, int64_t to_move) {
 }
 
 bool Heap::map(Span frames) {
-  if (!make_frames(frames) || !map_pages(frames)) return false;
+  // Records last for good, so none are made for a size that the system refuses.
+  if (!map_pages(frames)) return false;
+  if (!make_frames(frames)) {
+    unmap_pages(frames);
+    return false;
+  }
   mapped_.add(frames);
   for_each_frame(frames, [](Frame& frame, Span) {
     frame.is_mapped = true;
@@ -133,18 +139,18 @@ bool Heap::move_frame(Span from, Span to) {
   return true;
 }
 
-// Of the addresses so far, only those that we have mapped stay ours.
-void Heap::start_elsewhere(int64_t bytes) {
+// Of the addresses so far, only those that we have mapped stay ours. Changes nothing on failure.
+bool Heap::start_elsewhere(int64_t bytes) {
+  const Span unmapped = find_unmapped(bytes);
+  if (unmapped.empty()) return false;
   SpanSet kept;
-  for (const Span frames : mapped_) {
-    for (Span rest = frames, part;
-         !(part = free_.first_that_overlaps(rest).within(rest)).empty();) {
+  for (Span rest : mapped_) {
+    for (Span part; !(part = free_.first_part_of(rest)).empty(); rest.begin = part.end)
       kept.add(part);
-      rest.begin = part.end;
-    }
   }
-  if (const Span unmapped = find_unmapped(bytes); !unmapped.empty()) kept.add(unmapped);
+  kept.add(unmapped);
   free_ = std::move(kept);
+  return true;
 }
 
 void Heap::keep(Span block) {
@@ -181,7 +187,7 @@ void Heap::release(int64_t bytes) {
     const Lock lock(*this);
     const int64_t before = idle_.bytes();
     if (before == 0) return;
-    const int64_t frames = (std::min(bytes, kReleasedAtOnce) + kHugePage - 1) / kHugePage;
+    const int64_t frames = detail::ceil_div(std::min(bytes, kReleasedAtOnce), kHugePage);
     release_span(easiest_to_spare().last(frames * kHugePage));
     bytes -= before - idle_.bytes();
   }
@@ -206,8 +212,7 @@ void Heap::release_span(Span span) {
 }
 
 void Heap::release_idle_in(Span span) {
-  for (Span idle; !(idle = idle_.first_that_overlaps(span).within(span)).empty();)
-    release_span(idle);
+  for (Span idle; !(idle = idle_.first_part_of(span)).empty();) release_span(idle);
 }
 
 void Heap::look(bool offers) {

@@ -67,7 +67,7 @@ class alignas(detail::kCacheLine) Heap {
   bool map_all_of(Span span, int64_t to_move);
   bool move_frame(Span from, Span to);
   void forget(Span frames);
-  void start_elsewhere(int64_t bytes);
+  bool start_elsewhere(int64_t bytes);
   Span easiest_to_spare() const;
   void release_span(Span span);
   void release_idle_in(Span span);

@@ -44,7 +44,9 @@ class SpanSet {
   Span longest() const;
   Span first_that_overlaps(Span span) const;
 
-  bool covers(Span span) const { return first_that_overlaps(span).within(span) == span; }
+  // The lowest run of its bytes that is in the set, or empty.
+  Span first_part_of(Span span) const { return first_that_overlaps(span).within(span); }
+  bool covers(Span span) const { return first_part_of(span) == span; }
 
  private:
   struct ByAddress {
