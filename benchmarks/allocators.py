@@ -4,9 +4,8 @@ import argparse
 import importlib
 import random
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -88,15 +87,13 @@ def main() -> None:
         parser.error("install jemalloc and mimalloc, or put their paths in JEMALLOC and MIMALLOC")
     library = built(Path(__file__).parent / "probe") / "libprobe.so"
     jobs = find_programs(SETS["everyday"], options.names or JOBS)
-    traces: dict[str, Callable[[], Trace]] = {
-        name: partial(recorded, module, name) for name, module in jobs.items()
-    }
-    traces["cache of 64 to 512 KiB"] = partial(random_cache, 64 << 10, 512 << 10)
-    traces["cache of 1 to 4 MiB"] = partial(random_cache, 1 << 20, 4 << 20)
+    traces = {name: recorded(module, name) for name, module in jobs.items()}
+    traces["cache of 64 to 512 KiB"] = random_cache(64 << 10, 512 << 10)
+    traces["cache of 1 to 4 MiB"] = random_cache(1 << 20, 4 << 20)
 
     with tempfile.TemporaryDirectory() as folder:
-        for name, make in traces.items():
-            torch.save(torch.tensor(make()).T.contiguous(), Path(folder, name))
+        for name, trace in traces.items():
+            torch.save(torch.tensor(trace).T.contiguous(), Path(folder, name))
         for threads in options.threads:
             rows = {name: contest(library, Path(folder, name), threads) for name in traces}
             rows["geometric mean"] = {

@@ -48,12 +48,10 @@ char* place_buffer(const Header& header) {
   return data;
 }
 
-// Returns the value after the change.
-int64_t update(std::atomic<int64_t>& value, auto change) {
+void update(std::atomic<int64_t>& value, auto change) {
   int64_t old = value.load(std::memory_order_relaxed);
   while (change(old) != old && !value.compare_exchange_weak(old, change(old))) {
   }
-  return change(old);
 }
 
 // The heaps' books are on malloc's heap. If that fails, pages leak and the program goes on.
@@ -94,7 +92,7 @@ int64_t Pool::spare_room(int64_t peak, int64_t block) {
 void Pool::set_use(Use use) {
   if (use == Use::kOn) has_stepped_aside_ = false;
   use_ = use;
-  if (use != Use::kOn) unless_out_of_memory([&] { shrink_to(idle_limit()); });
+  if (use == Use::kPaused) unless_out_of_memory([&] { shrink_to(idle_limit()); });
   if (use == Use::kOff) {
     const std::scoped_lock stop(ticker_);
     release_idle();
