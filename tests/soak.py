@@ -94,10 +94,11 @@ with ThreadPoolExecutor(4) as pool:
             fork_a_child(random.Random(forks := forks + 1))
             time.sleep(0.2)
         calls += sum(worker.result() for worker in workers)
+        torch_ext.empty_cache()  # How much is idle depends on what ran since the last fork.
         resident.append(memory(1))
         mappings.append(Path("/proc/self/maps").read_text().count("\n"))
 # The first phase fills the pools and the allocator's arenas.
-assert resident[2] - resident[1] < 32 << 20, resident
+assert resident[2] - resident[1] < 8 << 20, resident
 assert mappings[2] - mappings[1] < 100, mappings
 assert pool_usage().live == live
 assert pool_usage().reused > pool_usage().served / 2 > 0
