@@ -121,7 +121,7 @@ bool merge_if_written(Span span) {
 
 void allow_access(Span span) { mprotect(span.begin, span.size(), PROT_READ | PROT_WRITE); }
 
-// This futex call compares, and then wakes and moves no waiter. Sandboxes forbid process_vm_readv.
+// This call compares, and wakes and moves no waiter. Unlike process_vm_readv, every sandbox has it.
 bool is_readable_and_holds(const uint32_t* word, uint32_t value) {
   uint32_t other = 0;
   return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, nullptr, &other, value) == 0;

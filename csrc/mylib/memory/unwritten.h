@@ -19,8 +19,7 @@ class UnwrittenBuffers {
   void forget(Span buffer);
 
   // Whether so many of this size lie unwritten that the next had better get fresh pages. Only
-  // when there are enough does this read their marks, which takes a microsecond of system calls
-  // each.
+  // if enough are alive does it read their marks, with a microsecond of system calls for each.
   bool pile_up(int64_t bytes);
 
   // For a fork.
