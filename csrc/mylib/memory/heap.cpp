@@ -267,15 +267,13 @@ bool Heap::merge_a_frame() {
 }
 
 void Heap::take_back_advice() const {
+  SpanSet recycled;
   for (const Span frames : mapped_) {
-    Span recycled{frames.begin, frames.begin};
     for_each_frame(frames, [&](const Frame& frame, Span whole) {
-      if (frame.is_recycled) recycled.end = whole.end;
-      if (frame.is_recycled && whole.end < frames.end) return;
-      if (!recycled.empty()) pass_on_to_children(recycled);
-      recycled = {whole.end, whole.end};
+      if (frame.is_recycled) recycled.add(whole);
     });
   }
+  for (const Span frames : recycled) pass_on_to_children(frames);
 }
 
 }  // namespace mylib::memory

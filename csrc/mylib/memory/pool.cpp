@@ -48,6 +48,13 @@ char* place_buffer(const Header& header) {
   return data;
 }
 
+// How far a new block may take live and idle bytes together beyond the peak of live ones. Blocks
+// of mixed sizes leave gaps, as in malloc's heap, and closing those all the time would take
+// longer than the program's own work.
+int64_t spare_room(int64_t peak, int64_t block) {
+  return std::max(16 * kMebibyte, block < kVeryLarge ? peak / 4 : peak / 16);
+}
+
 void update(std::atomic<int64_t>& value, auto change) {
   int64_t old = value.load(std::memory_order_relaxed);
   while (change(old) != old && !value.compare_exchange_weak(old, change(old))) {
@@ -83,10 +90,6 @@ int Pool::arena_of_this_thread() {
     return seat.arena;
   }();
   return arena;
-}
-
-int64_t Pool::spare_room(int64_t peak, int64_t block) {
-  return std::max(16 * kMebibyte, block < kVeryLarge ? peak / 4 : peak / 16);
 }
 
 void Pool::set_use(Use use) {
@@ -161,8 +164,10 @@ void Pool::give_back(void* data) noexcept {
   const bool is_worth_a_check = block.fresh > 0 || span.size() >= kVeryLarge;
   live_ -= span.size();
   unless_out_of_memory([&, &heap = *heap] {
-    if (is_worth_a_check) allow_access(span);
-    if (is_worth_a_check && !may_keep(span)) return heap.discard(span);
+    if (is_worth_a_check) {
+      allow_access(span);
+      if (!may_keep(span)) return heap.discard(span);
+    }
     heap.keep(span);
     if (!is_on() || has_stepped_aside_) trim_to(idle_limit());
     if (surroundings_.has_thread && idle_limit() > 0 && !ticker_.wake()) step_aside();

@@ -47,10 +47,6 @@ class Pool {
 
   // 64 KiB on most systems. A block of whole pages would waste too much on a smaller buffer.
   static int64_t least_buffer() { return 16 * page_size(); }
-  // How far a new block may take live and idle bytes together beyond the peak of live ones. Blocks
-  // of mixed sizes leave gaps, as in malloc's heap, and closing those all the time would take
-  // longer than the program's own work.
-  static int64_t spare_room(int64_t peak, int64_t block);
 
   explicit Pool(Surroundings surroundings = {});
 
