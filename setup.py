@@ -1,6 +1,7 @@
 """Drives CMake, which holds the one description of the build.
 
-TORCH_EXT_BUILD_DIR keeps the build tree between runs, and CMAKE_ARGS adds options.
+TORCH_EXT_BUILD_DIR keeps the build tree between runs, CMAKE_ARGS adds options, and MAX_JOBS sets
+how many compilers run at once.
 """
 
 import importlib.util
@@ -17,6 +18,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
+BYTES_OF_A_JOB = 3 << 29  # A compiler takes up to 1.5 GiB.
 
 
 def users_python() -> str:
@@ -49,6 +51,25 @@ def tbb_options() -> list[str]:
     ]
 
 
+def memory_limits(root: Path) -> list[int]:
+    """In bytes: the machine's memory, and the limit of each cgroup that this process is inside."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    groups = root / "proc/self/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for group in (Path(path), *Path(path).parents):
+            file = root / "sys/fs/cgroup" / controllers / group.relative_to("/") / name
+            if file.exists() and (text := file.read_text().strip()).isdigit():
+                limits.append(int(text))
+    return limits
+
+
+def count_jobs(root: Path = Path("/")) -> int:
+    """One for each core that we may run on, as far as the memory goes."""
+    return max(min(len(os.sched_getaffinity(0)), min(memory_limits(root)) // BYTES_OF_A_JOB), 1)
+
+
 class BuildWithCMake(build_ext):  # type: ignore[misc]
     def run(self) -> None:
         package = (
@@ -56,7 +77,7 @@ class BuildWithCMake(build_ext):  # type: ignore[misc]
         ) / "torch_ext"
         options = [f"-DPython_EXECUTABLE={users_python()}", *tbb_options()]
         options += shlex.split(os.environ.get("CMAKE_ARGS", ""))
-        jobs = os.environ.get("MAX_JOBS", str(os.cpu_count()))
+        jobs = os.environ.get("MAX_JOBS") or str(count_jobs())
         with tempfile.TemporaryDirectory() as scratch:
             tree = os.environ.get("TORCH_EXT_BUILD_DIR", scratch)
             for arguments in (

@@ -11,6 +11,8 @@ if [[ -z ${VIRTUAL_ENV:-} ]]; then
   fi
 fi
 export PATH=$VIRTUAL_ENV/bin:$PATH
+# Without these, ccache passes over every source that has a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 pip_install() { python -m pip install --quiet "$@"; }
 
@@ -49,6 +51,7 @@ install_checked_project() {
   local googletest=${MYLIB_GOOGLETEST:-/usr/src/googletest}
   apt_install "$googletest/CMakeLists.txt" googletest
   checked=(-DMYLIB_WERROR=ON -DMYLIB_TESTS=ON "-DMYLIB_GOOGLETEST=$googletest" -Wno-deprecated)
+  command -v ccache >/dev/null && checked+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   CMAKE_ARGS="${checked[*]}" install_project test
   # Further build trees get the same oneTBB.
   mapfile -t -O "${#checked[@]}" checked \

@@ -5,6 +5,7 @@ That builds in seconds; scripts/portability installs the real ones. Both need a 
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -122,3 +123,22 @@ def test_the_advice_after_a_change_of_torch_works_as_typed(project, options):
     shown = environment.run("python -c 'import torch_ext'", fails=True)
     environment.run(re.search("built against torch 2.0.0.* run: (.*)", shown)[1])
     environment.check_installed()
+
+
+@pytest.mark.parametrize(
+    ("group", "file", "limit", "jobs"),
+    [
+        ("0::/a/b", "a/memory.max", 2**30, 1),
+        ("0::/a/b", "a/b/memory.max", 2**32, 2),
+        ("0::/", "memory.max", "max", 3),
+        ("7:memory:/elsewhere", "memory/memory.limit_in_bytes", 2**32, 2),
+    ],
+)
+def test_the_build_keeps_to_its_cores_and_memory(tmp_path, monkeypatch, group, file, limit, jobs):
+    monkeypatch.setattr("setuptools.setup", lambda **_: None)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 9})
+    monkeypatch.setattr(os, "sysconf", lambda _: 2**20)
+    for path, text in (("proc/self/cgroup", group), (f"sys/fs/cgroup/{file}", limit)):
+        (tmp_path / path).parent.mkdir(parents=True)
+        (tmp_path / path).write_text(f"{text}\n")
+    assert runpy.run_path(ROOT / "setup.py")["count_jobs"](tmp_path) == jobs
