@@ -97,7 +97,8 @@ check_cxx_compiler_flag(${pad_jumps} MYLIB_CAN_PAD_JUMPS)
 if(MYLIB_CAN_PAD_JUMPS)
   target_compile_options(mylib_engine PRIVATE ${pad_jumps})
 endif()
-file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp)
+file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp ${src}/map/kernels/*.cpp
+     ${src}/index/kernels/*.cpp)
 if(MYLIB_SANITIZE)
   # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
   # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.
@@ -151,7 +152,8 @@ if(MYLIB_TORCH)
   foreach(header kernels/define_reduction.h ops/map_reduce.h override/override.h
           parallel/hints.h parallel/parallel.h parallel/range.h parallel/runtime.h
           base/cache.h base/divide.h base/export.h base/function_ref.h base/type.h
-          simd/bytes.h simd/isa.h simd/math.h simd/prefetch.h simd/transpose.h simd/vector.h simd/widen.h
+          simd/bytes.h simd/isa.h simd/math.h simd/prefetch.h simd/transpose.h
+          simd/type_list.h simd/vector.h simd/widen.h
           reduce/kernels/across.h reduce/kernels/along.h reduce/kernels/boundary.h
           reduce/kernels/description.h reduce/kernels/reducer.h reduce/kernels/short_rows.h
           reduce/kernels/states.h)

@@ -46,6 +46,15 @@ def tiny_calls() -> None:
     print(f"A tiny add, profiled: {added * 1e9:+.0f} ns, {Ratio.of(on, off)}")
 
 
+def switch() -> None:
+    def block() -> None:
+        with torch_ext.override():
+            pass
+
+    (times,) = race({"block": many_times(block)}).values()
+    print(f"An empty block: {median(times) / TINY_CALLS * 1e6:.1f} us")
+
+
 def pooled(call: Callable[..., Tensor], *shape: int) -> tuple[Contender, Contender]:
     pool = partial(torch_ext.override, "memory")
     x = torch.randn(shape)
@@ -59,7 +68,7 @@ def pooled(call: Callable[..., Tensor], *shape: int) -> tuple[Contender, Contend
 def large_calls() -> Iterator[tuple[str, Contender, Contender]]:
     """A title, ours and stock's."""
     kernels = partial(torch_ext.override, "kernels")
-    for percent in (7, 25, 45, 75, 99):
+    for percent in (7, 26, 45, 99):
         row = torch.randn(LONG_ROW)
         row[LONG_ROW * percent // 100] = math.nan
         call = partial(row.median, 0)
@@ -71,6 +80,7 @@ def large_calls() -> Iterator[tuple[str, Contender, Contender]]:
 def main() -> None:
     print(f"On {torch_ext.get_isa()}: the time added to a call, and the ratio to the time without")
     tiny_calls()
+    switch()
     for threads in (1, 2):
         torch.set_num_threads(threads)
         for title, own, stocks in large_calls():

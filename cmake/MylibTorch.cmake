@@ -23,8 +23,8 @@ if(_failed)
                       "${_complaint}")
 endif()
 list(POP_FRONT _answer MYLIB_TORCH_ROOT MYLIB_TORCH_VERSION _cxx11_abi)
-if(MYLIB_TORCH_VERSION VERSION_LESS 2.13)
-  message(FATAL_ERROR "torch_ext needs torch 2.13 or later, but ${Python_EXECUTABLE} has "
+if(MYLIB_TORCH_VERSION VERSION_LESS 2.9)
+  message(FATAL_ERROR "torch_ext needs torch 2.9 or later, but ${Python_EXECUTABLE} has "
                       "${MYLIB_TORCH_VERSION}.")
 endif()
 

@@ -3,6 +3,7 @@ import json
 import math
 import random
 import re
+from dataclasses import replace
 from functools import partial, reduce
 from operator import getitem
 
@@ -13,7 +14,7 @@ from support import ROOT, python
 from torch_ext._bench import accuracy, command, timing
 from torch_ext._bench.cases import LAYOUTS, STANDARD, Case
 from torch_ext._bench.measure import measure
-from torch_ext._bench.operators import OPERATORS
+from torch_ext._bench.operators import OPERATORS, OVERRIDDEN
 from torch_ext._bench.report import Report
 from torch_ext._operators import TABLE
 
@@ -33,6 +34,21 @@ def test_each_operator_agrees_with_its_stock_code(operator):
         assert len(row.stock) == len(row.ours["serial"]) == timing.ROUNDS
         most_ulps = {"mirror_normalize": math.inf, "logsumexp": 2.5}.get(operator, 0.51)
         assert dtype != "float32" or row.our_ulps <= most_ulps
+
+
+@pytest.mark.parametrize("operator", OVERRIDDEN)
+def test_each_takeover_has_a_standard_case_that_runs(operator):
+    (case,) = (case for case in STANDARD if case.operator == operator)
+    row = measure(replace(case, shape=tuple(min(size, 40) for size in case.shape)), ["serial"])
+    assert len(row.stock) == len(row.ours["serial"]) == timing.ROUNDS
+
+
+def test_a_takeover_goes_to_json_and_back(tmp_path, capsys):
+    bench("--op", "aten::amax,var", "--shape", "500x3", "--json", tmp_path / "results.json")
+    shown = capsys.readouterr().out
+    assert re.search(r"under the override, against a read.*aten::amax f32 500x3", shown, re.DOTALL)
+    bench("--load", tmp_path / "results.json")
+    assert capsys.readouterr().out == shown
 
 
 def test_ulps_count_steps_of_the_results_type():

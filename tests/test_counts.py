@@ -13,6 +13,7 @@ from support import random_shape, random_view, run_measured, takes
 from torch.testing import assert_close
 
 import torch_ext
+from torch_ext._takeovers import without_floors
 
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 LABELS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
@@ -205,6 +206,7 @@ def test_a_bad_index_raises_stocks_error_and_writes_nothing(shape, dtype, bad):
     assert x.count_nonzero() == 0
 
 
+@without_floors()
 def test_adding_in_place_keeps_stocks_graph_and_counts_as_a_write():
     def call(x, source):
         y = x * 1

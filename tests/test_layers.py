@@ -9,6 +9,7 @@ SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
 OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
+ENTRIES = [f"{name}/{name}.h" for name in ("reduce", "map", "index", "order", "pairwise")]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
     "base": [],
@@ -19,46 +20,45 @@ MAY_INCLUDE = {
     "copy/kernels": VECTORS,
     "copy": [*SHARED, "copy/kernels/"],
     "reduce/kernels": VECTORS,
-    "reduce": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h", "reduce/kernels/piece.h"],
-    "reduce/definitions": [
-        *VECTORS,
-        "reduce/kernels/",
-        "reduce/passes.h",
-        "reduce/pieces.h",
+    "reduce": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h", "reduce/entries/"],
+    "reduce/entries": ["simd/isa.h", "reduce/problem.h"],
+    # Not reduce.h, or a new function would recompile them all.
+    "reduce/definitions": [*VECTORS, "reduce/kernels/", "reduce/passes.h", "reduce/entries/"],
+    "map/kernels": [*VECTORS, "map/map.h", "map/pieces.h"],
+    "map": [*SHARED, "copy/copy.h", "map/kernels/piece.h"],
+    "index/kernels": [*VECTORS, "index/index.h", "index/counters.h", "map/kernels/batch.h"],
+    "index": [
+        *SHARED,
+        "copy/copy.h",
         "reduce/reduce.h",
+        "map/boxes.h",
+        "map/kernels/piece.h",
+        "index/kernels/labelled.h",
     ],
-    "select/kernels": VECTORS,
-    "select": [*SHARED, "copy/copy.h", "select/kernels/kernels.h", "select/kernels/network.h"],
+    "order/kernels": VECTORS,
+    "order": [*SHARED, "copy/copy.h", "order/kernels/kernels.h", "order/kernels/network.h"],
     "pairwise/kernels": VECTORS,
     "pairwise": [
         *SHARED,
         "copy/copy.h",
         "reduce/reduce.h",
-        "select/select.h",
+        "order/order.h",
         "pairwise/kernels/kernels.h",
     ],
     "kernels": [*VECTORS, "reduce/kernels/"],
     # The public map_reduce.h names a struct of the boundary.
-    "ops": [*SHARED, "copy/copy.h", "reduce/kernels/boundary.h"],
+    "ops": [*SHARED, "copy/copy.h", "map/map.h", "reduce/kernels/boundary.h"],
     "ops/copy": [*SHARED, "copy/copy.h", "ops/*"],
     "ops/reduce": [*SHARED, "reduce/reduce.h", "ops/*"],
-    "ops/select": ["select/select.h", "ops/*", *OF_REDUCTIONS],
+    "ops/order": ["order/order.h", "ops/*", *OF_REDUCTIONS],
     "ops/pairwise": [
         "pairwise/pairwise.h",
         "ops/*",
         "ops/reduce/dtype_rule.h",
         "ops/reduce/point.h",
     ],
-    "override": [
-        "base/",
-        "memory/pool.h",
-        "simd/isa.h",
-        "simd/short_call.h",
-        "ops/*",
-        "ops/pairwise/problem.h",
-        "ops/select/problem.h",
-        *OF_REDUCTIONS,
-    ],
+    "override": ["base/", "loop/", "memory/pool.h", "simd/isa.h", "simd/short_call.h", "ops/*"],
+    "override/aten": [*ENTRIES, "override/*", "ops/operator.h", "ops/order/problem.h"],
 }
 KNOW_TENSORS = ("ops", "override")
 FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]
@@ -101,12 +101,14 @@ def test_every_file_keeps_the_rules_of_its_folder():
         ("reduce", '"../copy/plan.h"'),
         ("reduce", "<c10/util/SmallVector.h>"),
         ("reduce/definitions", "<mylib/reduce/plan.h>"),
-        ("select", '"mylib/reduce/reduce.h"'),
-        ("ops/select", '"mylib/select/rows.h"'),
+        ("order", '"mylib/reduce/reduce.h"'),
+        ("ops/order", '"mylib/order/rows.h"'),
         ("ops/reduce", '"mylib/reduce/passes.h"'),
         ("ops/reduce", '"mylib/ops/copy/batch.h"'),
         ("ops", '"mylib/override/attempt.h"'),
         ("ops", "<Python.h>"),
+        ("reduce/definitions", '"mylib/reduce/reduce.h"'),
+        ("override", '"mylib/reduce/reduce.h"'),
     ],
 )
 def test_the_rules_refuse(folder, header):

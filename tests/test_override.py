@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 import torch_ext
 from torch_ext._override import tally
+from torch_ext._takeovers import without_floors
 
 
 def model(x, y):
@@ -61,9 +62,9 @@ def test_blocks_of_different_threads_may_end_in_any_order():
 
 
 def test_only_picks_operators():
-    x = torch.rand(5)
+    x = torch.rand(5000)
     with torch_ext.override(), takes():
-        x.sum() + x.dot(x) + x.norm(2.5)
+        x.sum() + x.dot(x)
     with torch_ext.override("all"), takes("sum", "amax"):
         x.sum() + x.amax()
     with torch_ext.override(["norm", "linalg.vecdot"]), takes("vector_norm", "norm"):
@@ -120,7 +121,7 @@ def test_modes_and_torchscript(mode):
     for function in (model, traced):
         with mode():
             stock = function(x, y)
-            with torch_ext.override(), takes(*MODEL):
+            with without_floors(), torch_ext.override(), takes(*MODEL):
                 ours = function(x, y)
             assert_close(ours, stock)
 
@@ -244,7 +245,7 @@ def test_calls_are_handed_on_to_another_librarys_kernel():
         def results(x):
             values = x.flip(0), torch.var_mean(x)[1], torch.dist(x, x), F.l1_loss(x, x), x.sum([0])
             return [y.abs().max().item() for y in values]
-        real, complex = torch.ones(2), torch.ones(2, dtype=torch.complex32)
+        real, complex = torch.ones(5000), torch.ones(2, dtype=torch.complex32)
         theirs = torch.library.Library("aten", "IMPL")
         theirs.impl("flip", lambda x, dims: torch.tensor(10 + dims[0]), "CPU")
         theirs.impl("var_mean.correction", lambda *a, **k: (a[0], torch.tensor(20)), "CPU")
@@ -264,13 +265,13 @@ def test_calls_are_handed_on_to_another_librarys_kernel():
             pass
 
         theirs._destroy()
-        assert results(real) == results(real) == [1, 1, 0, 0, 2]
+        assert results(real) == results(real) == [1, 1, 0, 0, 5000]
 
         later = torch.library.Library("aten", "IMPL")
         later.impl("flip", mark(60), "CPU")
         later.impl("dist", mark(70), "CompositeExplicitAutograd")
         torch_ext.enable()
-        assert results(real) == [60, 1, 70, 0, 2]
+        assert results(real) == [60, 1, 70, 0, 5000]
     """)
 
 
@@ -293,7 +294,7 @@ def test_a_third_librarys_kernel_comes_back_when_the_second_withdraws_its_own():
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 def test_a_float32_sum_of_a_half_type_is_rounded_once(dtype):
     x = (torch.randn(50, 4000) * torch.rand(50, 4000) ** 8).to(dtype)
-    with torch_ext.override(), takes("sum"):
+    with without_floors(), torch_ext.override(), takes("sum"):
         got = x.sum(1, dtype=torch.float32), x.sum(0, dtype=torch.float32)
     assert_close(got, (x.double().sum(1).float(), x.double().sum(0).float()), rtol=0, atol=0)
 

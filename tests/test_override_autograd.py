@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 import torch_ext
 from torch_ext._override import tally
+from torch_ext._takeovers import without_floors
 
 COMPOSITES = {
     "cosine_similarity": F.cosine_similarity,
@@ -46,7 +47,7 @@ def test_by_default_a_composite_is_taken_only_without_a_derivative(name, loss):
 
 
 def test_the_parts_of_a_composite_that_is_left_to_stock_are_still_taken():
-    with torch_ext.override(), takes("vector_norm", "sum"):
+    with torch_ext.override(), takes("vector_norm", "sum", "div"):
         F.cosine_similarity(*pair())
 
 
@@ -226,13 +227,14 @@ def test_distances_too_near_for_stocks_gradient_are_left_to_it_in_training(only)
     x = torch.rand(40, 3) + 1e6 * torch.tensor([1, 0, 0])
     x[1] = x[0] + torch.tensor([0, 1e-5, 0])
     with torch_ext.override(only), takes("cdist"):
-        assert torch.cdist(x, x)[0, 1] == x[1, 1] - x[0, 1]
-        torch.cdist(x[:, 1:].requires_grad_(), x[:, 1:])
+        assert torch.cdist(x, x[:8])[0, 1] == x[1, 1] - x[0, 1]
+        torch.cdist(x[:, 1:].requires_grad_(), x[:8, 1:])
     with torch_ext.override(only), takes():
-        torch.cdist(x.requires_grad_(), x)
+        torch.cdist(x.requires_grad_(), x[:8])
 
 
 @pytest.mark.parametrize("way", WAYS)
+@without_floors()
 def test_they_are_left_to_it_wherever_the_gradient_is_taken(way):
     x = torch.rand(40, 3) + 1e6 * torch.tensor([1, 0, 0])
     x[1] = x[0] + torch.tensor([0, 1e-5, 0])

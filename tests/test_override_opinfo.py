@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 import torch_ext
 from torch_ext._override import TAKEN
+from torch_ext._takeovers import takeovers
 
 EXACT = ["max", "min", "any", "all", "count_nonzero", "nansum", "bincount", "equal"]
 EXACT += ["allclose", "isclose", "isfinite", "isinf", "isnan"]
@@ -44,6 +45,13 @@ TAKEOVERS = {
     "norm": {"norm", "vector_norm"},
     "nn.functional.normalize": {"vector_norm"},
 }
+# Any other takeover gets the samples of its namesake.
+NAMESAKES = {
+    f"{prefix}{name}": {name}
+    for name in set(takeovers()) - set().union(*TAKEOVERS.values())
+    for prefix in ("", "linalg.", "nn.functional.")
+}
+TAKEOVERS |= NAMESAKES
 TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
 TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
@@ -116,6 +124,10 @@ def samples_of(info, dtype, requires_grad):
             turned = x.permute(order).contiguous().permute(order).requires_grad_(requires_grad)
             yield SampleInput(turned, args=sample.args, kwargs=sample.kwargs)
             yield sample.noncontiguous()
+        if info.name == "mm":  # We take a few vectors against the rows of a matrix.
+            rows = sample.args[0].detach().T.contiguous().T.requires_grad_(requires_grad)
+            for count in range(1, 5):
+                yield SampleInput(sample.input[:count].detach(), args=(rows,))
 
 
 @each_info
@@ -126,7 +138,8 @@ def test_samples_in_every_dtype(info):
         for requires_grad in {False, differentiable}:
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
-                if info.name in COPY + ELEMENTWISE:  # Only the tally can tell which concern us.
+                # Of these, only the tally can tell which concern us.
+                if info.name in [*COPY, *ELEMENTWISE, *NAMESAKES]:
                     promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1

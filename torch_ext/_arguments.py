@@ -37,7 +37,7 @@ def _fits(value: object, annotation: Any) -> bool:
     if get_origin(annotation) is None:
         is_array = annotation is not Tensor and getattr(value, "ndim", 0) > 0
         return isinstance(value, _KINDS[annotation][1]) and not is_array
-    is_list = isinstance(value, get_origin(annotation)) and not isinstance(value, str | dict)
+    is_list = isinstance(value, get_origin(annotation)) and not isinstance(value, (str, dict))
     return is_list and all(_fits(each, *get_args(annotation)) for each in cast(Any, value))
 
 
@@ -53,7 +53,7 @@ def _expected(annotation: Any) -> str:
 def _found(value: object) -> str:
     if value is None:
         return "None"
-    inside = sorted(set(map(_found, value))) if isinstance(value, list | tuple) else []
+    inside = sorted(set(map(_found, value))) if isinstance(value, (list, tuple)) else []
     return type(value).__name__ + f" of {' and '.join(inside)}" * bool(inside)
 
 
@@ -93,7 +93,7 @@ def wrapper(function: Function) -> Function:
 
 def is_tensor(value: object) -> bool:
     """Or what stands for one while torch.fx traces."""
-    return isinstance(value, Tensor | torch.fx.Proxy)
+    return isinstance(value, (Tensor, torch.fx.Proxy))
 
 
 def as_tensor(values: Any, dtype_if_empty: torch.dtype) -> Tensor:
@@ -104,9 +104,9 @@ def as_tensor(values: Any, dtype_if_empty: torch.dtype) -> Tensor:
 
 def as_number(value: Any) -> Any:
     """For a Scalar, the dispatcher takes neither a NumPy number nor a tensor of one."""
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, (int, float)):
         return value
-    return float(value) if isinstance(value, Real | Tensor) else value
+    return float(value) if isinstance(value, (Real, Tensor)) else value
 
 
 def one_dim(operator: str, dim: int) -> int:

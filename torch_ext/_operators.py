@@ -219,4 +219,9 @@ _ROWS = [
     _on_pairs("knn", twins.knn, lambda op, a, b: op(a, b, twins.neighbours_in(b))[0]),
 ]
 TABLE = {row.name: row for row in _ROWS}
-OVERLOADS = {op: row for row in _ROWS for op in getattr(ops, row.name).op_overloads()}
+OVERLOADS = {
+    getattr(packet, overload): row
+    for row in _ROWS
+    for packet in [getattr(ops, row.name)]
+    for overload in packet.overloads()
+}

@@ -1,13 +1,15 @@
 """The switch that puts our kernels in place of ATen's, and its tally of calls."""
 
+import ctypes
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from _torch_ext_autoload import ENABLE
 
-from ._library import call_eagerly, call_private
+from ._library import call_eagerly, call_private, library_path
 
 Only = str | Iterable[str] | None
 # Calls by operator and outcome. An outcome is TAKEN, or the reason why a call was declined.
@@ -57,14 +59,33 @@ def is_enabled() -> bool:
     return call_private("is_override_enabled")
 
 
+# A call through the dispatcher would cost more than the switch.
+_LIBRARY = ctypes.CDLL(library_path())
+_OPEN = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(("mylib_open_scope", _LIBRARY))
+_CLOSE = ctypes.CFUNCTYPE(None, ctypes.c_int64)(("mylib_close_scope", _LIBRARY))
+
+
+@cache
+def _selection(*names: str) -> int:
+    return call_private("find_selection", names)
+
+
+def _open_scope(names: list[str]) -> int:
+    return _OPEN(_selection(*names))
+
+
+def _close_scope(scope: int) -> None:
+    _CLOSE(scope)
+
+
 @contextmanager
 def override(only: Only = None) -> Iterator[None]:
     """As enable(only), for all threads, until the block ends. It leaves TORCH_EXT_ENABLE."""
-    scope = call_private("open_override_scope", _names(only))
+    scope = call_eagerly(_open_scope, _names(only))
     try:
         yield
     finally:
-        call_private("close_override_scope", scope)
+        call_eagerly(_close_scope, scope)
 
 
 def empty_cache() -> None:
@@ -74,5 +95,5 @@ def empty_cache() -> None:
 
 def tally() -> Tally:
     """All the calls so far. Subtract two tallies to see what happened between them."""
-    names, outcomes, calls = call_private("override_counts")
-    return Counter(dict(zip(zip(names, outcomes, strict=True), calls, strict=True)))
+    lines = (line.split("\t") for line in call_private("override_counts"))
+    return Counter({(name, outcome): int(calls) for name, outcome, calls in lines})

@@ -16,6 +16,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from ._export import onnx_decompositions
 from ._library import BUILD_STAMP, ops
 from ._operators import OVERLOADS
+from ._releases import also_decomposing
 
 _CACHE_TAG = f"[torch_ext {BUILD_STAMP}]"
 _ONE_THREAD = threading.Lock()  # A second registration would raise.
@@ -34,7 +35,7 @@ def _record_in_graph(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> 
     if torch.onnx.is_in_onnx_export():
         # The exporter would also find these in torch's global table, but so would Inductor, which
         # then refuses to call our kernels if the variable CI is set.
-        with mode.enable_decompositions({**mode.decomposition_table, **onnx_decompositions()}):
+        with also_decomposing(mode, onnx_decompositions()):
             return mode.__torch_dispatch__(op, types, args, kwargs)
     args = tuple(map(_finite, (argument.name for argument in op._schema.arguments), args))
     kwargs = {name: _finite(name, value) for name, value in kwargs.items()}

@@ -25,7 +25,7 @@ class Rows {
         values_[(i * strides[0]) + j] = static_cast<float>(random() % limit);
     }
     const int64_t count = std::ssize(values_);
-    array = {memory.place(count * size_of(type), at_end), type, sizes, strides, true};
+    array = {memory.place(count * size_of(type), at_end), type, sizes, strides};
     copy::convert(array.data, type, reinterpret_cast<char*>(values_.data()), Type::kF32, count);
   }
   Rows(const Rows&) = delete;
@@ -41,13 +41,13 @@ class Rows {
 
   std::array<int64_t, 2> sizes;
   std::array<int64_t, 2> strides;
-  reduce::Array array;
+  Array array;
 
  private:
   std::vector<float> values_;
 };
 
-std::vector<float> as_floats(const reduce::Array& array, int64_t count) {
+std::vector<float> as_floats(const Array& array, int64_t count) {
   std::vector<float> floats(count);
   copy::convert(reinterpret_cast<char*>(floats.data()), Type::kF32, array.data, array.type, count);
   return floats;
@@ -82,8 +82,7 @@ class Bench {
     const std::array stride{int64_t{1}};
     reduce::Problem problem{rows.sizes, only(dim), {}, {}, {}};
     std::fill_n(problem.inputs.begin(), inputs, rows.array);
-    problem.per_result[0] = {output_.place(count[0] * size_of(type), at_end_), type, count, stride,
-                             true};
+    problem.per_result[0] = {output_.place(count[0] * size_of(type), at_end_), type, count, stride};
     reduction(problem);
     std::vector<float> expected(count[0]);
     for (int64_t i = 0; i < count[0]; ++i)
@@ -96,8 +95,8 @@ class Bench {
     const auto [height, width] = bits.sizes;
     const std::array strides{width, int64_t{1}};
     const Type type = bits.array.type;
-    const reduce::Array output{output_.place(height * width * size_of(type), at_end_), type,
-                               bits.sizes, strides, true};
+    const Array output{output_.place(height * width * size_of(type), at_end_), type, bits.sizes,
+                       strides};
     reduce::normalize({bits.sizes, only(1), {bits.array}, {}, {output}}, 1, 1);
     const std::vector<float> got = as_floats(output, height * width);
     const float near = type == Type::kBF16 ? 0x1p-8F : (type == Type::kF16 ? 0x1p-11F : 0x1p-23F);

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "fenced.h"
-#include "mylib/reduce/reduce.h"
+#include "mylib/map/map.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -23,9 +23,7 @@ class Operand {
   }
 
   T operator[](int64_t i) const { return data_[i % (sizes_[0] * sizes_[1])]; }
-  reduce::Array array() const {
-    return {reinterpret_cast<char*>(data_), type_of<T>(), sizes_, strides_, true};
-  }
+  Array array() const { return {reinterpret_cast<char*>(data_), type_of<T>(), sizes_, strides_}; }
 
  private:
   Fenced memory_;
@@ -43,7 +41,7 @@ void check_elements(const auto& run, const auto& expected) {
       const Operand<T> b(other_rows, sizes[1], 2);
       const Operand<bool> mask(sizes[0], sizes[1], 3);
       const Operand<Out> out(sizes[0], sizes[1], 4);
-      run(reduce::Problem{sizes, 0, {a.array(), b.array(), mask.array()}, {}, {out.array()}});
+      run(map::Problem{sizes, {a.array(), b.array(), mask.array()}, out.array()});
       for (int64_t i = 0; i < sizes[0] * sizes[1]; ++i)
         ASSERT_EQ(out[i], expected(a[i], b[i], mask[i])) << i << " of " << sizes[0];
     }
@@ -52,15 +50,15 @@ void check_elements(const auto& run, const auto& expected) {
 
 template <class T>
 void check_type() {
-  using enum reduce::Comparison;
-  check_elements<T, bool>([](const auto& problem) { reduce::compare(problem, kGreaterOrEqual); },
+  using enum map::Comparison;
+  check_elements<T, bool>([](const auto& problem) { map::compare(problem, kGreaterOrEqual); },
                           [](T a, T b, bool) { return a >= b; });
-  check_elements<T, bool>([](const auto& problem) { reduce::compare(problem, kUnequal); },
+  check_elements<T, bool>([](const auto& problem) { map::compare(problem, kUnequal); },
                           [](T a, T b, bool) { return a != b; });
-  check_elements<T, T>(reduce::choose, [](T a, T b, bool mask) { return mask ? a : b; });
+  check_elements<T, T>(map::choose, [](T a, T b, bool mask) { return mask ? a : b; });
   if constexpr (std::is_floating_point_v<T>) {
     check_elements<T, T>(
-        [](const auto& problem) { reduce::combine(problem, reduce::Arithmetic::kSubtract); },
+        [](const auto& problem) { map::combine(problem, map::Arithmetic::kSubtract); },
         [](T a, T b, bool) { return a - b; });
   }
 }

@@ -14,7 +14,7 @@ using Sizes = std::vector<int64_t>;
 using Flip = OnEachIsa;
 INSTANTIATE_TEST_SUITE_P(, Flip, ::testing::ValuesIn(available_isas()), parameter_name);
 
-struct Array {
+struct Bytes {
   Sizes sizes;
   Sizes strides;
   int64_t item;
@@ -22,7 +22,7 @@ struct Array {
   std::vector<char> bytes;
 
   // Leaves `gap` elements after each innermost row.
-  Array(Sizes shape, int64_t item_size, int64_t gap)
+  Bytes(Sizes shape, int64_t item_size, int64_t gap)
       : sizes(std::move(shape)), strides(sizes.size()), item(item_size) {
     int64_t stride = 1;
     for (size_t d = sizes.size(); d-- > 0;) {
@@ -35,6 +35,8 @@ struct Array {
     for (char& byte : bytes) byte = static_cast<char>(random() >> 8);
   }
 
+  Array array() const { return Array::of_width(bytes.data(), item, sizes, strides); }
+
   int64_t offset(int64_t index, DimSet flipped) const {
     int64_t at = 0;
     for (size_t d = sizes.size(); d-- > 0; index /= sizes[d]) {
@@ -44,7 +46,7 @@ struct Array {
     return at * item;
   }
 
-  std::vector<char> holding_flip_of(const Array& from, DimSet flipped) const {
+  std::vector<char> holding_flip_of(const Bytes& from, DimSet flipped) const {
     std::vector<char> result = bytes;
     for (int64_t i = 0; i < count; ++i) {
       std::copy_n(&from.bytes[from.offset(i, flipped)], item, &result[offset(i, 0)]);
@@ -53,24 +55,32 @@ struct Array {
   }
 };
 
-template <class Values>
-copy::PerSample per_sample(const Values& values) {
-  return {reinterpret_cast<const char*>(values.data()), type_of<typename Values::value_type>(),
-          sizeof values[0], std::ssize(values)};
-}
+// A mask or lengths.
+template <class T>
+class PerSample {
+ public:
+  explicit PerSample(const T& values) : values_(values), size_{std::ssize(values)} {}
+  operator Array() const {
+    return {values_.data(), type_of<typename T::value_type>(), size_, kDense};
+  }
+
+ private:
+  static constexpr std::array<int64_t, 1> kDense{1};
+  const T& values_;
+  std::array<int64_t, 1> size_;
+};
 
 void check(const Sizes& sizes, int64_t item, DimSet flipped, int64_t gap) {
-  const Array from(sizes, item, gap);
-  Array to(sizes, item, gap / 2);
+  const Bytes from(sizes, item, gap);
+  Bytes to(sizes, item, gap / 2);
   std::ranges::fill(to.bytes, 0);
   const std::vector<char> expected = to.holding_flip_of(from, flipped);
-  copy::flip({sizes, item, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, flipped);
+  copy::flip({to.array(), from.array()}, flipped);
   ASSERT_TRUE(to.bytes == expected) << ::testing::PrintToString(sizes) << " item " << item
                                     << " flipped " << flipped << " gap " << gap;
 
-  Array same = from;
-  copy::flip_in_place(
-      {sizes, item, same.bytes.data(), same.strides, same.bytes.data(), same.strides}, flipped);
+  Bytes same(sizes, item, gap);  // With the bytes of `from`.
+  copy::flip_in_place({same.array(), same.array()}, flipped);
   ASSERT_TRUE(same.bytes == from.holding_flip_of(from, flipped))
       << "in place: " << ::testing::PrintToString(sizes) << " flipped " << flipped;
 }
@@ -97,11 +107,10 @@ TEST_P(Flip, ElementsAFewApart) {
   for (int64_t length = 1; length < 150; ++length) {
     for (const DimSet flipped : {0, 1}) {
       for (const int64_t item : {1, 2}) check({length, 1}, item, flipped, 1);
-      const Array from({length, 1}, 1, 1 + (length % 4));
-      Array to({length, 1}, 1, 0);
+      const Bytes from({length, 1}, 1, 1 + (length % 4));
+      Bytes to({length, 1}, 1, 0);
       const std::vector<char> expected = to.holding_flip_of(from, flipped);
-      copy::flip({to.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides},
-                 flipped);
+      copy::flip({to.array(), from.array()}, flipped);
       ASSERT_EQ(to.bytes, expected);
     }
   }
@@ -110,21 +119,21 @@ TEST_P(Flip, ElementsAFewApart) {
 TEST_P(Flip, EachSampleByItself) {
   const std::array<uint8_t, 3> mask{1, 0, 1};
   for (int64_t steps = 1; steps < 40; ++steps) {
-    const Array from({3, steps, 3}, 2, 0);
-    const Array all_flipped = [&] {
-      Array copy = from;
+    const Bytes from({3, steps, 3}, 2, 0);
+    const Bytes all_flipped = [&] {
+      Bytes copy = from;
       copy.bytes = from.holding_flip_of(from, 2);
       return copy;
     }();
     std::vector<char> expected = all_flipped.bytes;
     std::copy_n(&from.bytes[steps * 6], steps * 6, &expected[steps * 6]);
     std::vector<char> to(expected.size());
-    const copy::Problem arrays{from.sizes,        2,           to.data(), from.strides,
-                               from.bytes.data(), from.strides};
-    copy::masked_flip(arrays, 2, per_sample(mask));
+    const copy::Problem arrays{Array::of_width(to.data(), 2, from.sizes, from.strides),
+                               from.array()};
+    copy::masked_flip(arrays, 2, PerSample(mask));
     ASSERT_EQ(to, expected);
     std::ranges::fill(to, 0);
-    copy::reverse_sequence(arrays, 1, 0, per_sample(std::array{steps, steps % 2, steps}));
+    copy::reverse_sequence(arrays, 1, 0, PerSample(std::array{steps, steps % 2, steps}));
     ASSERT_EQ(to, expected);
   }
 }
@@ -139,9 +148,9 @@ TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
   const Sizes sizes{kBatch, kSteps};
   for (const Sizes& strides : {Sizes{kSteps, 1}, Sizes{1, kBatch}}) {
     std::vector<int32_t> to(from.size());
-    copy::reverse_sequence({sizes, 4, reinterpret_cast<char*>(to.data()), strides,
-                            reinterpret_cast<const char*>(from.data()), strides},
-                           1, 0, per_sample(lengths));
+    copy::reverse_sequence(
+        {{to.data(), Type::kI32, sizes, strides}, {from.data(), Type::kI32, sizes, strides}}, 1, 0,
+        PerSample(lengths));
     for (int64_t b = 0; b < kBatch; ++b) {
       for (int64_t t = 0; t < kSteps; ++t) {
         const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
@@ -155,11 +164,9 @@ TEST_P(Flip, MoreSequencesThanAWindowOrATaskHolds) {
 void check_time_first(int64_t steps, int64_t batch, int64_t bytes, int64_t gap) {
   std::vector<int64_t> lengths(batch);
   for (int64_t b = 0; b < batch; ++b) lengths[b] = (steps + (b * 7)) % (steps + 1);
-  const Array from({steps, batch, bytes}, 1, gap);
-  Array to(from.sizes, 1, 0);
-  copy::reverse_sequence(
-      {from.sizes, 1, to.bytes.data(), to.strides, from.bytes.data(), from.strides}, 0, 1,
-      per_sample(lengths));
+  const Bytes from({steps, batch, bytes}, 1, gap);
+  Bytes to(from.sizes, 1, 0);
+  copy::reverse_sequence({to.array(), from.array()}, 0, 1, PerSample(lengths));
   for (int64_t t = 0; t < steps; ++t) {
     for (int64_t b = 0; b < batch; ++b) {
       const int64_t source = t < lengths[b] ? lengths[b] - 1 - t : t;
@@ -192,13 +199,11 @@ TEST_P(Flip, RgbRowsLongEnoughForWholeVectors) {
 }
 
 TEST_P(Flip, MirrorNormalizeAcrossTasks) {
-  const Array from({5, 1, 200, 300}, 1, 0);
+  const Bytes from({5, 1, 200, 300}, 1, 0);
   const std::array<uint8_t, 5> mirrored{1, 0, 0, 255, 1};
   std::vector<float> to(from.count);
-  copy::mirror_normalize({from.sizes, 1, reinterpret_cast<char*>(to.data()), from.strides,
-                          from.bytes.data(), from.strides},
-                         Type::kF32, Type::kU8, std::array{0.0}, std::array{1.0},
-                         per_sample(mirrored));
+  copy::mirror_normalize({{to.data(), Type::kF32, from.sizes, from.strides}, from.array()},
+                         std::array{0.0}, std::array{1.0}, PerSample(mirrored));
   for (int64_t i = 0; i < from.count; ++i) {
     const DimSet flipped = mirrored[i / from.strides[0]] != 0 ? 8 : 0;
     ASSERT_EQ(to[i], static_cast<uint8_t>(from.bytes[from.offset(i, flipped)]));
@@ -210,14 +215,14 @@ TEST_P(Flip, MirrorNormalizeOfEveryWidth) {
   const std::array<double, 1> deviation{2};
   const std::array<uint8_t, 1> mirrored{1};
   for (int64_t width = 1; width < 70; ++width) {
-    const Array from({1, 2, width, 3}, 1, 0);
+    const Bytes from({1, 2, width, 3}, 1, 0);
     const Sizes sizes{1, 3, 2, width};
     const Sizes interleaved{6 * width, 1, 3 * width, 3};
     for (const Sizes& strides : {interleaved, Sizes{6 * width, 2 * width, width, 1}}) {
       std::vector<float> to(from.count);
       copy::mirror_normalize(
-          {sizes, 1, reinterpret_cast<char*>(to.data()), strides, from.bytes.data(), interleaved},
-          Type::kF32, Type::kU8, mean, deviation, per_sample(mirrored));
+          {{to.data(), Type::kF32, sizes, strides}, from.array().viewed(sizes, interleaved)}, mean,
+          deviation, PerSample(mirrored));
       for (int64_t i = 0; i < from.count; ++i) {
         const int64_t at =
             (i % 3 * strides[1]) + (i / 3 / width * strides[2]) + (i / 3 % width * strides[3]);

@@ -84,7 +84,8 @@ class Layouts : public OnEachIsa {
     given.for_each([&, out = expected.data()](int64_t i, int64_t source) {
       move(out + (i * to_item), from + (source * from_item));
     });
-    run(copy::Problem{given.sizes, from_item, to, given.to_strides, from, given.from_strides});
+    run(copy::Problem{Array::of_width(to, to_item, given.sizes, given.to_strides),
+                      Array::of_width(from, from_item, given.sizes, given.from_strides)});
     ASSERT_EQ(std::memcmp(to, expected.data(), bytes), 0)
         << ::testing::PrintToString(std::tuple{given.sizes, given.to_strides, given.from_strides,
                                                given.flipped, given.shifts, to_item, from_item});
@@ -110,8 +111,10 @@ class Layouts : public OnEachIsa {
 
   template <class To, class From>
   void check_conversion(const Case& given) {
-    const auto run = [](const copy::Problem& arrays) {
-      copy::copy_as(arrays, type_of<To>(), type_of<From>());
+    const auto run = [](copy::Problem arrays) {
+      arrays.to.type = type_of<To>();
+      arrays.from.type = type_of<From>();
+      copy::copy_as(arrays);
     };
     check(given, sizeof(To), sizeof(From), run, [](char* to, const char* from) {
       From value;

@@ -76,7 +76,10 @@ struct RandomArray {
     }
   }
   int64_t count() const { return sizes[0] * sizes[1] * sizes[2]; }
-  Footprint footprint() const { return {address, 2, sizes, strides}; }
+  Array footprint() const {
+    static constexpr std::array<char, 1024> kMemory{};
+    return {&kMemory.at(address), Type::kI16, sizes, strides};
+  }
 };
 
 TEST(Overlap, AgreesWithListingEveryByte) {

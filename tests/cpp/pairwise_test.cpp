@@ -22,12 +22,12 @@ INSTANTIATE_TEST_SUITE_P(, Pairwise, ::testing::ValuesIn(available_isas()), para
 class Cloud {
  public:
   Cloud(const Fenced& memory, int64_t rows, int64_t width, Type type, float scale = 1)
-      : width_(width), values_(rows * width), strides_{width, 1} {
+      : width_(width), values_(rows * width), sizes_{rows, width}, strides_{width, 1} {
     std::minstd_rand random(rows + width);
     for (float& value : values_) value = static_cast<float>(random() % 101) * scale;
     char* data = memory.place(rows * width * size_of(type), /*at_end=*/rows % 4 != 2);
     copy::convert(data, type, reinterpret_cast<char*>(values_.data()), Type::kF32, rows * width);
-    matrix = {data, type, rows, strides_};
+    matrix = {data, type, sizes_, strides_};
   }
   Cloud(const Cloud&) = delete;
   Cloud& operator=(const Cloud&) = delete;
@@ -40,11 +40,12 @@ class Cloud {
     return total;
   }
 
-  pairwise::Matrices matrix{};
+  Array matrix;
 
  private:
   int64_t width_;
   std::vector<float> values_;
+  std::array<int64_t, 2> sizes_;
   std::array<int64_t, 2> strides_;
 };
 
@@ -69,15 +70,16 @@ void for_each_size(std::initializer_list<Type> types, const auto& check, float s
         SCOPED_TRACE(::testing::Message() << rows << " x " << others << " x " << width);
         const Cloud a(left, rows, width, type, scale);
         const Cloud b(right, others, width, type, scale);
-        check(TwoClouds{a, b, {{}, width, a.matrix, b.matrix}}, rows, others);
+        check(TwoClouds{a, b, {{}, a.matrix, b.matrix}}, rows, others);
       }
     }
   }
 }
 
+// Where there is no batch, the family takes the shape of a dense result from its inputs.
 template <class T>
-pairwise::Result result_in(std::vector<T>& values) {
-  return {reinterpret_cast<char*>(values.data()), type_of<T>()};
+Array result_in(std::vector<T>& values) {
+  return {values.data(), type_of<T>(), {}, {}};
 }
 
 TEST_P(Pairwise, DistancesAndTheLeastOfThem) {
@@ -113,9 +115,8 @@ TEST_P(Pairwise, DistancesNearlyHalfwayBetweenTwoFloats) {
       std::vector<float> got(kOrigins * kCount);
       const std::array<int64_t, 2> strides{width, 1};
       pairwise::distances({{},
-                           width,
-                           {result_in(origins).data, Type::kF32, kOrigins, strides},
-                           {result_in(points).data, Type::kF32, kCount, strides}},
+                           {origins.data(), Type::kF32, std::array{kOrigins, width}, strides},
+                           {points.data(), Type::kF32, std::array{kCount, width}, strides}},
                           2, result_in(got));
       for (size_t i = 0; i < got.size(); ++i) ASSERT_EQ(got[i], expected[i % kCount]) << i;
     }
@@ -126,7 +127,7 @@ TEST_P(Pairwise, DistancesAboveTheDiagonal) {
   const Fenced memory;
   for (const int64_t rows : {2, 13, 300}) {
     const Cloud x(memory, rows, 11, Type::kF32);
-    const TwoClouds two{x, x, {{}, 11, x.matrix, x.matrix}};
+    const TwoClouds two{x, x, {{}, x.matrix, x.matrix}};
     std::vector<float> got(rows * (rows - 1) / 2);
     pairwise::distances(two.problem, 2, result_in(got), pairwise::Pairs::kAboveDiagonal);
     for (int64_t i = 0, place = 0; i < rows; ++i) {
@@ -141,8 +142,8 @@ TEST_P(Pairwise, GradientsOfSumsOfSizes) {
     const int64_t width = two.problem.width;
     const float weight = 3;
     const std::array<int64_t, 2> repeated{};
-    const pairwise::Matrices weights{reinterpret_cast<const char*>(&weight), Type::kF32, rows,
-                                     repeated};
+    const std::array<int64_t, 2> pairs{rows, others};
+    const Array weights(&weight, Type::kF32, pairs, repeated);
     std::vector<float> got(rows * width);
     pairwise::distance_gradient(two.problem, 1, weights, weights, result_in(got));
     for (int64_t i = 0; i < rows * width; ++i) {
@@ -180,14 +181,15 @@ TEST_P(Pairwise, NearestRowsAreTheHeadOfAStableSort) {
 TEST_P(Pairwise, TheInstructionSetMayChangeDuringACall) {
   const Fenced memory;
   const Cloud x(memory, 300, 20, Type::kF32);
-  const pairwise::Problem problem{{}, 20, x.matrix, x.matrix};
+  const pairwise::Problem problem{{}, x.matrix, x.matrix};
   const auto run = [&] {
     std::vector<float> distances(300 * 300);
     std::vector<float> slopes(300 * 20);
     std::vector<float> values(300 * 5);
     std::vector<int64_t> indices(values.size());
     const std::array<int64_t, 2> strides{300, 1};
-    const pairwise::Matrices weights{result_in(distances).data, Type::kF32, 300, strides};
+    const std::array<int64_t, 2> pairs{300, 300};
+    const Array weights(distances.data(), Type::kF32, pairs, strides);
     pairwise::distances(problem, 2, result_in(distances));
     pairwise::distance_gradient(problem, 1, weights, weights, result_in(slopes));
     pairwise::nearest(problem, Metric::kDistance, 5, result_in(values), indices.data());

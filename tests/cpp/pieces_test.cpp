@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mylib/index/index.h"
+#include "mylib/map/map.h"
 #include "problem.h"
 #include "support.h"
 
@@ -16,9 +18,9 @@ INSTANTIATE_TEST_SUITE_P(, Pieces, ::testing::ValuesIn(available_isas()), parame
 constexpr std::array kLengths{1, 2, 63, 64, 65, 127, 4097, 16385, 200'001};
 
 template <class T>
-reduce::Array array_of(std::vector<T>& memory, const Sizes& sizes, const Sizes& strides,
-                       Type type = type_of<T>()) {
-  return {reinterpret_cast<char*>(memory.data()), type, sizes, strides, true};
+Array array_of(std::vector<T>& memory, const Sizes& sizes, const Sizes& strides,
+               Type type = type_of<T>()) {
+  return {reinterpret_cast<char*>(memory.data()), type, sizes, strides};
 }
 
 TEST_P(Pieces, MarksAndVerdictsAgreeWithAPlainLoop) {
@@ -26,17 +28,16 @@ TEST_P(Pieces, MarksAndVerdictsAgreeWithAPlainLoop) {
     for (const int64_t n : kLengths) {
       Problem problem({n}, 0, type);
       std::vector<uint8_t> marks(n);
-      problem.call.per_result = {};
-      problem.call.per_element[0] = array_of(marks, problem.sizes, problem.strides, Type::kBool);
+      const Array a = problem.call.inputs[0];
+      const Array b(problem.b.data(), type, a.sizes, a.strides);
+      const Array output = array_of(marks, problem.sizes, problem.strides, Type::kBool);
       for (const double absolute : {0, 30, 100}) {
-        const reduce::Tolerance tolerance{0, absolute, false};
-        problem.run([&](const auto& call) { reduce::is_close(call, tolerance); }, 2);
+        const map::Tolerance tolerance{0, absolute, false};
+        map::is_close({a.sizes, {a, b}, output}, tolerance);
         for (int64_t i = 0; i < n; ++i)
           ASSERT_EQ(marks[i], std::abs(problem.values[i] - problem.values[n - 1 - i]) <= absolute);
-        reduce::Problem unmarked = problem.call;
-        unmarked.per_element = {};
         bool all = false;
-        reduce::all_close(unmarked, tolerance, all);
+        map::all_close({a.sizes, {a, b}}, tolerance, all);
         ASSERT_EQ(all, std::ranges::count(marks, 0) == 0);
       }
     }
@@ -54,10 +55,8 @@ TEST_P(Pieces, EveryElementOfACropIsVisitedOnce) {
         inside &= i / problem.strides[d] % stored[d] < sizes[d];
       expected[static_cast<size_t>(problem.values[i])] += inside ? 1 : 0;
     }
-    reduce::Problem crop{sizes, 0, problem.call.inputs, {}, {}};
-    crop.inputs[0].sizes = sizes;
     std::vector<int64_t> counts(100);
-    reduce::count_labels(crop, counts);
+    index::count_labels(problem.call.inputs[0].viewed(sizes, problem.strides), counts);
     ASSERT_EQ(counts, expected);
   }
 }
@@ -70,7 +69,7 @@ TEST_P(Pieces, BinsAgreeWithAPlainLoop) {
       for (const float x : problem.values)
         ++expected[x < 8 || x > 72 ? 16 : std::min(static_cast<int>(x - 8) / 4, 15)];
       std::vector<int64_t> counts(17);
-      reduce::count_in_bins(problem.call, 8, 72, counts);
+      index::count_in_bins(problem.call.inputs[0], 8, 72, counts);
       ASSERT_EQ(counts, expected);
     }
   }
@@ -80,21 +79,21 @@ TEST_P(Pieces, OneBadElementIsFoundAmongManyArrays) {
   const Sizes unit{1};
   std::vector<Sizes> sizes;
   std::vector<std::vector<float>> arrays;
-  std::vector<reduce::Problem> problems;
+  std::vector<map::Problem> problems;
   for (const int64_t n : kLengths) {
     sizes.push_back({n});
     arrays.emplace_back(n, 3e38F);
   }
   problems.reserve(arrays.size());
   for (size_t k = 0; k < arrays.size(); ++k)
-    problems.push_back({sizes[k], 0, {array_of(arrays[k], sizes[k], unit)}, {}, {}});
+    problems.push_back({sizes[k], {array_of(arrays[k], sizes[k], unit)}});
   bool all = false;
-  reduce::all_finite(problems, all);
+  map::all_finite(problems, all);
   EXPECT_TRUE(all);
   for (std::vector<float>& array : arrays) {
     for (const size_t i : {size_t{0}, array.size() / 2, array.size() - 1}) {
       array[i] = NAN;
-      reduce::all_finite(problems, all);
+      map::all_finite(problems, all);
       EXPECT_FALSE(all);
       array[i] = 0;
     }
@@ -116,9 +115,8 @@ TEST_P(Pieces, RowsGoToTheirLabelsInPartsAndInPlace) {
       const Sizes name_sizes{rows};
       const Sizes unit{1};
       const Sizes sum_sizes{labels, width};
-      problem.call.inputs[1] = array_of(names, name_sizes, unit);
-      problem.call.per_result[0] = array_of(sums, sum_sizes, problem.strides);
-      reduce::add_by_label(problem.call, 2);
+      index::add_by_label(array_of(sums, sum_sizes, problem.strides),
+                          array_of(names, name_sizes, unit), problem.call.inputs[0], 2);
       ASSERT_EQ(sums, expected);
     }
   }

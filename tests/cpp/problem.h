@@ -47,7 +47,7 @@ struct Problem {
     results.resize(kept);
     call.sizes = sizes;
     call.reduced = reduced;
-    call.inputs[0] = {a.data(), type, sizes, strides, true};
+    call.inputs[0] = {a.data(), type, sizes, strides};
     call.per_result[0] = results_in(results);
   }
 
@@ -60,15 +60,14 @@ struct Problem {
   }
 
   const std::vector<double>& run(const Reduction& reduction, int inputs) {
-    call.inputs[1] = {b.data(), call.inputs[0].type, sizes, strides, inputs > 1};
+    call.inputs[1] = inputs > 1 ? Array(b.data(), call.inputs[0].type, sizes, strides) : Array();
     reduction(call);
     return results;
   }
 
   template <class T>
-  reduce::Array results_in(std::vector<T>& memory) const {
-    return {reinterpret_cast<char*>(memory.data()), type_of<T>(), result_sizes, result_strides,
-            true};
+  Array results_in(std::vector<T>& memory) const {
+    return {reinterpret_cast<char*>(memory.data()), type_of<T>(), result_sizes, result_strides};
   }
 
   // Of the first input, with results of another type.

@@ -91,7 +91,7 @@ TEST_P(Reduce, ThreadsChangeNoBitOfAResultOrAGradient) {
     std::vector<double> all = problem.run(with(reduce::deviation, 0), 1);
     std::vector<double> gradient(problem.values.size());
     problem.call.per_element[0] = {reinterpret_cast<char*>(gradient.data()), Type::kF64,
-                                   problem.sizes, problem.strides, true};
+                                   problem.sizes, problem.strides};
     problem.run(with(reduce::cosine_gradient, 0), 2);
     all.insert(all.end(), gradient.begin(), gradient.end());
     return all;
@@ -222,7 +222,7 @@ TEST(ReducePlan, VectorsFollowTheDenseDimension) {
 TEST(ReducePlan, NoticesGapsInAnyInput) {
   const auto has_gaps = [](size_t input, const Sizes& strides) {
     Problem problem({4, 6}, 2, Type::kF32);
-    problem.call.inputs[input] = {problem.b.data(), Type::kF32, problem.sizes, strides, true};
+    problem.call.inputs[input] = {problem.b.data(), Type::kF32, problem.sizes, strides};
     return reduce::ReducePlan(problem.call).has_gaps;
   };
   for (const size_t input : {0, 1}) {

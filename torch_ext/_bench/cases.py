@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 import torch
 from torch import Tensor
 
-from .operators import OPERATORS
+from .operators import NAMES, OPERATORS, OVERRIDDEN
+from .samples import SAMPLES
 
 DTYPES = {
     "uint8": "u8",
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     DTypeName = str
     LayoutName = str
 else:  # What a saved file is held to.
-    OperatorName, DTypeName, LayoutName = (Literal[tuple(x)] for x in (OPERATORS, DTYPES, LAYOUTS))
+    OperatorName, DTypeName, LayoutName = (Literal[tuple(x)] for x in (NAMES, DTYPES, LAYOUTS))
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Case:
 
     def inputs(self) -> tuple[Tensor, ...]:
         make = partial(self._tensor, torch.Generator().manual_seed(0))
+        if self.operator in OVERRIDDEN:
+            return make(), make()
         return OPERATORS[self.operator].extend(make(), make)
 
     def _tensor(self, generator: torch.Generator) -> Tensor:
@@ -129,4 +132,8 @@ STANDARD = [
     Case("knn", (10000, 3), (1,)),
     Case("knn", (5000, 128), (1,)),
     Case("knn", (5000, 384), (1,), "float16"),
+]
+STANDARD += [
+    Case(operator, SAMPLES[name].shape, (-1,), SAMPLES[name].dtype)
+    for operator, name in OVERRIDDEN.items()
 ]

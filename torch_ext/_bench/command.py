@@ -18,7 +18,7 @@ from .. import _settings
 from .._info import describe
 from .cases import DTYPES, LAYOUTS, STANDARD, Case
 from .measure import measure, using
-from .operators import OPERATORS
+from .operators import NAMES, OPERATORS, OVERRIDDEN
 from .report import Report
 from .tables import tables
 
@@ -50,7 +50,7 @@ def _numbers(example: str, least: int | None = None) -> Callable[[str], list[int
 
 def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_argument_group("what to time; without --shape, the standard cases")
-    what.add_argument("--operator", "--op", **_names(OPERATORS))
+    what.add_argument("--operator", "--op", **_names(NAMES))
     what.add_argument("--shape", type=_numbers("8x3x224x224", 1), help="such as 8x3x224x224")
     what.add_argument("--dtype", **_names(DTYPES))
     what.add_argument("--layout", **_names(LAYOUTS))
@@ -81,8 +81,8 @@ def _cases(options: argparse.Namespace) -> list[Case]:
     if options.shape is None and options.dims is not None:
         raise ValueError("--dims needs --shape")
     cases = []
-    for name in _given(options.operator, OPERATORS if options.shape is None else _COMMON):
-        dims = OPERATORS[name].dims
+    for name in _given(options.operator, NAMES if options.shape is None else _COMMON):
+        dims = OPERATORS[name].dims if name in OPERATORS else (-1,)
         if options.shape is not None:
             cases.append(Case(name, tuple(options.shape), tuple(_given(options.dims, dims))))
             continue
@@ -115,6 +115,8 @@ def _measure_all(options: argparse.Namespace) -> Report:
             with using(count, isa):
                 rows.append(measure(case, backends))
         except (RuntimeError, IndexError, ValueError) as error:
+            if case.operator in OVERRIDDEN and options.operator is None:
+                continue  # Stock refuses a dtype that was asked of all the standard cases.
             raise ValueError(f"cannot run {case}: {error}") from error
     return Report(describe(), rows)
 

@@ -11,13 +11,16 @@ from typing import Annotated, Any
 import torch
 from msgspec import Meta
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from .. import _settings
 from .._operators import Operator, pair_sides
 from .._override import override
+from .._takeovers import Promise, takeovers
 from .accuracy import check, in_float64, ulps
 from .cases import Case
-from .operators import OPERATORS
+from .operators import OPERATORS, OVERRIDDEN
+from .samples import Call, Inputs, call_of
 from .timing import Contender, Ratio, race
 
 # One for each round, of which a saved file of format 1 has 11. The bounds keep its ratios finite.
@@ -91,9 +94,57 @@ def limit_of(
     return Contender((inputs[0] if inputs[0].dtype == result.dtype else result).clone)
 
 
+@contextmanager
+def overridden_on(backend: str) -> Iterator[None]:
+    with alone_on(backend), override("kernels,memory"):
+        yield
+
+
+def _measure_takeover(case: Case, backends: Sequence[str]) -> Row:
+    name, (x, y) = OVERRIDDEN[case.operator], case.inputs()
+
+    def fresh(x: Tensor = x, y: Tensor = y) -> Call:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            return call_of(name, Inputs(x, y, list(case.dims)))
+
+    def values(call: Call) -> Tensor:
+        """Among equal ones, the choice of indices may be open."""
+        return torch.as_tensor(tree_leaves(call())[0])
+
+    stock = values(fresh())
+    with override("kernels"):
+        ours = values(fresh())
+    errors: list[float | None] = [0.0, 0.0]
+    if takeovers()[name].promise == Promise.NO_LESS_ACCURATE and x.is_floating_point():
+        reference = values(fresh(in_float64(x), in_float64(y)))
+        errors = [ulps(result, reference) for result in (ours, stock)]
+    else:
+        check(str(case), ours, stock, exact=not ours.is_floating_point())
+    call = fresh()
+    contenders = {backend: Contender(call, partial(overridden_on, backend)) for backend in backends}
+    return _race(case, contenders, call, Contender(torch.ones(x.nbytes // 4).sum), errors)
+
+
+def _race(
+    case: Case,
+    ours: dict[str, Contender],
+    stock: Callable[[], object],
+    limit: Contender,
+    errors: list[float | None],
+) -> Row:
+    times = race(ours | {"stock": Contender(stock), "limit": limit})
+    stock_times, limit_times = times.pop("stock"), times.pop("limit")
+    return Row(
+        case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors
+    )
+
+
 @override(only="memory")  # Stock keeps its kernels, and nobody pays for page faults.
 def measure(case: Case, backends: Sequence[str]) -> Row:
     """Runs at the current thread count and instruction set."""
+    if case.operator in OVERRIDDEN:
+        return _measure_takeover(case, backends)
     operator, dims = OPERATORS[case.operator], list(case.dims)
     inputs = case.inputs()
     ours, stock = (partial(call, *inputs, dims) for call in (operator.ours, operator.stock))
@@ -113,9 +164,4 @@ def measure(case: Case, backends: Sequence[str]) -> Row:
             result = once(operator.ours)
         check(str(case), result, reference, exact=not operator.rounds)
     errors = [ulps(x, reference) if operator.rounds else 0.0 for x in (result, stock_result)]
-    limit = limit_of(operator, inputs, dims, result)
-    times = race(contenders | {"stock": Contender(stock), "limit": limit})
-    stock_times, limit_times = times.pop("stock"), times.pop("limit")
-    return Row(
-        case, torch.get_num_threads(), _settings.get_isa(), times, stock_times, limit_times, *errors
-    )
+    return _race(case, contenders, stock, limit_of(operator, inputs, dims, result), errors)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from .accuracy import format_ulps
 from .measure import Row, mean_ratios
-from .operators import OPERATORS
+from .operators import OPERATORS, OVERRIDDEN
 from .timing import format_seconds
 
 
@@ -21,10 +21,12 @@ def new_table(title: str | None, first: str, *others: str) -> Table:
     return table
 
 
-def _table(limit: str, rows: Sequence[Row]) -> Table:
+def _table(heading: str, limit: str, rows: Sequence[Row]) -> Table:
     first = rows[0]
-    title = f"Against a {limit}: {first.threads} thread{'s' * (first.threads > 1)}, {first.isa}"
-    rounds = any(OPERATORS[row.case.operator].rounds for row in rows)
+    title = f"{heading} a {limit}: {first.threads} thread{'s' * (first.threads > 1)}, {first.isa}"
+    rounds = any(
+        row.case.operator in OVERRIDDEN or OPERATORS[row.case.operator].rounds for row in rows
+    )
     headings = [*first.ours, "stock", limit, "speed-up\n(spread)", "of\nlimit"]
     table = new_table(title, "case [dims]", *headings, *["our\nULP", "stock\nULP"] * rounds)
     for row in rows:
@@ -42,9 +44,12 @@ def _table(limit: str, rows: Sequence[Row]) -> Table:
 
 def tables(rows: Sequence[Row]) -> Iterator[Table]:
     """One table for each kind of limit and setting."""
-    groups: dict[tuple[str, int, str], list[Row]] = {}
+    groups: dict[tuple[str, str, int, str], list[Row]] = {}
     for row in rows:
-        key = (OPERATORS[row.case.operator].limit, row.threads, row.isa)
-        groups.setdefault(key, []).append(row)
-    for (limit, _, _), members in groups.items():
-        yield _table(limit, members)
+        if row.case.operator in OVERRIDDEN:
+            kind = ("Plain torch under the override, against", "read")
+        else:
+            kind = ("Against", OPERATORS[row.case.operator].limit)
+        groups.setdefault((*kind, row.threads, row.isa), []).append(row)
+    for (heading, limit, _, _), members in groups.items():
+        yield _table(heading, limit, members)

@@ -105,7 +105,7 @@ class InPlaceFlip {
 
 void flip_in_place(const Problem& problem, DimSet flipped) {
   const CopyPlan plan = CopyPlan::of_flip(problem, flipped);
-  InPlaceFlip(plan, problem.to).flip(plan.dims, {0, plan.from_offset});
+  InPlaceFlip(plan, problem.to.data).flip(plan.dims, {0, plan.from_offset});
 }
 
 }  // namespace mylib::copy

@@ -30,14 +30,15 @@ std::vector<char> patterns(std::span<const double> values, int64_t channels, boo
 
 }  // namespace
 
-void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
-                      std::span<const double> mean, std::span<const double> std,
-                      const PerSample& mask) {
-  const int64_t channels = problem.sizes[1];
-  const int64_t plane = problem.sizes[2] * problem.sizes[3];
+void mirror_normalize(const Problem& problem, std::span<const double> mean,
+                      std::span<const double> std, const Array& mask) {
+  const Type to_type = problem.to.type;
+  const Type from_type = problem.from.type;
+  const int64_t channels = problem.to.sizes[1];
+  const int64_t plane = problem.to.sizes[2] * problem.to.sizes[3];
   const int64_t sample_size = channels * plane;
-  const int64_t item = problem.item_size;
-  const bool interleaved = channels == 1 || problem.to_strides[1] == 1;
+  const int64_t item = problem.from.item_size;
+  const bool interleaved = channels == 1 || problem.to.strides[1] == 1;
   const Type lanes = to_type == Type::kF64 || !fits_float(from_type) ? Type::kF64 : Type::kF32;
   const Type read_as = from_type == Type::kU8 && lanes == Type::kF32 ? from_type : lanes;
   const std::vector<char> means = patterns(mean, channels, interleaved, lanes);
@@ -73,20 +74,20 @@ void mirror_normalize(const Problem& problem, Type to_type, Type from_type,
           const char* from = run + ((at - first) * item);
           if (from_type != read_as)
             convert(widened, read_as, std::exchange(from, widened), from_type, end - at);
-          char* to = problem.to + (((n * sample_size) + at) * size_of(to_type));
+          char* to = problem.to.data + (((n * sample_size) + at) * size_of(to_type));
           standardize_range(to_type == lanes ? to : unrounded, from, at, end);
           if (to_type != lanes) convert(to, to_type, unrounded, lanes, end - at);
         }
       };
       const Runs& chosen = runs[mirrored[n] != 0 ? 1 : 0];
       const Range pixels{0, chosen.plan().pixels()};
-      chosen.for_each(problem.from + (n * problem.from_strides[0] * item),
+      chosen.for_each(problem.from.data + (n * byte_strides(problem, 0)[1]),
                       pixels.part(some.start, parts).start, pixels.part(some.stop - 1, parts).stop,
                       take);
     }
   };
-  parallel_for(Range{0, problem.sizes[0]}, Range{0, parts},
-               detail::Work(problem.sizes[0], sample_size), normalize);
+  parallel_for(Range{0, problem.to.sizes[0]}, Range{0, parts},
+               detail::Work(problem.to.sizes[0], sample_size), normalize);
 }
 
 }  // namespace mylib::copy

@@ -86,20 +86,20 @@ CopyPlan::CopyPlan(loop::Dims<2> elements, int64_t item_size, int64_t first_to_r
 
 CopyPlan CopyPlan::of_flip(const Problem& problem, DimSet flipped, DimSet skipped, DimSet pinned) {
   loop::Dims<2> dims;
-  dims.reserve(problem.sizes.size() + 2);
+  dims.reserve(problem.to.sizes.size() + 2);
   int64_t first_to_read = 0;
-  int64_t bytes = problem.item_size;
-  for (size_t d = problem.sizes.size(); d-- > 0;) {
-    bytes *= problem.sizes[d];
+  int64_t bytes = problem.from.item_size;
+  for (size_t d = problem.to.sizes.size(); d-- > 0;) {
+    bytes *= problem.to.sizes[d];
     if (contains(skipped, d)) continue;
     loop::Offsets<2> stride = byte_strides(problem, d);
     if (contains(flipped, d)) {
-      first_to_read += (problem.sizes[d] - 1) * stride[1];
+      first_to_read += (problem.to.sizes[d] - 1) * stride[1];
       stride[1] = -stride[1];
     }
-    dims.push_back({problem.sizes[d], stride, contains(pinned, d)});
+    dims.push_back({problem.to.sizes[d], stride, contains(pinned, d)});
   }
-  return {std::move(dims), problem.item_size, first_to_read, bytes};
+  return {std::move(dims), problem.from.item_size, first_to_read, bytes};
 }
 
 // A block takes longer than as many bytes of rows.

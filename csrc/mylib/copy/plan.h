@@ -49,10 +49,11 @@ struct CopyPlan {
   }
 };
 
-// The byte strides of one dimension, in the destination and in the source.
+// The byte strides of one dimension, in the destination and in the source. A plan moves elements
+// before any conversion, so both have the width of the source's.
 inline loop::Offsets<2> byte_strides(const Problem& problem, size_t dim) {
-  return {problem.to_strides[dim] * problem.item_size,
-          problem.from_strides[dim] * problem.item_size};
+  return {problem.to.strides[dim] * problem.from.item_size,
+          problem.from.step(dim, problem.to.sizes.size())};
 }
 
 }  // namespace mylib::copy

@@ -17,8 +17,8 @@ struct Corner {
 
 std::vector<Corner> corners_of(const Problem& problem, std::span<const int64_t> shifts) {
   std::vector<Corner> corners(1);
-  for (size_t d = problem.sizes.size(); d-- > 0;) {
-    const loop::Dim<2> dim{problem.sizes[d], byte_strides(problem, d)};
+  for (size_t d = problem.to.sizes.size(); d-- > 0;) {
+    const loop::Dim<2> dim{problem.to.sizes[d], byte_strides(problem, d)};
     const int64_t shift = shifts[d];
     for (size_t i = corners.size(); i-- > 0;) {
       Corner& corner = corners[i];
@@ -43,13 +43,13 @@ std::vector<Corner> corners_of(const Problem& problem, std::span<const int64_t> 
 }  // namespace
 
 void roll(const Problem& problem, std::span<const int64_t> shifts) {
-  int64_t bytes = problem.item_size;
-  for (const int64_t size : problem.sizes) bytes *= size;
+  int64_t bytes = problem.from.item_size;
+  for (const int64_t size : problem.to.sizes) bytes *= size;
   std::vector<std::pair<CopyPlan, char*>> copies;
   for (Corner& corner : corners_of(problem, shifts)) {
     copies.emplace_back(
-        CopyPlan(std::move(corner.dims), problem.item_size, corner.origin[1], bytes),
-        problem.to + corner.origin[0]);
+        CopyPlan(std::move(corner.dims), problem.from.item_size, corner.origin[1], bytes),
+        problem.to.data + corner.origin[0]);
   }
   // A slice stays in L2, unless a corner's share of it would not repay the kernel calls.
   constexpr int64_t kLeastShare = int64_t{16} << 10;
@@ -57,11 +57,11 @@ void roll(const Problem& problem, std::span<const int64_t> shifts) {
   const int64_t slices = detail::ceil_div(bytes, slice);
   // Elements count, and not bytes: ATen's operators around a call with few stay on one thread, so
   // the others would have to be woken.
-  parallel_for(0, slices, detail::Work(bytes / problem.item_size),
+  parallel_for(0, slices, detail::Work(bytes / problem.from.item_size),
                [&](int64_t first, int64_t last) {
                  for (int64_t part = first; part < last; ++part) {
                    for (const auto& [plan, to] : copies)
-                     plan.run_part(to, problem.from, part, slices);
+                     plan.run_part(to, problem.from.data, part, slices);
                  }
                });
 }

@@ -94,9 +94,9 @@ void convert_rows(const View& to, const View& from, const Extent& extent) {
 }  // namespace
 
 void rearrange(const Problem& problem) {
-  const size_t rank = problem.sizes.size();
-  RecentPlans::run(problem.to, problem.from, problem.item_size, rank, [&](size_t d) {
-    return loop::Dim<2>{problem.sizes[rank - 1 - d], byte_strides(problem, rank - 1 - d)};
+  const size_t rank = problem.to.sizes.size();
+  RecentPlans::run(problem.to.data, problem.from.data, problem.from.item_size, rank, [&](size_t d) {
+    return loop::Dim<2>{problem.to.sizes[rank - 1 - d], byte_strides(problem, rank - 1 - d)};
   });
 }
 

@@ -18,10 +18,10 @@ using detail::kCacheLine;
 
 class TimeFirst {
  public:
-  TimeFirst(const Problem& problem, size_t seq_dim, size_t batch_dim, const PerSample& lengths)
+  TimeFirst(const Problem& problem, size_t seq_dim, size_t batch_dim, const Array& lengths)
       : problem_(problem),
         lengths_(lengths),
-        steps_(problem.sizes[seq_dim]),
+        steps_(problem.to.sizes[seq_dim]),
         in_time_(byte_strides(problem, seq_dim)),
         in_batch_(byte_strides(problem, batch_dim)),
         of_step_(CopyPlan::of_flip(problem, 0, only(seq_dim) | only(batch_dim))),
@@ -38,7 +38,7 @@ class TimeFirst {
     constexpr int64_t kMostSteps = 6000;
     const bool dense = step_is_pixel_ && in_batch_[0] == bytes_ && in_batch_[1] == bytes_;
     return dense && bytes_ <= kNarrowStep && steps_ <= kMostSteps &&
-           std::min(steps_ * word_, lengths_.size * bytes_) >= kNarrowestVector;
+           std::min(steps_ * word_, lengths_.sizes[0] * bytes_) >= kNarrowestVector;
   }
 
   // Cuts the rows into bands of whole cache lines, whatever steps those cut through. The last band
@@ -46,7 +46,7 @@ class TimeFirst {
   void in_bands() const {
     constexpr int64_t kBufferBytes = int64_t{64} << 10;
     constexpr int64_t kMostLines = 4;
-    const int64_t row = lengths_.size * bytes_;
+    const int64_t row = lengths_.sizes[0] * bytes_;
     const int64_t lines = std::max<int64_t>(row / kCacheLine, 1);
     const int64_t in_band = std::clamp<int64_t>(kBufferBytes / kCacheLine / steps_, 1, kMostLines);
     parallel_for(0, lines, work(), [&](int64_t first, int64_t last) {
@@ -73,8 +73,8 @@ class TimeFirst {
       SampleReader reader(lengths_);
       for (int64_t first = sequences.start; first < sequences.stop;) {
         const std::span<const int64_t> some = reader.window(first, sequences.stop);
-        copy_tile({.to = problem_.to + (first * in_batch_[0]),
-                   .from = problem_.from + (first * in_batch_[1]),
+        copy_tile({.to = problem_.to.data + (first * in_batch_[0]),
+                   .from = problem_.from.data + (first * in_batch_[1]),
                    .to_stride = {in_batch_[0], in_time_[0]},
                    .from_stride = {in_batch_[1], in_time_[1]},
                    .lengths = some.data(),
@@ -85,11 +85,13 @@ class TimeFirst {
         first += std::ssize(some);
       }
     };
-    parallel_for(Range{0, steps_}, Range{0, lengths_.size}, work(), copy_sequences);
+    parallel_for(Range{0, steps_}, Range{0, lengths_.sizes[0]}, work(), copy_sequences);
   }
 
  private:
-  detail::Work work() const { return of_step_.work(steps_ * lengths_.size * of_step_.pixels()); }
+  detail::Work work() const {
+    return of_step_.work(steps_ * lengths_.sizes[0] * of_step_.pixels());
+  }
 
   // Bytes [first, last) of every row.
   void reverse_one_band(SampleReader& reader, int64_t first, int64_t last) const {
@@ -102,12 +104,12 @@ class TimeFirst {
     }
     // An odd number of cache lines, so that the rows spread over the sets of the cache.
     const int64_t pitch = (ceil_div(steps_ * word_, kCacheLine) | 1) * kCacheLine;
-    reverse_band({problem_.to + first, problem_.from + first, in_time_[0], in_time_[1], word_,
-                  columns, steps_, lengths, scratch.take(columns * pitch), pitch});
+    reverse_band({problem_.to.data + first, problem_.from.data + first, in_time_[0], in_time_[1],
+                  word_, columns, steps_, lengths, scratch.take(columns * pitch), pitch});
   }
 
   const Problem& problem_;
-  const PerSample& lengths_;
+  const Array& lengths_;
   int64_t steps_;
   loop::Offsets<2> in_time_;
   loop::Offsets<2> in_batch_;
@@ -120,11 +122,11 @@ class TimeFirst {
 }  // namespace
 
 bool reverse_time_first(const Problem& problem, size_t seq_dim, size_t batch_dim,
-                        const PerSample& lengths) {
+                        const Array& lengths) {
   const TimeFirst batch(problem, seq_dim, batch_dim, lengths);
   if (batch.fits_bands()) {
     batch.in_bands();
-  } else if (lengths.size * byte_strides(problem, batch_dim)[0] >= kCacheLine) {
+  } else if (lengths.sizes[0] * byte_strides(problem, batch_dim)[0] >= kCacheLine) {
     batch.by_picks();
   } else {
     return false;

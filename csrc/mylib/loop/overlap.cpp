@@ -51,9 +51,17 @@ class Equation {
   int64_t budget_ = kMostSteps;
 };
 
-bool is_empty(const Footprint& array) { return std::ranges::count(array.sizes, 0) > 0; }
+bool is_empty(const Array& array) { return std::ranges::count(array.sizes, 0) > 0; }
 
-void add_bytes(Equation& equation, const Footprint& array) {
+// From the first byte to the last.
+int64_t reach_of(const Array& array) {
+  int64_t elements = 1;
+  for (size_t d = 0; d < array.sizes.size(); ++d)
+    elements += array.strides[d] * (array.sizes[d] - 1);
+  return (elements * array.item_size) - 1;
+}
+
+void add_bytes(Equation& equation, const Array& array) {
   equation.add(1, array.item_size - 1);
   for (size_t d = 0; d < array.sizes.size(); ++d) {
     equation.add(array.strides[d] * array.item_size, array.sizes[d] - 1);
@@ -65,7 +73,7 @@ void add_bytes(Equation& equation, const Footprint& array) {
 // With strides [2, 1] and a last size of 3, one step along the first dimension is undone by two
 // steps back along the second. So for each dimension, this looks for 1 to size - 1 steps forward
 // that steps either way along the later dimensions undo.
-bool overlaps_itself(const Footprint& array) {
+bool overlaps_itself(const Array& array) {
   if (is_empty(array)) return false;
   for (size_t d = 0; d < array.sizes.size(); ++d) {
     if (array.sizes[d] == 1) continue;
@@ -81,13 +89,15 @@ bool overlaps_itself(const Footprint& array) {
 }
 
 // Counts forward from the first byte of `a` and backward from the last byte of `b`.
-bool overlap(const Footprint& a, const Footprint& b) {
+bool overlap(const Array& a, const Array& b) {
   if (is_empty(a) || is_empty(b)) return false;
+  const int64_t distance =
+      reinterpret_cast<int64_t>(b.data) + reach_of(b) - reinterpret_cast<int64_t>(a.data);
+  if (distance < 0 || distance > reach_of(a) + reach_of(b)) return false;
   Equation equation;
   add_bytes(equation, b);
-  const int64_t last_of_b = b.address + equation.reach();
   add_bytes(equation, a);
-  return equation.solvable(last_of_b - a.address);
+  return equation.solvable(distance);
 }
 
 }  // namespace mylib::loop

@@ -2,19 +2,11 @@
 // search counts as sharing.
 #pragma once
 
-#include <cstdint>
-#include <span>
+#include "mylib/loop/array.h"
 
 namespace mylib::loop {
 
-struct Footprint {
-  int64_t address;
-  int64_t item_size;
-  std::span<const int64_t> sizes;
-  std::span<const int64_t> strides;  // In elements, none negative.
-};
-
-bool overlaps_itself(const Footprint& array);
-bool overlap(const Footprint& a, const Footprint& b);
+bool overlaps_itself(const Array& array);
+bool overlap(const Array& a, const Array& b);
 
 }  // namespace mylib::loop

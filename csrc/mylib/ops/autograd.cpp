@@ -41,7 +41,7 @@ Results differentiate(const Operator& op, c10::DispatchKeySet keys, const Call& 
               ": out does not support automatic differentiation, but an argument needs it");
   if (in_place) autograd::check_inplace(call.self, reverse_mode);
 
-  c10::intrusive_ptr<autograd::Node> node;
+  NodePointer node;
   Results tangents;
   const auto prepare = [&](const Call& seen) {
     if (reverse_mode) node = make_backward_node(op, seen);

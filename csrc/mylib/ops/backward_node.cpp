@@ -3,6 +3,8 @@
 
 #include <torch/csrc/dynamo/compiled_autograd.h>
 
+#include "mylib/ops/releases.h"
+
 namespace mylib::ops {
 namespace {
 
@@ -162,8 +164,8 @@ class BackwardNode final : public autograd::Node {
 
 }  // namespace
 
-c10::intrusive_ptr<autograd::Node> make_backward_node(const Operator& op, const Call& call) {
-  return c10::make_intrusive<BackwardNode>(op, call);
+NodePointer make_backward_node(const Operator& op, const Call& call) {
+  return make_node<NodePointer, BackwardNode>(op, call);
 }
 
 }  // namespace mylib::ops

@@ -7,6 +7,8 @@
 namespace mylib::ops {
 
 // The node of the autograd graph for a call that is about to run.
-c10::intrusive_ptr<torch::autograd::Node> make_backward_node(const Operator& op, const Call& call);
+using NodePointer = decltype(torch::autograd::Edge::function);
+
+NodePointer make_backward_node(const Operator& op, const Call& call);
 
 }  // namespace mylib::ops

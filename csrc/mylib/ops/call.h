@@ -34,7 +34,6 @@ struct Call {
   std::optional<at::ScalarType> dtype{};
   c10::SmallVector<Parameter, 3> parameters{};  // All other arguments that are not None.
   // NOLINTEND(readability-redundant-member-init)
-  bool halves_as_float32 = false;  // No argument: the override sets it. As in reduce::Problem.
 
   // Null for None.
   const c10::IValue* find(std::string_view name) const {

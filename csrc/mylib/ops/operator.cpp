@@ -62,7 +62,7 @@ at::DimVector Operator::behind_batch(at::IntArrayRef dims, int64_t rank,
   return shifted;
 }
 
-void Operator::check_distinct_elements(const loop::Footprint& target, const char* argument) const {
+void Operator::check_distinct_elements(const Array& target, const char* argument) const {
   TORCH_CHECK(!loop::overlaps_itself(target), name(), ": elements of ", argument,
               " overlap: more than one refers to a single memory location (sizes ",
               at::IntArrayRef(target.sizes.data(), target.sizes.size()), ", strides ",

@@ -30,10 +30,6 @@ class Operator {
   // The argument that the operator writes to and returns, if there is one.
   at::Tensor Call::* written() const { return written_; }
 
-  // Raises if the operator refuses these inputs, dims or options. It allocates no tensor and reads
-  // no element, so an error from here can only be the caller's.
-  virtual void validate(const Call& call) const = 0;
-
   // Checks the call and returns its results. With `compute` they are filled in, and the tensors are
   // on the CPU. Without it no data is touched, and sizes may be symbolic.
   virtual Results run(const Call& call, bool compute) const = 0;
@@ -78,7 +74,7 @@ class Operator {
   // Raises unless the tensor is an ordinary strided one.
   void check_strided(const at::Tensor& tensor, const char* argument) const;
   // Raises if writing one element would change another.
-  void check_distinct_elements(const loop::Footprint& target, const char* argument) const;
+  void check_distinct_elements(const Array& target, const char* argument) const;
 
  protected:
   // Exporters trace it, so sizes may be symbolic, and results must have the strides of `run`'s. It
@@ -106,10 +102,8 @@ const Operator& find_operator(std::string_view name);
 // Whether we have an operator of this name, without its overload. A program may add to the
 // namespace.
 bool is_ours(std::string_view name);
-// Lets those find it, for the life of the process.
-void enlist(const Operator& op);
 
-// Enlists the operator, and gives the dispatcher its schema and kernels.
+// Lets those find the operator, and gives the dispatcher its schema and kernels.
 void publish(Operator& op);
 
 // A static Published<T> is an operator that is published once it is wholly constructed.
@@ -118,15 +112,6 @@ struct Published final : T {
   template <class... Args>
   explicit Published(Args&&... args) : T(std::forward<Args>(args)...) {
     publish(*this);
-  }
-};
-
-// One that only the override runs, on plain CPU tensors and with no derivative.
-template <class T>
-struct Unpublished final : T {
-  template <class... Args>
-  explicit Unpublished(Args&&... args) : T(std::forward<Args>(args)...) {
-    enlist(*this);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "mylib/ops/dispatch.h"
+#include "mylib/ops/releases.h"
 
 namespace mylib::ops {
 namespace {
@@ -81,8 +82,6 @@ bool is_ours(std::string_view name) {
          std::string_view(next->first).substr(0, next->first.find('.')) == name;
 }
 
-void enlist(const Operator& op) { enlisted()[c10::toString(op.schema().operator_name())] = &op; }
-
 void publish(Operator& op) {
   const std::string name = c10::toString(op.schema().operator_name());
   // Never destroyed: other threads may still call while the process exits.
@@ -91,10 +90,10 @@ void publish(Operator& op) {
   std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
   // No Tag::out: Inductor would call that form in place of the plain one, which in torch 2.13 fails
   // on dynamic shapes.
-  if (op.written() == &Call::self) tags.push_back(at::Tag::inplace);
+  if (op.written() == &Call::self) add_in_place_tag(tags);
   library.def(c10::FunctionSchema(op.schema()), std::as_const(tags));
   op.handle_ = c10::Dispatcher::singleton().findSchema(op.schema().operator_name());
-  enlist(op);
+  enlisted()[name] = &op;
 
   const auto add = [&](DispatchKey key, Step step) {
     auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, step));

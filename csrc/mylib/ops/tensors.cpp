@@ -1,12 +1,16 @@
 #include "mylib/ops/tensors.h"
 
+#include <ATen/Dispatch.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/SavedTensorHooks.h>
 #include <ATen/TensorIterator.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/stack.h>
+#include <c10/core/AutogradState.h>
 #include <c10/core/GradMode.h>
+#include <c10/util/strides.h>
 
 #include <algorithm>
 #include <numeric>
@@ -22,20 +26,10 @@ at::Tensor with_huge_pages(at::Tensor tensor) {
   return tensor;
 }
 
-void check_storage(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return;
-  const size_t needed = at::detail::computeStorageNbytes(
-      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
-  const size_t held = tensor.storage().data() == nullptr ? 0 : tensor.storage().nbytes();
-  TORCH_CHECK(held >= needed, "mylib: a tensor of shape ", tensor.sizes(), " needs ", needed,
-              " bytes, but its storage holds ", held);
-}
-
-Type known_type(at::ScalarType dtype) {
-  const std::optional<Type> type = engine_type(dtype);
-  if (!type)
-    C10_THROW_ERROR(NotImplementedError, c10::str("mylib: dtype ", dtype, " is not supported"));
-  return *type;
+Array array_at(const void* data, const at::Tensor& tensor) {
+  if (const std::optional<Type> type = engine_type(tensor.scalar_type()))
+    return {data, *type, tensor.sizes(), tensor.strides()};
+  return Array::of_width(data, tensor.element_size(), tensor.sizes(), tensor.strides());
 }
 
 }  // namespace
@@ -52,15 +46,32 @@ at::Tensor result_like(const at::Tensor& like, at::ScalarType dtype, bool comput
 at::Tensor new_result(const at::Tensor& sibling, c10::SymIntArrayRef sizes, at::ScalarType dtype,
                       bool compute) {
   if (!compute) return at::empty_symint(sizes, sibling.options().dtype(dtype));
-  return with_huge_pages(at::detail::empty_cpu(c10::asIntArrayRefUnchecked(sizes), dtype));
+  return new_result(c10::asIntArrayRefUnchecked(sizes), {}, dtype);
+}
+
+at::Tensor new_result(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType dtype) {
+  return with_huge_pages(strides.empty() ? at::detail::empty_cpu(sizes, dtype)
+                                         : at::detail::empty_strided_cpu(sizes, strides, dtype));
 }
 
 at::Tensor new_result_like(const at::Tensor& sibling, c10::SymIntArrayRef sizes,
                            c10::SymIntArrayRef strides, bool compute) {
   if (!compute) return at::empty_strided_symint(sizes, strides, sibling.options());
-  return with_huge_pages(at::detail::empty_strided_cpu(c10::asIntArrayRefUnchecked(sizes),
-                                                       c10::asIntArrayRefUnchecked(strides),
-                                                       sibling.scalar_type()));
+  return new_result(c10::asIntArrayRefUnchecked(sizes), c10::asIntArrayRefUnchecked(strides),
+                    sibling.scalar_type());
+}
+
+at::MemoryFormat format_of(at::IntArrayRef sizes, at::IntArrayRef strides) {
+  if (c10::is_channels_last_strides_2d(sizes, strides)) return at::MemoryFormat::ChannelsLast;
+  if (c10::is_channels_last_strides_3d(sizes, strides)) return at::MemoryFormat::ChannelsLast3d;
+  return at::MemoryFormat::Contiguous;
+}
+
+at::DimVector dense_strides(at::IntArrayRef sizes, at::MemoryFormat format) {
+  if (format == at::MemoryFormat::Contiguous) return c10::contiguous_strides(sizes);
+  return at::DimVector(at::IntArrayRef(sizes.size() == 4
+                                           ? c10::get_channels_last_strides_2d(sizes)
+                                           : c10::get_channels_last_strides_3d(sizes)));
 }
 
 at::DimVector memory_order(const at::Tensor& tensor) {
@@ -102,15 +113,28 @@ at::Tensor traceable_list(const at::Tensor& sibling, at::ArrayRef<double> values
   return at::stack(each).slice(0, 1);
 }
 
-at::Tensor new_mask(const at::Tensor& first, const at::Tensor& second) {
-  const bool alike =
-      !second.defined() || (second.is_contiguous() && second.sizes() == first.sizes());
-  if (alike && first.is_contiguous()) return new_result(first, first.sym_sizes(), at::kBool, true);
+at::Tensor elementwise_result(at::ScalarType dtype, at::TensorList inputs, const at::Tensor& out) {
+  const auto is_like_first = [&](const at::Tensor& x) {
+    return x.is_contiguous() && x.sizes() == inputs[0].sizes();
+  };
+  if (!out.defined() && std::ranges::all_of(inputs, is_like_first))
+    return new_result(inputs[0].sizes(), {}, dtype);
   at::TensorIteratorConfig config;
-  config.check_all_same_dtype(false).declare_static_dtype_and_device(at::kBool, at::kCPU);
-  config.add_owned_output({}).add_const_input(first);
-  if (second.defined()) config.add_const_input(second);
-  return with_huge_pages(config.build().output());
+  config.check_all_same_dtype(false).declare_static_dtype_and_device(dtype, at::kCPU);
+  if (out.defined()) {
+    TORCH_CHECK(out.dtype() == dtype);
+    config.resize_outputs(out.numel() == 0);
+  }
+  config.add_output(out);
+  for (const at::Tensor& input : inputs) config.add_const_input(input);
+  at::Tensor result = config.build().output();
+  return out.defined() ? result : with_huge_pages(std::move(result));
+}
+
+std::vector<double> as_doubles(const at::Tensor& tensor) {
+  check_storage(tensor);
+  const at::Tensor wide = tensor.detach().to(at::kDouble).contiguous();
+  return {wide.const_data_ptr<double>(), wide.const_data_ptr<double>() + wide.numel()};
 }
 
 at::Tensor new_truth(bool value) {
@@ -119,14 +143,32 @@ at::Tensor new_truth(bool value) {
   return truth;
 }
 
-const char* readable(const at::Tensor& tensor) {
-  check_storage(tensor);
-  return static_cast<const char*>(tensor.const_data_ptr());
+void check_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return;
+  const size_t needed = at::detail::computeStorageNbytes(
+      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
+  const size_t held = tensor.storage().data() == nullptr ? 0 : tensor.storage().nbytes();
+  TORCH_CHECK(held >= needed, "mylib: a tensor of shape ", tensor.sizes(), " needs ", needed,
+              " bytes, but its storage holds ", held);
 }
 
-char* writable(const at::Tensor& tensor) {
+Array to_read(const at::Tensor& tensor) {
+  if (!tensor.defined()) return {};
   check_storage(tensor);
-  return static_cast<char*>(tensor.mutable_data_ptr());
+  return array_at(tensor.const_data_ptr(), tensor);
+}
+
+Array to_write(const at::Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  check_storage(tensor);
+  return array_at(tensor.mutable_data_ptr(), tensor);
+}
+
+Array footprint(const at::Tensor& tensor) {
+  const auto* storage = static_cast<const char*>(tensor.storage().data());
+  return array_at(
+      storage == nullptr ? nullptr : storage + (tensor.storage_offset() * tensor.element_size()),
+      tensor);
 }
 
 std::optional<Type> engine_type(at::ScalarType dtype) {
@@ -138,32 +180,21 @@ std::optional<Type> engine_type(at::ScalarType dtype) {
   return static_cast<Type>(found - kInOrder.begin());
 }
 
-Type type_of(const at::Tensor& tensor) { return known_type(tensor.scalar_type()); }
-
-copy::Problem copy_problem(const at::Tensor& to, const at::Tensor& from) {
-  return copy_problem(to, from.sizes(), to.strides(), from, from.strides());
+Type type_of(const at::Tensor& tensor) {
+  const std::optional<Type> type = engine_type(tensor.scalar_type());
+  TORCH_CHECK_NOT_IMPLEMENTED(type, "mylib: dtype ", tensor.scalar_type(), " is not supported");
+  return *type;  // NOLINT(bugprone-unchecked-optional-access): the macro has checked.
 }
 
-copy::Problem copy_problem(const at::Tensor& to, at::IntArrayRef sizes, at::IntArrayRef to_strides,
-                           const at::Tensor& from, at::IntArrayRef from_strides) {
-  return {sizes, from.element_size(), writable(to), to_strides, readable(from), from_strides};
+double epsilon_of(at::ScalarType dtype) {
+  return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, dtype, "", [] {
+    return static_cast<double>(std::numeric_limits<scalar_t>::epsilon());
+  });
 }
 
 bool can_copy(at::ScalarType to, at::ScalarType from) {
   return to == from || (engine_type(to) && engine_type(from) &&
                         (at::isFloatingType(to) || !at::isFloatingType(from)));
-}
-
-void copy_elements(const copy::Problem& problem, at::ScalarType to, at::ScalarType from) {
-  if (to == from && to != at::kBool) return copy::flip(problem, 0);
-  copy::copy_as(problem, known_type(to == at::kBool && from == to ? at::kByte : to),
-                known_type(from));
-}
-
-loop::Footprint footprint(const at::Tensor& tensor) {
-  return {reinterpret_cast<int64_t>(tensor.storage().data()) +
-              (tensor.storage_offset() * tensor.element_size()),
-          tensor.element_size(), tensor.sizes(), tensor.strides()};
 }
 
 bool has_tangent(const at::Tensor& tensor) {
@@ -173,6 +204,19 @@ bool has_tangent(const at::Tensor& tensor) {
 bool is_differentiated(const at::Tensor& tensor) {
   return (tensor.defined() && tensor.requires_grad() && c10::GradMode::is_enabled()) ||
          has_tangent(tensor);
+}
+
+bool may_be_differentiated(const at::Tensor& a, const at::Tensor& b) {
+  const c10::AutogradState& state = c10::AutogradState::get_tls_state();
+  if (state.get_inference_mode()) return false;
+  // Torch has no flag for any of these, but each leaves a sign. A compiled graph is the forward
+  // pass of an autograd.Function.
+  const bool in_torch_func = !at::SavedTensorDefaultHooks::is_enabled();
+  const bool in_a_function = !state.get_fw_grad_mode();
+  const bool in_a_subclass =
+      c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::FuncTorchGradWrapper);
+  return in_torch_func || in_a_function || in_a_subclass || is_differentiated(a) ||
+         is_differentiated(b);
 }
 
 }  // namespace mylib::ops

@@ -11,7 +11,7 @@
 namespace mylib {
 
 // Operators by name, such as "flip" or "mse_loss", and "memory" for the pool. "kernels" stands for
-// the calls that are never slower than stock's, "default" for those and the pool, and "all" for
+// the calls that we run faster than stock, "default" for those and the pool, and "all" for
 // everything. An unknown name throws std::invalid_argument.
 using OverrideNames = std::vector<std::string>;
 

@@ -1,7 +1,9 @@
 #include "mylib/override/stand_in.h"
 
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
+#include <torch/csrc/jit/runtime/operator.h>
 
+#include <ranges>
 #include <sstream>
 
 namespace mylib::override {
@@ -19,15 +21,15 @@ class QuietOverriding final : public c10::WarningHandler {
   c10::WarningHandler* outer_ = c10::WarningUtils::get_warning_handler();
 };
 
-c10::OperatorHandle aten_operator(const char* name) {
-  const c10::OperatorName parsed = torch::jit::parseName(std::string("aten::") + name);
+c10::OperatorHandle aten_operator(const std::string& name) {
+  const c10::OperatorName parsed = torch::jit::parseName(name);
   return c10::Dispatcher::singleton().findSchemaOrThrow(parsed.name.c_str(),
                                                         parsed.overload_name.c_str());
 }
 
 }  // namespace
 
-bool ForeignKernel::hides_another(const char* name, c10::DispatchKey key) {
+bool ForeignKernel::hides_another(const std::string& name, c10::DispatchKey key) {
   // Only this text lists the displaced kernels, as "CPU (inactive): registered at ...".
   std::istringstream lines(aten_operator(name).dumpState());
   const std::string start =
@@ -37,7 +39,7 @@ bool ForeignKernel::hides_another(const char* name, c10::DispatchKey key) {
   return displaced > 1;  // The oldest is ATen's own.
 }
 
-std::shared_ptr<ForeignKernel> ForeignKernel::find(const char* name, c10::DispatchKey key) {
+std::shared_ptr<ForeignKernel> ForeignKernel::find(const std::string& name, c10::DispatchKey key) {
   const c10::OperatorHandle op = aten_operator(name);
   // The dispatcher gives a composite kernel to Undefined, where no backend's kernel hides it.
   c10::SafeKernelFunction kernel = op.getComputedKernelForDispatchKey(
@@ -60,17 +62,43 @@ bool ForeignKernel::call(c10::DispatchKeySet keys, torch::jit::Stack& stack) {
   }
 }
 
-std::deque<Takeover>& takeovers() {
-  // Never destroyed: other threads may still call while the process exits.
-  static auto& all = *[] {
-    auto* made = new std::deque<Takeover>;
-    for (const Row& row : make_table()) {
-      if (std::ranges::find(*made, row.name, &Takeover::name) == made->end())
-        made->emplace_back().name = row.name;
-    }
-    return made;
-  }();
+Takeovers& takeovers() {
+  static auto& all = *new Takeovers;  // Never destroyed: threads may call while the process exits.
   return all;
+}
+
+Takeovers::value_type& enlist(std::string_view overload, const Traits& traits) {
+  std::string_view name = overload.substr(0, overload.find('.'));
+  name.remove_prefix(name.starts_with("aten::linalg_") ? name.find('_') + 1 : name.rfind(':') + 1);
+  name.remove_suffix(name.ends_with('_') ? 1 : 0);
+  const auto [entry, is_new] =
+      takeovers().try_emplace(std::string(traits.name != nullptr ? traits.name : name));
+  if (is_new) entry->second.index = takeovers().size() - 1;
+  entry->second.traits = traits;
+  return *entry;
+}
+
+std::string out_form_of(const std::string& overload) {
+  const c10::FunctionSchema& schema = aten_operator(overload).schema();
+  for (const auto& other :
+       torch::jit::getAllOperatorsFor(c10::Symbol::fromQualString(schema.name()))) {
+    const auto& arguments = other->schema().arguments();
+    const auto out = std::ranges::find_if(arguments, &c10::Argument::is_out);
+    const auto type = [](const c10::Argument& argument) { return argument.type()->str(); };
+    if (out != arguments.end() &&
+        std::ranges::equal(std::span(arguments.begin(), out), schema.arguments(), {}, type, type))
+      return c10::toString(other->schema().operator_name());
+  }
+  TORCH_INTERNAL_ASSERT(false, overload, " has no form with out");
+}
+
+bool count(Takeovers::value_type& entry, c10::DispatchKey key, Outcome outcome) {
+  entry.second.texts[outcome.index].store(outcome.text, std::memory_order_relaxed);
+  entry.second.counts[outcome.index].fetch_add(1, std::memory_order_release);
+  note_verdict(outcome.text, entry.first);
+  // Above autograd, the parts have the promoted dtype, which may be one of ours.
+  if (outcome == kDtype || outcome == kMixedDtypes) return key == kAboveAutograd;
+  return outcome == kLeftToDot || outcome == kDifferentiated;
 }
 
 void install_kernels() {
@@ -79,8 +107,9 @@ void install_kernels() {
   // torch gives that notice once a process. This leaves the one time for the user's own overrides.
   const c10::WarningUtils::WarnAlways always(true);
   auto& aten = *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
-  for (const Row& row : make_table())
-    row.install(aten, *std::ranges::find(takeovers(), row.name, &Takeover::name));
+  for (const Takeover& takeover : std::views::values(takeovers())) {
+    for (const auto& install : std::views::values(takeover.installers)) install(aten);
+  }
 }
 
 }  // namespace mylib::override

@@ -1,76 +1,85 @@
+// The registry: what the override can take over, and what has become of the calls.
 #pragma once
 
-#include <array>
-#include <atomic>
-#include <cstdint>
-#include <deque>
-#include <string_view>
+#include <torch/library.h>
 
 namespace mylib::override {
 
-// What became of a call. All but the first are reasons to hand it on to the kernel that was there.
-enum class Outcome : uint8_t {
-  kTaken,
-  kNotPlain,
-  kTraced,
-  kDtype,
-  kMixedDtypes,
-  kConversion,
-  kEmpty,
-  kNoReduction,
-  kBroadcast,
-  kNoFreedom,
-  kBadArgument,
-  kLayout,
-  kOverlap,
-  kTooLarge,
-  kLeftToDot,
-  kStockIsAsFast,
-  kDifferentiated,
-  kOutOfRange,
-  kCancellation,
-  kNotFinite,
-  kFlushing
+// What became of a call: it is taken, or handed on to the kernel that was there for a reason.
+struct Outcome {
+  size_t index;  // In a takeover's tally.
+  const char* text;
+  bool operator==(const Outcome& other) const { return index == other.index; }
 };
-
-inline constexpr auto kOutcomeNames =
-    std::to_array<std::string_view>({"taken",
-                                     "not a plain CPU tensor",
-                                     "under a dispatch mode",
-                                     "unsupported dtype",
-                                     "mixed dtypes",
-                                     "dtype= converts the input",
-                                     "empty input",
-                                     "reduction='none'",
-                                     "shapes differ",
-                                     "no degrees of freedom",
-                                     "bad argument",
-                                     "unsupported dim or strides",
-                                     "memory overlaps",
-                                     "too many bins or sums",
-                                     "passed on to dot",
-                                     "stock is as fast",
-                                     "gradient is recorded",
-                                     "stock's gradient would leave the range",
-                                     "stock's gradient would cancel",
-                                     "NaN or infinity",
-                                     "denormals are flushed"});
+inline constexpr Outcome kTaken{0, "taken"};
+inline constexpr Outcome kNotPlain{1, "not a plain CPU tensor"};
+inline constexpr Outcome kTraced{2, "under a dispatch mode"};
+inline constexpr Outcome kDtype{3, "unsupported dtype"};
+inline constexpr Outcome kMixedDtypes{4, "mixed dtypes"};
+inline constexpr Outcome kConversion{5, "dtype= converts the input"};
+inline constexpr Outcome kEmpty{6, "empty input"};
+inline constexpr Outcome kNoReduction{7, "reduction='none'"};
+inline constexpr Outcome kBroadcast{8, "shapes differ"};
+inline constexpr Outcome kNoFreedom{9, "no degrees of freedom"};
+inline constexpr Outcome kBadArgument{10, "bad argument"};
+inline constexpr Outcome kLayout{11, "unsupported dim or strides"};
+inline constexpr Outcome kOverlap{12, "memory overlaps"};
+inline constexpr Outcome kTooLarge{13, "too many bins or sums"};
+inline constexpr Outcome kLeftToDot{14, "passed on to dot"};
+inline constexpr Outcome kStockIsAsFast{15, "stock is as fast"};
+inline constexpr Outcome kDifferentiated{16, "gradient is recorded"};
+inline constexpr Outcome kOutOfRange{17, "stock's gradient would leave the range"};
+inline constexpr Outcome kCancellation{18, "stock's gradient would cancel"};
+inline constexpr Outcome kNotFinite{19, "NaN or infinity"};
+inline constexpr Outcome kFlushing{20, "denormals are flushed"};
+inline constexpr Outcome kMemory{21, "stock needs less memory"};
+// The last is not counted: it is for common calls that are small, or plainly stock's.
+inline constexpr Outcome kNoConcern{22, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.
 enum class Level : uint8_t { kOff, kWhereFaster, kAlways };
 
-// One name that the override can take over, which stands for one or more rows of the table.
-struct Takeover {
-  std::string_view name;
-  std::atomic<Level> level = Level::kOff;
-  std::array<std::atomic<int64_t>, kOutcomeNames.size()> counts{};
+// The dtypes for which stock works, and gives what we give. Each set has those before it.
+enum class Dtypes : uint8_t { kFloating, kNumbers, kNumbersAndBool, kAndComplex, kAny };
+
+// How the results compare with stock's. The second leaves open which of equal elements is chosen.
+enum class Promise : uint8_t { kSame, kSameButForTies, kNoLessAccurate };
+
+// The keys of ATen's kernels. The last two are for compositions of other operators. One above
+// autograd has no derivative of its own, so to replace it is to replace its part of the graph.
+inline constexpr auto kCpu = c10::DispatchKey::CPU;
+inline constexpr auto kBelowAutograd = c10::DispatchKey::CompositeExplicitAutograd;
+inline constexpr auto kAboveAutograd = c10::DispatchKey::CompositeImplicitAutograd;
+
+// What is true of all calls of an operator.
+struct Traits {
+  Promise promise = Promise::kSame;
+  Dtypes dtypes = Dtypes::kFloating;
+  c10::DispatchKey key = kCpu;  // Of ATen's own kernel.
+  bool differentiates = false;  // Above autograd: whether `run` can, if its name asks for that.
+  bool elementwise = false;     // A result may be one of the inputs.
+  bool reads_bits = false;      // It tells a denormal from 0 even where the CPU is set not to.
+  bool is_common = false;       // So much that calls below all its floors are not even counted.
+  const char* name = nullptr;   // For users, if it is not ATen's.
 };
 
-// In the order of the table.
-std::deque<Takeover>& takeovers();
+// One name that users can give, which stands for one or more of ATen's overloads.
+struct Takeover {
+  size_t index = 0;  // In the order of declaration.
+  Traits traits;
+  std::map<std::string, std::function<void(torch::Library&)>> installers;  // By overload.
+  std::array<std::atomic<int64_t>, kNoConcern.index> counts{};
+  std::array<std::atomic<const char*>, kNoConcern.index> texts{};  // Of those that have occurred.
+};
+
+// By name. It is complete once the library is loaded.
+using Takeovers = std::map<std::string, Takeover>;
+Takeovers& takeovers();
 
 // Registers the kernels, which stay for good and hand every call on while they are off.
 void install_kernels();
+
+Level level_of(const Takeover& takeover);  // In switch.cpp.
 
 }  // namespace mylib::override

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstring>
 #include <mutex>
-#include <vector>
 
 #include "mylib/base/dim_set.h"
 #include "mylib/memory/room.h"
@@ -51,7 +50,7 @@ struct DistancePlan {
     constexpr int64_t kRowBytes = int64_t{32} << 10;
     constexpr int64_t kBufferBytes = int64_t{64} << 10;
     constexpr int64_t kMostBufferedLanes = 256;
-    const int64_t right = problem.right.rows;
+    const int64_t right = problem.right_rows;
     const int64_t row_bytes = problem.width * size_of(Type::kF64);
     const bool narrow = fits_float(problem);
     const int64_t few = std::min(left, right);
@@ -165,8 +164,7 @@ class DistanceTiles {
         plan_.kernels.distances({plan_.formula, scoring_.p, rows.width, staged_, rows.count,
                                  panels_ + (skipped * rows.width), lanes.count, row_squares_,
                                  lane_squares_ + skipped, to.data, to.type, to.row_stride});
-    if (least == kOutOfRange) redo(rows, lanes, to);
-    least_ = std::min(least_, least == kOutOfRange ? least_above_zero(to) : least);
+    least_ = std::min(least_, least);
   }
 
  private:
@@ -179,24 +177,6 @@ class DistanceTiles {
       std::memcpy(staged.row(row), staged.row(rows.count - 1), staged.row_stride);
     if (plan_.formula == Formula::kExpandedSquare)
       plan_.kernels.squares_of_rows(staged_, filled, rows.width, row_squares_);
-  }
-
-  // Replaces the distances that were out of range.
-  void redo(const Rows& rows, const Rows& lanes, const Rows& to) const {
-    std::vector<double> found(lanes.count);
-    std::vector<double> redone(lanes.count);
-    std::vector<Pair> pairs;
-    const Rows in_float64 = Rows::of(found.data(), 1, lanes.count, lanes.count);
-    for (int64_t row = 0; row < rows.count; ++row) {
-      to_buffer(in_float64, to.slice(row, 1));
-      pairs.clear();
-      for (int64_t lane = 0; lane < lanes.count; ++lane) {
-        if (found[lane] == kOutOfRange) pairs.push_back({row, lane});
-      }
-      score_pairs(scoring_, rows, lanes, pairs, redone.data());
-      for (size_t i = 0; i < pairs.size(); ++i) found[pairs[i].right] = redone[i];
-      from_buffer(to.slice(row, 1), in_float64);
-    }
   }
 
   const DistancePlan& plan_;
@@ -214,7 +194,7 @@ class DistanceTiles {
 
 // Copies what lies above the diagonal of a matrix of `size` rows, from a tile with its corner
 // there.
-void write_above_diagonal(const Result& result, int64_t size, const Rows& tile, int64_t first_row,
+void write_above_diagonal(const Array& result, int64_t size, const Rows& tile, int64_t first_row,
                           int64_t first_column) {
   for (int64_t row = first_row; row < first_row + tile.count; ++row) {
     const int64_t column = std::max(first_column, row + 1);
@@ -229,10 +209,10 @@ void write_above_diagonal(const Result& result, int64_t size, const Rows& tile, 
 
 }  // namespace
 
-double distances(const Problem& problem, double p, const Result& result, Pairs pairs) {
+double distances(const Problem& problem, double p, const Array& result, Pairs pairs) {
   const Batch batch(problem);
   const int64_t left = batch.left(0).count;
-  const int64_t right = problem.right.rows;
+  const int64_t right = problem.right_rows;
   if (batch.count() >= kManyMatrices && left * right <= kFewPairs &&
       problem.batch.size() + 3 <= kMaxDims) {
     reduce_to_distances(problem, p, result);

@@ -32,10 +32,10 @@ struct Operand {
 void score_rows(const Scoring& scoring, std::array<int64_t, 3> sizes,
                 const std::array<Operand, 3>& operands) {
   std::array<std::array<int64_t, 3>, 3> strides;
-  const auto array = [&](size_t k, size_t rank) -> reduce::Array {
+  const auto array = [&](size_t k, size_t rank) -> Array {
     const auto& [data, type, outer, inner] = operands[k];
     strides[k] = {outer / size_of(type), inner / size_of(type), 1};
-    return {data, type, std::span(sizes).first(rank), std::span(strides[k]).first(rank), true};
+    return {data, type, std::span(sizes).first(rank), std::span(strides[k]).first(rank)};
   };
   const reduce::Problem problem{sizes, only(2), {array(0, 3), array(1, 3)}, {array(2, 2)}, {}};
   if (scoring.metric == Metric::kDistance) return reduce::distance(problem, scoring.p);
@@ -116,28 +116,33 @@ void score_all(const Scoring& scoring, const Rows& left, const Rows& right, cons
               Operand{scores.data, scores.type, scores.row_stride, scores.column_stride}});
 }
 
-void reduce_to_distances(const Problem& problem, double p, const Result& result) {
-  const size_t rank = problem.batch.size();
+double greatest_size(const Array& left, const Array& right) {
+  const auto of = [](const Array& side) {
+    double size = 0;
+    reduce::vector_norm({side.sizes, ~DimSet{0}, {side}, {Array(&size, Type::kF64, {}, {})}, {}},
+                        HUGE_VAL);
+    return size;
+  };
+  const double second = of(right);
+  return std::isnan(second) ? second : std::max(of(left), second);
+}
+
+void reduce_to_distances(const Problem& problem, double p, const Array& result) {
   using List = std::vector<int64_t>;
-  const auto joined = [&](std::span<const int64_t> batch, std::array<int64_t, 3> last) {
-    List all(batch.begin(), batch.begin() + rank);
-    all.insert(all.end(), last.begin(), last.end());
+  // With one more entry, so many from the end.
+  const auto with = [](loop::Sizes list, int64_t from_end, int64_t entry) {
+    List all(list.begin(), list.end());
+    all.insert(all.end() - from_end, entry);
     return all;
   };
-  const auto& [a, b] = std::tie(problem.left.strides, problem.right.strides);
-  const List sizes = joined(problem.batch, {problem.left.rows, problem.right.rows, problem.width});
-  const List left = joined(a, {a[rank], 0, a[rank + 1]});
-  const List right = joined(b, {0, b[rank], b[rank + 1]});
-  List dense(rank + 2, 1);
-  for (size_t d = rank + 1; d > 0; --d) dense[d - 1] = dense[d] * sizes[d];
-  const auto array = [&](const char* data, Type type, const List& strides) -> reduce::Array {
-    return {const_cast<char*>(data), type, std::span(sizes).first(strides.size()), strides, true};
-  };
+  const auto& [left, right] = std::tie(problem.left, problem.right);
+  List sizes(problem.batch.begin(), problem.batch.end());
+  sizes.insert(sizes.end(), {problem.left_rows, problem.right_rows, problem.width});
   reduce::distance({sizes,
-                    only(rank + 2),
-                    {array(problem.left.data, problem.left.type, left),
-                     array(problem.right.data, problem.right.type, right)},
-                    {array(result.data, result.type, dense)},
+                    only(sizes.size() - 1),
+                    {left.viewed(with(left.sizes, 1, 1), with(left.strides, 1, 0)),
+                     right.viewed(with(right.sizes, 2, 1), with(right.strides, 2, 0))},
+                    {result},
                     {}},
                    p);
 }

@@ -29,6 +29,6 @@ void score_all(const Scoring& scoring, const Rows& left, const Rows& right, cons
 
 // All distances of a batch as one reduction, on all threads and with the strides as they are. Needs
 // room for three more dimensions.
-void reduce_to_distances(const Problem& problem, double p, const Result& result);
+void reduce_to_distances(const Problem& problem, double p, const Array& result);
 
 }  // namespace mylib::pairwise

@@ -7,14 +7,14 @@
 
 namespace mylib::pairwise {
 
-void distance_gradient(const Problem& problem, double p, const Matrices& gradients,
-                       const Matrices& found, const Result& result) {
+void distance_gradient(const Problem& problem, double p, const Array& gradients, const Array& found,
+                       const Array& result) {
   // A tile's rows, its panels and their sums each take up to 128 KiB.
   constexpr int64_t kMostRows = 128;
   constexpr int64_t kMostLanes = 128;
   constexpr int64_t kMostColumns = 126;  // A multiple of the three that the kernel takes at once.
-  const int64_t left = problem.left.rows;
-  const int64_t right = problem.right.rows;
+  const int64_t left = problem.left_rows;
+  const int64_t right = problem.right_rows;
   const DistanceKernels& kernels = distance_kernels();
   const int64_t panel = kernels.lanes;
   const int64_t spans = detail::ceil_div(problem.width, kMostColumns);
@@ -28,12 +28,9 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
   const int64_t rows = std::min(right, kMostRows);
 
   const auto write_block = [&](int64_t matrix, int64_t first_column, int64_t first_lane) {
-    const auto at = [&](const Matrices& of, int64_t width) {
-      return matrix_at(of, problem.batch, width, matrix);
-    };
-    const Rows own =
-        at(problem.left, problem.width).slice(first_lane, lanes).columns(first_column, columns);
-    const Rows others = at(problem.right, problem.width).columns(first_column, columns);
+    const auto at = [&](const Array& of) { return matrix_at(of, problem.batch, matrix); };
+    const Rows own = at(problem.left).slice(first_lane, lanes).columns(first_column, columns);
+    const Rows others = at(problem.right).columns(first_column, columns);
     const int64_t width = own.width;
     memory::Room room;
     auto* panels = room.take<double>(lanes * width);
@@ -45,8 +42,8 @@ void distance_gradient(const Problem& problem, double p, const Matrices& gradien
     std::fill_n(sums, lanes * width, 0);
     for (int64_t first = 0; first < right; first += rows) {
       const Rows some = others.slice(first, rows);
-      const auto stage_pairs = [&](double* to, const Matrices& from) {
-        to_panels(to, panel, at(from, right).slice(first_lane, lanes).columns(first, rows));
+      const auto stage_pairs = [&](double* to, const Array& from) {
+        to_panels(to, panel, at(from).slice(first_lane, lanes).columns(first, rows));
       };
       to_buffer(Rows::of(staged, some.count, width, width), some);
       stage_pairs(weights, gradients);

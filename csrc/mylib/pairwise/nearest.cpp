@@ -48,7 +48,7 @@ struct SearchPlan {
   }
 };
 
-void write_neighbours(std::span<const Neighbour> best, Metric metric, const Result& values,
+void write_neighbours(std::span<const Neighbour> best, Metric metric, const Array& values,
                       int64_t* indices, int64_t place) {
   std::array<double, 256> scores;
   for (size_t first = 0; first < best.size(); first += scores.size()) {
@@ -76,11 +76,11 @@ void merge_parts(Neighbour* lists, int64_t parts, int64_t size, int64_t used, in
 
 }  // namespace
 
-void nearest(const Problem& problem, Metric metric, int64_t k, const Result& values,
+void nearest(const Problem& problem, Metric metric, int64_t k, const Array& values,
              int64_t* indices) {
   const Batch batch(problem);
   const int64_t queries = batch.left(0).count;
-  const SearchPlan plan(batch.count(), queries, problem.right.rows, problem.width, k);
+  const SearchPlan plan(batch.count(), queries, problem.right_rows, problem.width, k);
   const Scoring scoring{metric, values.type};
   const int64_t groups = batch.count() * plan.groups;
   const int64_t size = plan.group * k;
@@ -89,7 +89,7 @@ void nearest(const Problem& problem, Metric metric, int64_t k, const Result& val
     return batch.left(group / plan.groups).slice(group % plan.groups * plan.group, plan.group);
   };
   const auto search_part = [&](int64_t group, int64_t part, Neighbour* best) {
-    const Range rows = Range{0, problem.right.rows}.part(part, plan.parts);
+    const Range rows = Range{0, problem.right_rows}.part(part, plan.parts);
     search(scoring, queries_of(group),
            batch.right(group / plan.groups).slice(rows.start, rows.size()), rows.start, k, best);
   };

@@ -5,8 +5,7 @@
 namespace mylib::pairwise {
 namespace {
 
-// Staging may pass this many elements through the scratch memory that a Room leaves.
-constexpr int64_t kMostStaged = 8192;
+using copy::kMostStaged;
 
 // Calls move(buffer, view, extent) for pieces that staging can take.
 template <class Move>
@@ -39,30 +38,30 @@ Rows Rows::columns(int64_t first, int64_t most) const {
   return transposed().slice(first, most).transposed();
 }
 
-Rows matrix_at(const Matrices& matrices, std::span<const int64_t> batch, int64_t width,
-               int64_t index) {
-  int64_t offset = 0;
+Rows matrix_at(const Array& matrices, std::span<const int64_t> batch, int64_t index) {
+  const size_t rank = batch.size() + 2;
+  char* data = matrices.data;
   for (size_t d = batch.size(); index > 0; index /= batch[d]) {
     --d;
-    offset += index % batch[d] * matrices.strides[d];
+    data += index % batch[d] * matrices.step(d, rank);
   }
-  const int64_t item = size_of(matrices.type);
-  return {const_cast<char*>(matrices.data) + (offset * item),
+  return {data,
           matrices.type,
-          matrices.rows,
-          width,
-          matrices.strides[batch.size()] * item,
-          matrices.strides[batch.size() + 1] * item};
+          matrices.sizes.end()[-2],
+          matrices.sizes.back(),
+          matrices.step(rank - 2, rank),
+          matrices.step(rank - 1, rank)};
 }
 
-Batch::Batch(const Problem& problem)
-    : problem_(problem), left_stride_(problem.left.strides[problem.batch.size()]) {
+Batch::Batch(const Problem& problem) : problem_(problem) {
+  const size_t rank = problem.batch.size() + 2;
+  left_stride_ = problem.left.step(rank - 2, rank);
   for (size_t d = problem.batch.size(); d-- > 0;) {
     const int64_t size = problem.batch[d];
-    const int64_t rows = joined_ * problem.left.rows;
-    const int64_t stride = problem.left.strides[d];
+    const int64_t rows = joined_ * problem.left_rows;
+    const int64_t stride = problem.left.step(d, rank);
     if (size == 1) continue;
-    if (count_ == 1 && problem.right.strides[d] == 0 &&
+    if (count_ == 1 && problem.right.step(d, rank) == 0 &&
         (rows == 1 || stride == rows * left_stride_)) {
       left_stride_ = stride / rows;
       joined_ *= size;
@@ -73,14 +72,14 @@ Batch::Batch(const Problem& problem)
 }
 
 Rows Batch::left(int64_t index) const {
-  Rows rows = matrix_at(problem_.left, problem_.batch, problem_.width, index * joined_);
+  Rows rows = matrix_at(problem_.left, problem_.batch, index * joined_);
   rows.count *= joined_;
-  rows.row_stride = left_stride_ * size_of(rows.type);
+  rows.row_stride = left_stride_;
   return rows;
 }
 
 Rows Batch::right(int64_t index) const {
-  return matrix_at(problem_.right, problem_.batch, problem_.width, index * joined_);
+  return matrix_at(problem_.right, problem_.batch, index * joined_);
 }
 
 void to_buffer(const Rows& buffer, const Rows& from) { in_pieces(buffer, from, copy::to_buffer); }

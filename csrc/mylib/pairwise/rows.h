@@ -38,8 +38,7 @@ struct Rows {
 };
 
 // Matrix `index` of the batch, counted in row-major order.
-Rows matrix_at(const Matrices& matrices, std::span<const int64_t> batch, int64_t width,
-               int64_t index);
+Rows matrix_at(const Array& matrices, std::span<const int64_t> batch, int64_t index);
 
 // A problem as a list of pairs of matrices. Neighbours that share their `right` are made one, so a
 // batch of single queries against one corpus costs what a matrix of them does.
@@ -54,8 +53,8 @@ class Batch {
  private:
   Problem problem_;
   int64_t count_ = 1;
-  int64_t joined_ = 1;  // Matrices of the problem in each of ours.
-  int64_t left_stride_;
+  int64_t joined_ = 1;   // Matrices of the problem in each of ours.
+  int64_t left_stride_;  // In bytes.
 };
 
 // Whether float32 holds every element of both sides.

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "mylib/base/divide.h"
+#include "mylib/order/order.h"
 #include "mylib/pairwise/screen.h"
 #include "mylib/parallel/range.h"
-#include "mylib/select/select.h"
 
 namespace mylib::pairwise {
 namespace {
@@ -123,10 +123,9 @@ class Search {
     const std::array size{std::ssize(list)};
     const std::array stride{int64_t{sizeof(Candidate) / sizeof(float)}};
     float upper = 0;
-    select::element_at({{reinterpret_cast<const char*>(&list[0].upper), Type::kF32, size, stride},
-                        only(0),
-                        {reinterpret_cast<char*>(&upper), Type::kF32, nullptr, stride, 0}},
-                       k_ - 1);
+    order::element_at(
+        {{&list[0].upper, Type::kF32, size, stride}, only(0), {&upper, Type::kF32, {}, {}}},
+        k_ - 1);
     return upper;
   }
 
@@ -178,12 +177,15 @@ class Search {
     const int64_t k = k_;
     const std::array sizes{queries.size(), length};
     const std::array strides{length, int64_t{1}};
+    const std::array sizes_of_places{queries.size(), k};
     const std::array strides_of_places{k, int64_t{1}};
     places_.resize(queries.size() * k);
-    select::top({{reinterpret_cast<const char*>(rival_keys_.data()), Type::kI64, sizes, strides},
-                 only(1),
-                 {nullptr, Type::kI64, places_.data(), strides_of_places, 1}},
-                k, /*greatest=*/false);
+    order::top({{rival_keys_.data(), Type::kI64, sizes, strides},
+                only(1),
+                {},
+                {places_.data(), Type::kI64, sizes_of_places, strides_of_places},
+                1},
+               k, /*greatest=*/false);
     Neighbour* best = best_ + (queries.start * k);
     for (int64_t row = 0; row < queries.size(); ++row) {
       for (const int64_t place : std::span(places_).subspan(row * k, k))

@@ -55,7 +55,8 @@ inline detail::Work work_of(const Pass& pass) {
 }
 // Leaves [first, last) into a state for each result.
 void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last);
-void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);
+// Returns whether lanes that may overflow did so.
+bool reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves);
 // Turns states into those of the same elements, each taken `repeats` times.
 void repeat_states(const Kernels& kernels, States states, int64_t count, uint64_t repeats);
 

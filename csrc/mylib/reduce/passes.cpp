@@ -7,6 +7,7 @@
 #include "mylib/copy/copy.h"
 #include "mylib/loop/tiles.h"
 #include "mylib/parallel/parallel.h"
+#include "mylib/reduce/overflow.h"
 #include "mylib/reduce/pass.h"
 #include "mylib/reduce/types.h"
 
@@ -49,12 +50,7 @@ void run_maps(const std::array<Pass, N>& maps, bool parallel) {
 
 }  // namespace
 
-int64_t count_of(const Problem& problem) {
-  int64_t count = 1;
-  for (size_t d = 0; d < problem.sizes.size(); ++d)
-    count *= contains(problem.reduced, d) ? problem.sizes[d] : 1;
-  return count;
-}
+int64_t count_of(const Problem& problem) { return count_in(problem.sizes, problem.reduced); }
 
 Type input_type_of(const Problem& problem) { return common_type(problem, result_type_of(problem)); }
 
@@ -94,12 +90,15 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
   if (settled_by != SettledBy::kNothing) reduction.early_end = &end;
   const Kernels& kernels = reduction.kernels;
   States states = take_states(scratch_, kernels, size);
+  bool overflowed = false;
   if (leaves_ == 0) {
     kernels.clear(states, size);
   } else if (parallel_ && leaves_ > 1 && detail::workers_for(work_of(reduction)) > 1) {
-    reduce_leaves_in_parallel(reduction, states, leaves_);
+    overflowed = reduce_leaves_in_parallel(reduction, states, leaves_);
   } else {
+    const OverflowWatch watch(kernels.may_overflow);
     reduce_leaves(reduction, states, 0, leaves_);
+    overflowed = watch.has_seen_one();
   }
   if (!is_floating(states.type) && is_floating(result_type)) {
     for (int slot = 0; slot < kernels.slots; ++slot) {
@@ -111,7 +110,7 @@ States Passes::reduce(const Table& table, const Coefficients& coefficients) {
   // After that conversion, since so many repeats could overflow an integer.
   if (plan_.repeats > 1 && !kernels.exact)
     repeat_states(kernels_for(states, table, reduction.type), states, size, plan_.repeats);
-  if (kernels.may_overflow) redo_doubtful_sums(states, kernels, table, coefficients);
+  if (kernels.may_overflow) redo_doubtful_sums(states, kernels, overflowed, table, coefficients);
   return states;
 }
 
@@ -122,20 +121,30 @@ States Passes::project(const Table& table, Projection projection) {
   return states;
 }
 
-// Sums of bfloat16 from float32 lanes stand if they are finite, and far above what underflow can
-// have taken from them. The others are redone by the float32 kernels, whose lanes are float64.
-void Passes::redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
-                                const Coefficients& coefficients) const {
-  const double least = least_trusted_sum(kernels, count);
+// Sums of bfloat16 from float32 lanes stand if none has overflowed, and they are far above what
+// underflow can have taken from them. The others are redone by the float32 kernels, whose lanes are
+// float64.
+void Passes::redo_doubtful_sums(States states, const Kernels& kernels, bool overflowed,
+                                const Table& table, const Coefficients& coefficients) const {
+  if (!overflowed && !kernels.may_underflow) return;
   Passes wide(*this, 0, size, Type::kF32);
   double* doubtful = wide.array();
-  if (!kernels.find_doubts(states, size, least, nullptr, doubtful)) return;
+  const auto find_doubts = [&](const double* witnesses) {
+    if (!kernels.find_doubts(states, size, least_trusted_sum(kernels, count), witnesses, doubtful))
+      return false;
+    for (int slot = 0; slot < kernels.slots && !overflowed; ++slot) {
+      for (int64_t i = 0; i < size; ++i) {
+        const double sum = states[slot][i];
+        if (std::isnan(sum) || (std::isinf(sum) && kernels.slots == 1)) doubtful[i] = 0;
+      }
+    }
+    return std::any_of(doubtful, doubtful + size, [](double mark) { return mark != 0; });
+  };
+  if (!find_doubts(nullptr)) return;
   // Zeros are common, and quicker to confirm than to redo.
-  if (kernels.witness != nullptr) {
-    Passes narrow(*this, 0, size, input_type);
-    const double* sizes = narrow.reduce(*kernels.witness)[0];
-    if (!kernels.find_doubts(states, size, least, sizes, doubtful)) return;
-  }
+  if (kernels.witness != nullptr &&
+      !find_doubts(Passes(*this, 0, size, input_type).reduce(*kernels.witness)[0]))
+    return;
   wide.redo(doubtful, states, table, coefficients);
 }
 
@@ -210,7 +219,7 @@ void Passes::map(int output, const Table& table, const Coefficients& coefficient
   // stays far inside the range of its float32 lanes.
   constexpr double kModerate = 0x1p40;
 
-  if (!problem_.per_element[output].present) return;
+  if (!problem_.per_element[output].present()) return;
   const Pass whole = pass(table, coefficients, output);
   if (!whole.kernels.may_overflow) return run_maps(std::array{whole}, parallel_);
   const auto is_moderate = [&](int64_t i) {
@@ -231,7 +240,7 @@ void Passes::map(int output, const Table& table, const Coefficients& coefficient
 
 void Passes::map_both(const Table& table, const Coefficients& first,
                       const Coefficients& second) const {
-  if (problem_.per_element[0].present && problem_.per_element[1].present) {
+  if (problem_.per_element[0].present() && problem_.per_element[1].present()) {
     const std::array both{pass(table, first, 0), pass(table, second, 1)};
     if (!both[0].kernels.may_overflow && !both[1].kernels.may_overflow)
       return run_maps(both, parallel_);

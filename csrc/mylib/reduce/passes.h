@@ -41,7 +41,7 @@ class Passes {
   int64_t sample(const Table& table, States& states);
 
   // The problem's `per_result` arrays.
-  bool has(int array) const { return problem_.per_result[array].present; }
+  bool has(int array) const { return problem_.per_result[array].present(); }
   void write(int array, const double* values, Type type = Type::kF64) const;
   double* read(int array);  // Zeros if it is absent.
 
@@ -81,8 +81,8 @@ class Passes {
   Passes(const Passes& whole, int64_t first, int64_t last, Type type);
 
   Pass pass(const Table& table, const Coefficients& coefficients, int output) const;
-  void redo_doubtful_sums(States states, const Kernels& kernels, const Table& table,
-                          const Coefficients& coefficients) const;
+  void redo_doubtful_sums(States states, const Kernels& kernels, bool overflowed,
+                          const Table& table, const Coefficients& coefficients) const;
   void move_results(int array, char* values, Type type, bool write) const;
 
   const Problem& problem_;

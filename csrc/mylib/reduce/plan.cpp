@@ -60,7 +60,7 @@ loop::Dim<N> narrowed(const FullDim& dim, size_t first) {
 // Aligns the array's dimensions with the problem's from the right. The kernels trust the strides,
 // so an array that does not broadcast is refused here.
 void read_strides(const Problem& problem, const Array& array, size_t operand, FullDims& dims) {
-  if (!array.present) return;
+  if (!array.present()) return;
   const bool per_result = operand >= kPerResult;
   const bool lacks_reduced = per_result && array.sizes.size() < problem.sizes.size();
   size_t own = array.sizes.size();
@@ -96,7 +96,7 @@ FullDims dims_of(const Problem& problem, Positions positions) {
 
 // Whether a step along the dimension is so many elements, in every input.
 bool is_dense(const Problem& problem, const Dim& dim, int64_t elements = 1) {
-  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k) {
+  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present(); ++k) {
     if (dim.stride[k] != elements * size_of(problem.inputs[k].type)) return false;
   }
   return true;
@@ -108,15 +108,6 @@ bool is_expanded(const FullDim& dim) {
 }
 
 }  // namespace
-
-loop::Dims<kOperands> element_dims(const Problem& problem) {
-  const FullDims full = dims_of(problem, Positions::kUnused);
-  loop::Dims<kOperands> dims;
-  dims.reserve(full.size() + 2);
-  for (size_t d = full.size(); d-- > 0;) dims.push_back(narrowed<kOperands>(full[d], 0));
-  loop::simplify(dims);
-  return dims;
-}
 
 ReducePlan::ReducePlan(const Problem& problem, Positions positions) {
   const FullDims dims = dims_of(problem, positions);
@@ -285,7 +276,7 @@ void ReducePlan::choose_groups(const Problem& problem) {
   const int64_t levels = std::bit_width<uint64_t>(leaves);
   const int64_t most = (kMaxGroup / (1 + (levels / kLevelsThatFit))) & -kMinDense;
   int64_t bytes = 0;
-  for (const Array& input : problem.inputs) bytes += input.present ? size_of(input.type) : 0;
+  for (const Array& input : problem.inputs) bytes += input.present() ? size_of(input.type) : 0;
   const int64_t cached = std::min(kCachedBytes / bytes / std::max<int64_t>(count, 1), most);
   if (walk == Walk::kAlong) {
     const int64_t leaf = std::max<int64_t>(std::min(leaf_size0, reduced[0].size) * leaf_size1, 1);
@@ -317,22 +308,6 @@ Leaf ReducePlan::leaf(int64_t index) const {
   loop::advance(leaf.offsets, reduced[0], cut0 * leaf_size0);
   loop::advance(leaf.offsets, reduced[1], cut1 * leaf_size1);
   return leaf;
-}
-
-Outline outline_of(const Problem& problem, Positions positions) {
-  const ReducePlan plan(problem, positions);
-  const Dim& run = plan.walk == Walk::kAcross ? plan.kept[0] : plan.reduced[0];
-  const Dim& read = plan.transposes() ? plan.reduced[1] : run;
-  int64_t step = 0;
-  for (size_t k = 0; k < kMaxInputs && problem.inputs[k].present; ++k)
-    step = std::max(step, read.stride[k] / size_of(problem.inputs[k].type));
-  const int64_t width = std::min(plan.group_width, plan.kept[0].size);
-  return {.step = step,
-          .dense = is_dense(problem, read) ? read.size : 1,
-          .lanes = plan.walk == Walk::kAlong ? run.size : width * plan.fold,
-          .calls = plan.leaves * (loop::count(plan.kept) / width),
-          .per_call = plan.count / std::max<int64_t>(plan.leaves, 1) * width,
-          .folded = plan.fold > 1};
 }
 
 }  // namespace mylib::reduce

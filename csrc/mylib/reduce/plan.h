@@ -7,7 +7,6 @@
 
 #include "mylib/loop/plan.h"
 #include "mylib/reduce/operands.h"
-#include "mylib/reduce/outline.h"
 
 namespace mylib::reduce {
 
@@ -19,6 +18,9 @@ inline constexpr int64_t kStagedElements = 8192;
 // The most results in a group that keeps states.
 inline constexpr int64_t kMaxGroup = 1024;
 
+// Whether a reduction's states hold positions, which the plan then has to count.
+enum class Positions : bool { kUnused, kCounted };
+
 // Which kernel a plan is made for.
 enum class Walk : uint8_t {
   kAlong,     // Vectors lie along reduced[0].
@@ -27,11 +29,8 @@ enum class Walk : uint8_t {
 };
 
 inline bool writes_elements(const Problem& problem) {
-  return problem.per_element[0].present || problem.per_element[1].present;
+  return problem.per_element[0].present() || problem.per_element[1].present();
 }
-
-// The problem's dimensions in the order of memory, merged where they can be, reduced or not.
-loop::Dims<kOperands> element_dims(const Problem& problem);
 
 struct Leaf {
   Offsets offsets;

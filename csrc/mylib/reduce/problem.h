@@ -4,23 +4,12 @@
 #include <span>
 
 #include "mylib/base/dim_set.h"
+#include "mylib/loop/array.h"
 #include "mylib/reduce/kernels/boundary.h"
 
 namespace mylib::reduce {
 
-// An array in its own shape, which broadcasts to the problem's as in torch. Strides are in
-// elements.
-struct Array {
-  // NOLINTBEGIN(readability-redundant-member-init): lets designated initializers leave these out.
-  char* data = nullptr;
-  Type type = Type::kF64;
-  std::span<const int64_t> sizes{};
-  std::span<const int64_t> strides{};
-  bool present = false;
-  // NOLINTEND(readability-redundant-member-init)
-};
-
-// One call of a reduction, or of its backward pass.
+// One call of a reduction, or of its backward pass. The arrays broadcast to its sizes.
 struct Problem {
   std::span<const int64_t> sizes;  // The product of those that are not 0 must fit int64.
   DimSet reduced = 0;

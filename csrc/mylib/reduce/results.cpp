@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "mylib/copy/copy.h"
+#include "mylib/reduce/overflow.h"
 #include "mylib/reduce/pass.h"
 #include "mylib/reduce/types.h"
 
@@ -18,7 +19,7 @@ Finisher::Finisher(const Problem& problem, const ReducePlan& plan, const Table& 
   const Kernels& kernels = table[index_of(type_)];
   if (plan.repeats > 1 && !kernels.exact) return;
   if (kernels.indexed && plan.count > 1 && plan.reduced[0].stride[kPosition] != 1) return;
-  for (int k = 0; k < kMaxOutputs && problem.per_result[k].present; ++k) {
+  for (int k = 0; k < kMaxOutputs && problem.per_result[k].present(); ++k) {
     const bool dense = plan.placed[0].stride[k] == size_of(kernels.outputs[k]);
     if (problem.per_result[k].type != kernels.outputs[k] || !dense) return;
   }
@@ -31,10 +32,11 @@ bool Finisher::run(const Group& group) const {
   Finish finish{.projection = projection_,
                 .doubtful = &doubtful,
                 .least = least_trusted_sum(*kernels_, plan_.count)};
-  for (int k = 0; k < kMaxOutputs && problem_.per_result[k].present; ++k)
+  for (int k = 0; k < kMaxOutputs && problem_.per_result[k].present(); ++k)
     finish.to[k] = problem_.per_result[k].data + (group.index * size_of(kernels_->outputs[k]));
+  const OverflowWatch watch(kernels_->may_overflow);
   feed({problem_, plan_, *kernels_, type_, group, {}, parameter_, Pass::kNoOutput, finish}, 0, {});
-  return !doubtful;
+  return !doubtful || (!kernels_->may_underflow && !watch.has_seen_one());
 }
 
 bool Finisher::is_promising(const Group& group) const {
@@ -45,7 +47,7 @@ bool Finisher::is_promising(const Group& group) const {
 void repeat_results(const Problem& problem, const ReducePlan& plan) {
   for (size_t k = 0; k < kMaxOutputs && !plan.copies.empty(); ++k) {
     const Array& results = problem.per_result[k];
-    if (!results.present) continue;
+    if (!results.present()) continue;
     const int64_t item = size_of(results.type);
     // What is written so far. Each dimension of copies adds to it.
     std::vector<int64_t> sizes;
@@ -60,9 +62,9 @@ void repeat_results(const Problem& problem, const ReducePlan& plan) {
       std::vector<int64_t> from_strides = strides;
       from_strides[0] = 0;
       --sizes[0];
-      copy::flip(
-          {sizes, item, results.data + (strides[0] * item), strides, results.data, from_strides},
-          0);
+      Array copies = results.viewed(sizes, strides);
+      copies.data += strides[0] * item;
+      copy::flip({copies, results.viewed(sizes, from_strides)}, 0);
       ++sizes[0];
     }
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mylib/parallel/parallel.h"
+#include "mylib/reduce/overflow.h"
 #include "mylib/reduce/pass.h"
 
 namespace mylib::reduce {
@@ -71,7 +72,7 @@ void reduce_leaves(const Pass& pass, States into, int64_t first, int64_t last) {
   pass.kernels.combine(into, later, pass.group.size());
 }
 
-void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
+bool reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
   // More subtrees than workers even out the load. But each keeps its states until all are done, so
   // a wide group gets fewer.
   constexpr int64_t kWideGroup = 128;
@@ -91,7 +92,9 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
   };
   // A thread takes its subtrees as few larger ones, so that few states cross to another core.
   std::vector<uint8_t> filled(subtrees);
+  std::atomic<bool> overflowed = false;
   const auto take = [&](int64_t first, int64_t last) {
+    const OverflowWatch watch(kernels.may_overflow);
     for (int64_t i = first, span = 1; i < last; i += span, span = 1) {
       while (i % (2 * span) == 0 && i + span < last && std::min(i + (2 * span), subtrees) <= last)
         span *= 2;
@@ -99,6 +102,7 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
       reduce_leaves(pass, states(i), i * size, std::min((i + span) * size, leaves));
       filled[i] = 1;
     }
+    if (watch.has_seen_one()) overflowed = true;
   };
   parallel_for(0, subtrees, work_of(pass), take);
   for (int64_t step = 1; step < subtrees; step *= 2) {
@@ -106,6 +110,7 @@ void reduce_leaves_in_parallel(const Pass& pass, States into, int64_t leaves) {
       if (filled[i + step] != 0) kernels.combine(states(i), states(i + step), results);
     }
   }
+  return overflowed;
 }
 
 // By doubling, as a power is found by squaring.

@@ -21,7 +21,7 @@ inline Type as_number(Type type) { return type == Type::kBool ? Type::kU8 : type
 inline Type common_type(const Problem& problem, Type result) {
   const auto all = [&](auto holds) {
     return std::ranges::all_of(problem.inputs,
-                               [&](const Array& in) { return !in.present || holds(in.type); });
+                               [&](const Array& in) { return !in.present() || holds(in.type); });
   };
   if (all([](Type type) { return type == Type::kBool; })) return Type::kBool;
   const Type first = as_number(problem.inputs[0].type);

@@ -25,11 +25,6 @@ void check_mask(const Operator& op, const Call& call) {
   check_per_sample(op, call, "mask", 0);
 }
 
-copy::PerSample per_sample_values(const at::Tensor& vector) {
-  return {readable(vector), type_of(vector), vector.stride(0) * vector.element_size(),
-          vector.size(0)};
-}
-
 at::Tensor aligned_with(const at::Tensor& vector, const at::Tensor& like, int64_t dim) {
   at::SymDimVector sizes(like.dim(), 1);
   sizes[dim] = vector.sym_size(0);

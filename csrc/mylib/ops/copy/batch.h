@@ -10,9 +10,6 @@ void check_per_sample(const Operator& op, const Call& call, const char* argument
                       int64_t batch_dim);
 void check_mask(const Operator& op, const Call& call);
 
-// A CPU vector as the copy family takes it.
-copy::PerSample per_sample_values(const at::Tensor& vector);
-
 // A vector that broadcasts against `like` along one dimension, on its device.
 at::Tensor aligned_with(const at::Tensor& vector, const at::Tensor& like, int64_t dim);
 

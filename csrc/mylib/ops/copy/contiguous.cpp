@@ -22,7 +22,7 @@ struct Contiguous : Permutation {
     return format == at::MemoryFormat::ChannelsLast3d ? 5 : 0;
   }
 
-  void validate(const Call& call) const override {
+  void validate(const Call& call) const {
     const at::Tensor& self = call.self;
     check_movable(self);
     const int64_t rank = rank_for(kLayout(call));
@@ -40,8 +40,7 @@ struct Contiguous : Permutation {
   Results run(const Call& call, bool compute) const override {
     validate(call);
     const at::Tensor result = result_like(call.self, dtype(call), compute, kLayout(call));
-    if (compute && result.numel() > 0)
-      copy_elements(copy_problem(result, call.self), dtype(call), call.self.scalar_type());
+    if (compute && result.numel() > 0) copy::copy_values({to_write(result), to_read(call.self)});
     return {result};
   }
 

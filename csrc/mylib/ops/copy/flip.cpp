@@ -16,20 +16,18 @@ class Flip : public Permutation {
   explicit Flip(const char* schema, std::optional<int64_t> fixed = std::nullopt)
       : Permutation(schema), fixed_(fixed) {}
 
-  void validate(const Call& call) const override { check(call); }
-
   Results run(const Call& call, bool compute) const override {
     const DimSet flipped = check(call);
     if (written() == &Call::self) {
       if (!compute || call.self.numel() == 0) return {call.self};
       check_distinct_elements(footprint(call.self), "self");
-      copy::flip_in_place(copy_problem(call.self, call.self), flipped);
+      copy::flip_in_place({to_write(call.self), to_read(call.self)}, flipped);
       return {call.self};
     }
     const at::Tensor result = written() == &Call::out
                                   ? prepare_out(call, compute)
                                   : result_like(call.self, call.self.scalar_type(), compute);
-    if (compute && result.numel() > 0) copy::flip(copy_problem(result, call.self), flipped);
+    if (compute && result.numel() > 0) copy::flip({to_write(result), to_read(call.self)}, flipped);
     return {result};
   }
 
@@ -73,7 +71,7 @@ class Flip : public Permutation {
     TORCH_CHECK(!self.is_quantized(), name(), ": out is not supported for dtype ", self.dtype());
     if (compute) {
       out.storage().mutable_data();  // Gives a copy-on-write tensor the memory that it will have.
-      loop::Footprint target = footprint(out);
+      Array target = footprint(out);
       const at::DimVector dense = c10::contiguous_strides(self.sizes());
       if (out.sizes() != self.sizes()) {  // Judge `out` as it will be once resized.
         target.sizes = self.sizes();

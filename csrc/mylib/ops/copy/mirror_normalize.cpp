@@ -29,9 +29,7 @@ class PerChannel {
   // A tensor must be on the CPU.
   std::vector<double> values(const Call& call) const {
     if (!(call.*tensor_).defined()) return Reads<std::vector<double>>{name_}(call);
-    readable(call.*tensor_);
-    const at::Tensor wide = (call.*tensor_).detach().to(at::kDouble).contiguous();
-    return {wide.const_data_ptr<double>(), wide.const_data_ptr<double>() + wide.numel()};
+    return as_doubles(call.*tensor_);
   }
 
   // With the dtype and device of the batch `x`, and a shape that broadcasts against it.
@@ -96,8 +94,6 @@ struct MirrorNormalize : Operator {
     return interleaved ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
   }
 
-  void validate(const Call& call) const override { check(call); }
-
   static at::ScalarType dtype(const Call& call) { return call.dtype.value_or(at::kFloat); }
 
   // Derivatives by `mean` and `std` are left to ATen.
@@ -111,11 +107,12 @@ struct MirrorNormalize : Operator {
     const std::vector<double> deviations = kStd.values(call);
     check_divisors(deviations);
     static constexpr char kFalse = 0;
-    const copy::PerSample mask = call.per_sample.defined()
-                                     ? per_sample_values(call.per_sample)
-                                     : copy::PerSample{&kFalse, Type::kBool, 0, result.size(0)};
-    copy::mirror_normalize(copy_problem(result, call.self), type_of(result), type_of(call.self),
-                           kMean.values(call), deviations, mask);
+    static constexpr std::array<int64_t, 1> kExpanded{};
+    const Array mask = call.per_sample.defined()
+                           ? to_read(call.per_sample)
+                           : Array(&kFalse, Type::kBool, result.sizes().slice(0, 1), kExpanded);
+    copy::mirror_normalize({to_write(result), to_read(call.self)}, kMean.values(call), deviations,
+                           mask);
     return {result};
   }
 

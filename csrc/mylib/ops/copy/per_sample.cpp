@@ -25,14 +25,11 @@ struct MaskedFlip : Permutation {
     return flipped;
   }
 
-  void validate(const Call& call) const override { check(call); }
-
   Results run(const Call& call, bool compute) const override {
     const DimSet flipped = check(call);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
-      copy::masked_flip(copy_problem(result, call.self), flipped,
-                        per_sample_values(call.per_sample));
+      copy::masked_flip({to_write(result), to_read(call.self)}, flipped, to_read(call.per_sample));
     }
     return {result};
   }
@@ -70,12 +67,10 @@ struct ReverseSequence : Permutation {
     return {time, batch};
   }
 
-  void validate(const Call& call) const override { check(call); }
-
   void check_lengths(const Call& call, int64_t time) const {
     const at::Tensor on_cpu = call.per_sample.cpu();
     const int64_t steps = call.self.size(time);
-    if (const auto bad = copy::find_bad_length(per_sample_values(on_cpu), steps)) {
+    if (const auto bad = copy::find_bad_length(to_read(on_cpu), steps)) {
       TORCH_CHECK(false, name(), ": lengths[", bad->sample, "] is ", bad->length,
                   ", but must be from 0 to ", steps, ", the size of dimension ", time);
     }
@@ -86,8 +81,8 @@ struct ReverseSequence : Permutation {
     if (compute) check_lengths(call, time);
     const at::Tensor result = result_like(call.self, call.self.scalar_type(), compute);
     if (compute && result.numel() > 0) {
-      copy::reverse_sequence(copy_problem(result, call.self), time, batch,
-                             per_sample_values(call.per_sample));
+      copy::reverse_sequence({to_write(result), to_read(call.self)}, time, batch,
+                             to_read(call.per_sample));
     }
     return {result};
   }

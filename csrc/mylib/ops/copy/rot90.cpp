@@ -33,8 +33,6 @@ struct Rot90 : Permutation {
     return {parse_dim(call.dims[0], rank, "dims"), parse_dim(call.dims[1], rank, "dims")};
   }
 
-  void validate(const Call& call) const override { plane_of(call); }
-
   bool has_kernels_for(const Call& call) const override { return !call.self.is_quantized(); }
 
   Results run(const Call& call, bool compute) const override {
@@ -49,13 +47,13 @@ struct Rot90 : Permutation {
     at::DimVector from_strides(call.self.strides());
     if (transposes) std::swap(from_strides[first], from_strides[second]);
     const std::array<DimSet, 4> flipped{0, only(first), only(first) | only(second), only(second)};
-    copy::flip(copy_problem(result, result.sizes(), result.strides(), call.self, from_strides),
+    copy::flip({to_write(result), to_read(call.self).viewed(result.sizes(), from_strides)},
                flipped[quarters(call)]);
     return {result};
   }
 
   Results decompose(const Call& call) const override {
-    validate(call);
+    plane_of(call);
     return {dense_in_order(call.self.rot90(quarters(call), call.dims), memory_order(call.self))};
   }
 

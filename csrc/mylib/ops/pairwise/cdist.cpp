@@ -78,8 +78,6 @@ struct AllDistances : Operator {
     return {*this, call};
   }
 
-  void validate(const Call& call) const override { shape_of(call); }
-
   Results run(const Call& call, bool compute) const override {
     const PairShape shape = shape_of(call);
     const at::Tensor result =
@@ -87,8 +85,8 @@ struct AllDistances : Operator {
                    shape.dtype, compute);
     if (!compute || result.numel() == 0) return {result};
     if (call.self.size(-1) == 0) return {result.zero_()};
-    pairwise::distances(PairProblem(call.self, call.other, shape), kOrderOfNorm(call),
-                        pair_result(result));
+    pairwise::distances(pair_problem(call.self, call.other, shape), kOrderOfNorm(call),
+                        to_write(result));
     return {result};
   }
 
@@ -119,12 +117,12 @@ struct AllDistances : Operator {
     const bool is_full = own.sym_sizes().equals(sizes);
     at::Tensor result = new_result(own, sizes, is_full ? own.scalar_type() : at::kDouble, true);
     if (kOrderOfNorm(call) == 0 || given.numel() == 0 || own.numel() == 0) return result.zero_();
-    const auto matrices = [&](const at::Tensor& pairs) {
-      return TensorMatrices(input == 0 ? pairs : pairs.mT(), shape.batch.size());
+    const auto by_own_rows = [&](const at::Tensor& pairs) {
+      return input == 0 ? pairs : pairs.mT();
     };
-    pairwise::distance_gradient(PairProblem(own, others, shape), kOrderOfNorm(call),
-                                matrices(given), matrices(distances.defined() ? distances : given),
-                                pair_result(result));
+    pairwise::distance_gradient(
+        pair_problem(own, others, shape), kOrderOfNorm(call), to_read(by_own_rows(given)),
+        to_read(by_own_rows(distances.defined() ? distances : given)), to_write(result));
     return result;
   }
 
@@ -155,7 +153,7 @@ struct AllDistances : Operator {
   }
 
   Results batched(const Call& call, Call stacked) const override {
-    validate(call);
+    shape_of(call);
     return (*this)(with_batches_aligned(std::move(stacked)));
   }
 

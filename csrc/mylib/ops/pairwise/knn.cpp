@@ -128,8 +128,6 @@ struct Nearest : Operator {
     return shape;
   }
 
-  void validate(const Call& call) const override { shape_of(call); }
-
   Results run(const Call& call, bool compute) const override {
     const PairShape shape = shape_of(call);
     const int64_t k = kNeighbours(call);
@@ -139,8 +137,8 @@ struct Nearest : Operator {
     if (!compute || values.numel() == 0) return {values, indices};
     auto* found = indices.mutable_data_ptr<int64_t>();
     if (call.self.size(-1) > 0) {
-      pairwise::nearest(PairProblem(call.self, call.other, shape), metric_of(call), k,
-                        pair_result(values), found);
+      pairwise::nearest(pair_problem(call.self, call.other, shape), metric_of(call), k,
+                        to_write(values), found);
     } else {  // Without columns, all scores are 0.
       values.zero_();
       for (int64_t i = 0; i < indices.numel(); ++i) found[i] = i % k;
@@ -191,7 +189,7 @@ struct Nearest : Operator {
   }
 
   Results batched(const Call& call, Call stacked) const override {
-    validate(call);
+    shape_of(call);
     return (*this)(with_batches_aligned(std::move(stacked)));
   }
 };

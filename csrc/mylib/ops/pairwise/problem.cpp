@@ -66,24 +66,9 @@ at::ScalarType working_type(const Call& call, at::ScalarType scores) {
   return DtypeRule().formula_type(call, scores);
 }
 
-TensorMatrices::TensorMatrices(const at::Tensor& tensor, size_t batch_rank)
-    : Matrices{readable(tensor), type_of(tensor), tensor.size(-2), {}},
-      strides_(batch_rank + 2 - tensor.dim()) {
-  for (int64_t d = 0; d < tensor.dim(); ++d)
-    strides_.push_back(tensor.size(d) == 1 ? 0 : tensor.stride(d));
-  strides = strides_;
-}
-
-PairProblem::PairProblem(const at::Tensor& first, const at::Tensor& second, const PairShape& shape)
-    : Problem{c10::asIntArrayRefUnchecked(shape.batch), first.size(-1), {}, {}},
-      first_(first, batch.size()),
-      second_(second, batch.size()) {
-  left = first_;
-  right = second_;
-}
-
-pairwise::Result pair_result(const at::Tensor& tensor) {
-  return {writable(tensor), type_of(tensor)};
+pairwise::Problem pair_problem(const at::Tensor& first, const at::Tensor& second,
+                               const PairShape& shape) {
+  return {c10::asIntArrayRefUnchecked(shape.batch), to_read(first), to_read(second)};
 }
 
 }  // namespace mylib::ops

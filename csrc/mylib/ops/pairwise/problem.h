@@ -23,28 +23,8 @@ Call with_batches_aligned(Call stacked);
 // The type in which ATen's operators compute scores of this type.
 at::ScalarType working_type(const Call& call, at::ScalarType scores);
 
-// A tensor with elements, broadcast to a batch.
-class TensorMatrices : public pairwise::Matrices {
- public:
-  TensorMatrices(const at::Tensor& tensor, size_t batch_rank);
-  TensorMatrices(const TensorMatrices&) = delete;
-  TensorMatrices& operator=(const TensorMatrices&) = delete;
-
- private:
-  at::DimVector strides_;
-};
-
-// It points into its arguments.
-class PairProblem : public pairwise::Problem {
- public:
-  PairProblem(const at::Tensor& first, const at::Tensor& second, const PairShape& shape);
-
- private:
-  TensorMatrices first_;
-  TensorMatrices second_;
-};
-
-// For a contiguous tensor.
-pairwise::Result pair_result(const at::Tensor& tensor);
+// For tensors with elements. It points into its arguments.
+pairwise::Problem pair_problem(const at::Tensor& first, const at::Tensor& second,
+                               const PairShape& shape);
 
 }  // namespace mylib::ops

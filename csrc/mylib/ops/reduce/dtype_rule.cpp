@@ -8,7 +8,6 @@ namespace mylib::ops {
 
 at::ScalarType DtypeRule::result_type(const Operator& op, const Call& call) const {
   if (kind == kPositions) return at::kLong;
-  if (kind == kTruths) return call.self.scalar_type() == at::kByte ? at::kByte : at::kBool;
   // Integers count for nothing beside floating inputs, and 0-dim tensors count only if they are
   // alone. So these are promoted apart: the inputs that count in full, and the others.
   std::array<std::optional<at::ScalarType>, 2> promoted;

@@ -6,13 +6,12 @@
 namespace mylib::ops {
 
 struct DtypeRule {
-  // Floating inputs promote as in torch, unless this is kPositions or kTruths.
+  // Floating inputs promote as in torch, unless this is kPositions.
   enum Kind : uint8_t {
     kAverages,   // Integers give float32.
     kSums,       // Integers give int64.
     kElements,   // The result is one of the input's elements.
-    kPositions,  // The result is an int64 index or count.
-    kTruths,     // The result is a bool, but for uint8, which torch's `any` keeps.
+    kPositions,  // The result is an int64 index.
   };
 
   Kind kind = kAverages;

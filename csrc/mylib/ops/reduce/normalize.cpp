@@ -30,7 +30,7 @@ struct Normalize : Reduction {
     if (!compute) return {result};
     if (written() != nullptr) check_distinct_elements(footprint(result), "self");
     // First, since writing may give a copy-on-write tensor new memory.
-    const reduce::Array output = to_write(result);
+    const Array output = to_write(result);
     reduce::Problem problem = problem_of(call, shape);
     problem.per_element[0] = output;
     traits_.definition(problem, call);

@@ -5,37 +5,15 @@
 #include "mylib/ops/tensors.h"
 
 namespace mylib::ops {
-namespace {
-
-reduce::Array array_at(char* data, const at::Tensor& tensor) {
-  return {data, type_of(tensor), tensor.sizes(), tensor.strides(), true};
-}
-
-}  // namespace
-
-reduce::Array to_read(const at::Tensor& tensor) {
-  return tensor.defined() ? array_at(const_cast<char*>(readable(tensor)), tensor) : reduce::Array();
-}
-
-reduce::Array to_write(const at::Tensor& tensor) {
-  return tensor.defined() ? array_at(writable(tensor), tensor) : reduce::Array();
-}
-
 reduce::Problem problem_of(const Call& call, const Shape& shape, const Results& results) {
   reduce::Problem problem;
   problem.sizes = c10::asIntArrayRefUnchecked(shape.sizes);
   problem.reduced = shape.reduced;
-  problem.halves_as_float32 = call.halves_as_float32;
   for (size_t given = 0; const auto input : kInputs) {
     if ((call.*input).defined()) problem.inputs[given++] = to_read(call.*input);
   }
   for (size_t i = 0; i < results.size(); ++i) problem.per_result.at(i) = to_write(results[i]);
   return problem;
-}
-
-reduce::Problem elementwise_problem(at::IntArrayRef sizes, const at::Tensor& first,
-                                    const at::Tensor& second, const at::Tensor& mask) {
-  return {sizes, 0, {to_read(first), to_read(second)}, {}, {to_write(mask)}};
 }
 
 Results Reduction::run(const Call& call, bool compute) const {
@@ -45,11 +23,6 @@ Results Reduction::run(const Call& call, bool compute) const {
   warn_if_odd(call, shape);
   traits_.definition(problem_of(call, shape, results), call);
   return results;
-}
-
-reduce::Outline Reduction::outline(const Call& call, reduce::Positions positions) const {
-  const Shape shape = shape_of(call);
-  return reduce::outline_of(problem_of(call, shape), positions);
 }
 
 Shape Reduction::shape_of(const Call& call) const {
@@ -78,10 +51,6 @@ void Reduction::check_norm_exists(double ord, const Shape& shape) const {
 bool Reduction::has_kernels_for(const Call& call) const {
   return !any_input(call, [](const at::Tensor& x) { return x.is_complex(); }) &&
          !(call.dtype && at::isComplexType(*call.dtype));
-}
-
-Results Reduction::formula(const Call& /*call*/) const {
-  C10_THROW_ERROR(NotImplementedError, name() + " runs only on the CPU");
 }
 
 Results Reduction::decompose(const Call& call) const {

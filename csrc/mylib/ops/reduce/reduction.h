@@ -4,6 +4,7 @@
 
 #include "mylib/ops/reduce/dtype_rule.h"
 #include "mylib/ops/reduce/point.h"
+#include "mylib/ops/tensors.h"
 #include "mylib/reduce/reduce.h"
 
 namespace mylib::ops {
@@ -48,16 +49,12 @@ class Reduction : public Operator {
   Reduction(const std::string& schema, Traits traits)
       : Operator(schema), traits_(std::move(traits)) {}
 
-  void validate(const Call& call) const override { shape_of(call); }
   Results run(const Call& call, bool compute) const override;
   Results decompose(const Call& call) const override;
   bool has_kernels_for(const Call& call) const override;
   PerInput backward(const Call& call, const Results& gradients, Needed needed) const override;
   Results result_tangents(const Call& call, const PerInput& tangents) const override;
   Results batched(const Call& call, Call stacked) const override;
-
-  // Of the plan that `run` would make. Checks the call, which must have results.
-  reduce::Outline outline(const Call& call, reduce::Positions positions) const;
 
  protected:
   // Checks the call.
@@ -69,8 +66,8 @@ class Reduction : public Operator {
   virtual void warn_if_odd(const Call& /*call*/, const Shape& /*shape*/) const {}
 
   // The operator in ATen's terms. The inputs are broadcast and of one type, and the dims are
-  // explicit. It is not asked of an operator that is unpublished.
-  virtual Results formula(const Call& call) const;
+  // explicit.
+  virtual Results formula(const Call& call) const = 0;
 
   // The derivative of one result by each element of each needed input, in any shape that broadcasts
   // to the full size. Reverse mode, forward mode and all higher orders come from this. It is not
@@ -110,12 +107,6 @@ class Reduction : public Operator {
 // The call's inputs, and any results, as the reduce family takes them. It points into its
 // arguments.
 reduce::Problem problem_of(const Call& call, const Shape& shape, const Results& results = {});
-// For checks and counts: inputs that broadcast to `sizes`, and perhaps a mask of that size to fill.
-reduce::Problem elementwise_problem(at::IntArrayRef sizes, const at::Tensor& first,
-                                    const at::Tensor& second = {}, const at::Tensor& mask = {});
-// An undefined tensor gives an array that is absent.
-reduce::Array to_read(const at::Tensor& tensor);
-reduce::Array to_write(const at::Tensor& tensor);
 
 // The mean of `terms`, by the call's weight if it has one.
 at::Tensor mean_of(const at::Tensor& terms, const Call& call);

@@ -84,12 +84,13 @@ __attribute__((noinline)) Few greatest_sizes(const Corner& at) {
   return least;
 }
 
-MYLIB_INLINE Few powers_summed(const Corner& at) {
+// Of size(i, difference) for sum i.
+MYLIB_INLINE Few powers_summed(const Corner& at, auto size) {
   const auto leaf = [&](auto... place) MYLIB_LAMBDA {
     Few sums{};
     Few sizes;
     walk_columns<kDifferenceRows>(
-        place..., [&](int i, V a, V b) MYLIB_LAMBDA { sizes[i] = abs(a - b); },
+        place..., [&](int i, V a, V b) MYLIB_LAMBDA { sizes[i] = size(i, a - b); },
         [&]() MYLIB_LAMBDA {
           powers(sizes.data(), sizes.size(), at.tile.p);
           for (size_t i = 0; i < sums.size(); ++i) sums[i] += sizes[i];
@@ -99,7 +100,34 @@ MYLIB_INLINE Few powers_summed(const Corner& at) {
   return at.over_leaves(leaf, kPlus);
 }
 
-// Marks the roots of sums that may have overflowed, or lost terms to underflow. A sum is right
+// The distances from differences that are divided by the greatest of each pair's, so that no power
+// leaves the range.
+__attribute__((noinline)) Few rescaled(const Corner& at, const Few& sizes) {
+  Few roots = powers_summed(at, [&](int i, V x) MYLIB_LAMBDA { return abs(x) / sizes[i]; });
+  real_powers(roots.data(), roots.size(), Exponent::of_root(at.tile.p));
+  for (size_t i = 0; i < roots.size(); ++i) roots[i] *= sizes[i];
+  return roots;
+}
+
+// The same for a p of 2, where one power of two serves all that are too small, and one all the
+// rest.
+__attribute__((noinline)) Few rescaled_squares(const Corner& at, const Few& sizes) {
+  Few scales;
+  for (size_t i = 0; i < scales.size(); ++i)
+    scales[i] = sizes[i] < 1 ? splat<V>(0x1p600) : splat<V>(0x1p-600);
+  const auto leaf = [&](auto... place) MYLIB_LAMBDA {
+    Few sums{};
+    walk_columns<kDifferenceRows>(
+        place..., [&](int i, V a, V b) MYLIB_LAMBDA { sums[i] += square((a - b) * scales[i]); },
+        [] {});
+    return sums;
+  };
+  Few roots = roots_of(at.over_leaves(leaf, kPlus));
+  for (size_t i = 0; i < roots.size(); ++i) roots[i] /= scales[i];
+  return roots;
+}
+
+// Redoes the roots of sums that may have overflowed, or lost terms to underflow. A sum is right
 // anyway if the greatest difference is 0, infinite or NaN.
 MYLIB_INLINE Few in_range(const Corner& at, const Few& sums, Few roots) {
   constexpr double kSafe = 0x1p900;
@@ -109,10 +137,15 @@ MYLIB_INLINE Few in_range(const Corner& at, const Few& sums, Few roots) {
   for_each_sum<kDifferenceRows>([&](int i, int, int) MYLIB_LAMBDA { any |= is_doubtful(i); });
   if (!has_any_bit(any)) return roots;
   const Few sizes = greatest_sizes(at);
-  for_each_sum<kDifferenceRows>([&](int i, int, int) MYLIB_LAMBDA {
-    const auto ordinary = (sizes[i] > 0) & (sizes[i] < highest<V>());
-    roots[i] = (is_doubtful(i) & ordinary) != 0 ? splat<V>(kOutOfRange) : roots[i];
-  });
+  const auto is_wrong = [&](int i) MYLIB_LAMBDA {
+    return is_doubtful(i) & (sizes[i] > 0) & (sizes[i] < highest<V>());
+  };
+  any = Vec<int64_t>{};
+  for_each_sum<kDifferenceRows>([&](int i, int, int) MYLIB_LAMBDA { any |= is_wrong(i); });
+  if (!has_any_bit(any)) return roots;
+  const Few redone = at.tile.p == 2 ? rescaled_squares(at, sizes) : rescaled(at, sizes);
+  for_each_sum<kDifferenceRows>(
+      [&](int i, int, int) MYLIB_LAMBDA { roots[i] = is_wrong(i) != 0 ? redone[i] : roots[i]; });
   return roots;
 }
 
@@ -253,7 +286,7 @@ double distances_of(const DistanceTile& tile) {
   }
   if (tile.p == HUGE_VAL) return write(greatest_sizes);
   return write([root = Exponent::of_root(tile.p)](const Corner& at) MYLIB_LAMBDA {
-    const Few sums = powers_summed(at);
+    const Few sums = powers_summed(at, [](int /*i*/, V x) MYLIB_LAMBDA { return abs(x); });
     Few roots = sums;
     real_powers(roots.data(), roots.size(), root);
     return in_range(at, sums, roots);

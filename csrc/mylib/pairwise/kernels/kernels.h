@@ -23,9 +23,6 @@ inline constexpr int64_t kRowGroup = 12;
 // A sum takes this many terms in a row, and is then added to the total.
 inline constexpr int64_t kTermsInLeaf = 64;
 
-// What a kernel writes for a distance whose sum left the range of float64.
-inline constexpr double kOutOfRange = -1;
-
 enum class Formula : uint8_t {
   kExpandedSquare,  // p is 2, and products are exact: |a|^2 + |b|^2 - 2 a.b, unless that cancels.
   kSquares,         // p is 2, and no square can leave the range.

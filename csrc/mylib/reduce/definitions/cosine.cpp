@@ -1,7 +1,7 @@
+#include "mylib/reduce/entries/cosine.h"
 #include "mylib/reduce/definitions/range.h"
 #include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/kernels/mapper.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

@@ -1,6 +1,6 @@
 // Distances and losses. They share a file because they share their kernels.
+#include "mylib/reduce/entries/differences.h"
 #include "mylib/reduce/definitions/norm_slope.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

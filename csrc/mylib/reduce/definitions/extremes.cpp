@@ -1,6 +1,6 @@
+#include "mylib/reduce/entries/extremes.h"
 #include "mylib/reduce/definitions/terms.h"
 #include "mylib/reduce/kernels/mapper.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

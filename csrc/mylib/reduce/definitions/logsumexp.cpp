@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "mylib/reduce/definitions/terms.h"
+#include "mylib/reduce/entries/logsumexp.h"
 #include "mylib/reduce/kernels/mapper.h"
-#include "mylib/reduce/reduce.h"
 #include "mylib/simd/exp.h"
 #include "mylib/simd/masks.h"
 

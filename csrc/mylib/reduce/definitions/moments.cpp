@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "mylib/reduce/definitions/terms.h"
+#include "mylib/reduce/entries/moments.h"
 #include "mylib/reduce/kernels/mapper.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

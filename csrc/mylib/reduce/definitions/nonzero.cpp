@@ -1,6 +1,7 @@
 // Whether elements are 0 depends on their bits alone, so all types of one size share their kernels.
+#include "mylib/reduce/entries/nonzero.h"
 #include "mylib/reduce/definitions/terms.h"
-#include "mylib/reduce/reduce.h"
+#include "mylib/reduce/entries/sums.h"
 
 namespace mylib::reduce {
 namespace {

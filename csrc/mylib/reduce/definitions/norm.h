@@ -6,7 +6,7 @@
 #include "mylib/base/divide.h"
 #include "mylib/reduce/definitions/range.h"
 #include "mylib/reduce/definitions/terms.h"
-#include "mylib/reduce/reduce.h"
+#include "mylib/reduce/entries/norms.h"
 #include "mylib/simd/power.h"
 
 namespace mylib::reduce {

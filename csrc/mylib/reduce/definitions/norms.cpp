@@ -1,5 +1,6 @@
+#include "mylib/reduce/entries/norms.h"
 #include "mylib/reduce/definitions/norm_slope.h"
-#include "mylib/reduce/reduce.h"
+#include "mylib/reduce/entries/cosine.h"
 
 namespace mylib::reduce {
 namespace {

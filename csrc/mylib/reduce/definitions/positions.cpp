@@ -1,5 +1,5 @@
+#include "mylib/reduce/entries/positions.h"
 #include "mylib/reduce/definitions/terms.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

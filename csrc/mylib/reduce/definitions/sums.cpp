@@ -1,5 +1,5 @@
+#include "mylib/reduce/entries/sums.h"
 #include "mylib/reduce/definitions/slopes.h"
-#include "mylib/reduce/reduce.h"
 
 namespace mylib::reduce {
 namespace {

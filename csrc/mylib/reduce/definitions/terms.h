@@ -98,7 +98,7 @@ void write_result(const Problem& problem) {
 // Whether the problem has one input more than D, which is its weight.
 template <class D>
 bool has_weight(const Problem& problem) {
-  return problem.inputs[D::kInputs].present;
+  return problem.inputs[D::kInputs].present();
 }
 
 // The mean of D's terms, or with a weight what `Weighted` gives.

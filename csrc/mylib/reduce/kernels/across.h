@@ -89,6 +89,22 @@ class Across {
     outlet.close();
   }
 
+  // A few long planes: one band, whose states need not be saved, and results that are stored a
+  // strip at a time. Needs a whole strip.
+  static void planes(const Block& arguments) {
+    const Block block = arguments;
+    Outlet<D, In, V> outlet(block, block.positions.run_step);
+    const Lookahead ahead = look_ahead(block);
+    for (int64_t next = 0; next < block.results; next += kStrip) {
+      const int64_t start = std::min(next, block.results - kStrip);
+      Strip strip;
+      unroll<kVectors>([&](int v) MYLIB_LAMBDA { strip[v] = D::template identity<V>(); });
+      descend<kVectors>(block, strip.data(), start, {0, kWidth, 2 * kWidth, 3 * kWidth}, 0,
+                        block.runs, ahead);
+      outlet.template take<kVectors>(start, strip.data());
+    }
+  }
+
   // The last strip overlaps the one before it. In a block narrower than a strip, its vectors do.
   static void deep(const Block& arguments) {
     const Block block = arguments;
@@ -128,6 +144,10 @@ class Across {
   // Needs a whole vector of results.
   static void run(const Block& block) {
     constexpr int64_t kShallow = 3;
+    // One that only compares does so little for each element that the steps between would show.
+    if constexpr (kHasExtras<D> && D::kExact && !D::kIndexed) {
+      if (block.runs <= kBand && block.results >= kStrip) return planes(block);
+    }
     if constexpr (kHasExtras<D> && !kWorksInBatches<D>) {
       if (block.runs <= kShallow || block.results <= 2 * kWidth) return shallow(block);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mylib/reduce/kernels/boundary.h"
+#include "mylib/simd/type_list.h"
 #include "mylib/simd/widen.h"
 
 namespace mylib::reduce {
@@ -18,12 +19,6 @@ inline constexpr bool kEssentialsOnly = false;
 // Whether a description gets more than those.
 template <class D>
 inline constexpr bool kHasExtras = !kEssentialsOnly && !D::kMinor;
-
-// The element types that get kernels of their own. Each costs build time; the rest are converted.
-template <class... T>
-struct TypeList {};
-using WideTypes = TypeList<double, float>;
-using FloatTypes = TypeList<double, float, BFloat16, Float16>;
 
 // Lanes for sums. Float32 in float64 lanes cannot overflow. The half types make do with float32
 // lanes over a short block, and 8-bit integers are exact in 32 bits.
@@ -140,13 +135,6 @@ struct Context {
     }
   }
 };
-
-// Calls f(load(0), ..., load(N - 1)).
-template <int N, class Load, class F>
-MYLIB_INLINE auto with_inputs(Load load, F f) {
-  return [&]<int... I>(std::integer_sequence<int, I...>)
-             MYLIB_LAMBDA { return f(load(I)...); }(std::make_integer_sequence<int, N>());
-}
 
 template <class D>
 inline constexpr bool kWorksInBatches = requires { &D::complete; };

@@ -1,0 +1,56 @@
+// The loop over a piece, in batches that fill whole vectors.
+#pragma once
+
+#include "mylib/map/kernels/piece.h"
+#include "mylib/simd/prefetch.h"
+#include "mylib/simd/type_list.h"
+#include "mylib/simd/widen.h"
+
+namespace mylib::map {
+inline namespace MYLIB_ISA {
+
+// The elements in a batch: a vector of bools on the widest instruction set.
+inline constexpr int kBatch = 64;
+
+// Calls f(batch) for each kBatch elements of the piece, until it returns true, and returns whether
+// it did. A last batch of fewer is padded with zeros.
+template <class In, int Inputs, class Out = bool, class F>
+MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
+  constexpr int64_t kBytes = kBatch * sizeof(In);
+  const int64_t ahead = detail::prefetching().ahead;
+  std::array<std::array<char, kBytes>, Inputs> last;
+  std::array<char, kBatch * sizeof(Out)> last_out;
+  const auto item_size = [](int k) MYLIB_LAMBDA {
+    return Inputs > 2 && k == 2 ? sizeof(bool) : sizeof(In);
+  };
+  Piece batch = piece;
+  batch.count = kBatch;
+  for (int64_t left = piece.count; left > 0; left -= kBatch) {
+    char* out = batch.out;
+    if (left < kBatch) [[unlikely]] {
+      for (int k = 0; k < Inputs; ++k) {
+        last[k] = {};
+        batch.in[k] = static_cast<char*>(std::memcpy(&last[k], batch.in[k], left * item_size(k)));
+      }
+      batch.out = last_out.data();
+      batch.count = left;
+    }
+    unroll<std::min(Inputs, 2)>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
+    if (f(batch)) return true;
+    if (out != nullptr) {
+      if (left < kBatch) [[unlikely]]
+        std::memcpy(out, last_out.data(), left * sizeof(Out));
+      batch.out = out + last_out.size();
+    }
+    unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBatch * item_size(k); });
+  }
+  return false;
+}
+
+// The half types are worked on in float32, and bools as bytes.
+template <class In>
+using OwnLanes = Vec<std::conditional_t<is_half(type_of<In>()), float,
+                                        std::conditional_t<std::is_same_v<In, bool>, uint8_t, In>>>;
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::map

@@ -1,0 +1,39 @@
+// From keys back to elements.
+#pragma once
+
+#include "mylib/order/kernels/kernels.h"
+
+namespace mylib::order {
+
+// Calls f.operator()<K>() with the type of the keys.
+template <class F>
+void with_key_type(Type type, const F& f) {
+  if (size_of(type) == sizeof(int64_t)) return f.template operator()<int64_t>();
+  f.template operator()<int32_t>();
+}
+
+// Calls f.operator()<T>() with a signed integer of an element's size.
+template <class F>
+void with_item_type(Type type, const F& f) {
+  if (size_of(type) == 1) return f.template operator()<int8_t>();
+  if (size_of(type) == 2) return f.template operator()<int16_t>();
+  with_key_type(type, f);
+}
+
+// The keys that an ascending coding can give. For a floating type, the greatest is that of NaN.
+struct KeyRange {
+  int64_t least;
+  int64_t greatest;
+};
+KeyRange key_range(Coding coding);
+
+// The elements whose keys are from `low` to `high`, of which there must be some. Needs zeros to
+// tie.
+Interval elements_between(Coding coding, int64_t low, int64_t high);
+
+template <class K>
+Interval keys_between(int64_t low, int64_t high) {
+  return {sizeof(K), false, low, high};
+}
+
+}  // namespace mylib::order

@@ -1,0 +1,108 @@
+// What a takeover is declared with. CONTRIBUTING.md walks through one.
+//
+// A declaration is a struct. Its functions get the arguments of ATen's functional overload:
+//   kTraits          what is true of all its calls;
+//   work(args...)    describes a call on plain tensors to the floors, or says why it is not ours;
+//   run(call, ...)   fills the results, and may still return a reason to hand the call on.
+#pragma once
+
+#include <ATen/CPUFunctions.h>
+#include <ATen/CompositeExplicitAutogradFunctions.h>
+#include <ATen/CompositeImplicitAutogradFunctions.h>
+#include <ATen/ExpandUtils.h>
+#include <ATen/NativeFunctions.h>
+#include <ATen/Operators.h>
+
+#include "mylib/override/stand_in.h"
+
+namespace mylib::override {
+
+// ATen's overloads and their structured classes, and stock's kernels by their key.
+namespace op = at::_ops;
+using namespace at::meta;
+namespace cpu = at::cpu;
+namespace below = at::compositeexplicitautograd;
+namespace above = at::compositeimplicitautograd;
+using enum Dtypes;
+using enum Promise;
+using ops::to_read;
+using ops::to_write;
+
+inline const Tensor* as_input(const Tensor& x) { return &x; }
+inline const Tensor* as_input(const std::optional<Tensor>& x) {
+  return x && x->defined() ? &*x : nullptr;
+}
+inline const Tensor* as_input(const auto& /*other*/) { return nullptr; }
+
+// Takes over ATen's overload `Op` with declaration D. It is given stock's kernel for that, and for
+// each further form that D is to serve: in place, and with `out`.
+//
+// `Meta` is ATen's structured class for the operator, if there is one. It checks the arguments and
+// makes the results before `run`, which otherwise has to do both. If it is a TensorIterator, `run`
+// gets that, and nothing else.
+template <class D, class Op, class Meta = void, class = Op::schema>
+class TakeOver;
+
+template <class D, class Op, class Meta, class Result, class First, class... Rest>
+class TakeOver<D, Op, Meta, Result(First, Rest...)> {
+  static constexpr bool kIterates = std::is_base_of_v<at::TensorIteratorBase, Meta>;
+  static constexpr bool kHasTwo = std::is_same_v<Result, std::tuple<Tensor, Tensor>>;
+  using Own = Result (*)(First, Rest...);
+  using InPlace = Tensor& (*)(Tensor&, Rest...);
+  using Out = std::conditional_t<kHasTwo,
+                                 std::tuple<Tensor&, Tensor&> (*)(First, Rest..., Tensor&, Tensor&),
+                                 Tensor& (*)(First, Rest..., Tensor&)>;
+
+ public:
+  explicit TakeOver(Own stock) {
+    stand_in(name(), D::kTraits.key, D::kTraits, stock, attempt<First>);
+  }
+  TakeOver(Own stock, Out out, c10::DispatchKey key_of_out = kCpu) : TakeOver(stock) {
+    const auto into = [](Attempt& call, First first, Rest... rest, auto&... outs) {
+      call.results = {outs...};
+      if (!(... && ops::is_plain(outs))) return kNotPlain;
+      return attempt<First>(call, first, std::move(rest)...);
+    };
+    stand_in(out_form_of(name()), key_of_out, D::kTraits, out, into);
+  }
+  TakeOver(Own stock, InPlace in_place, Out out) : TakeOver(stock, out) {
+    stand_in(name("_"), kCpu, D::kTraits, in_place, attempt<Tensor&>);
+  }
+
+ private:
+  static std::string name(const std::string& suffix = "") {
+    return c10::toString(c10::OperatorName(Op::name + suffix, Op::overload_name));
+  }
+
+  template <class Self>
+  static Outcome attempt(Attempt& call, Self self, Rest... rest) {
+    std::array inputs{as_input(std::as_const(self)), as_input(rest)...};
+    for (const Tensor* x : inputs) {
+      if (x != nullptr && !ops::is_plain(*x)) return D::kTraits.is_common ? kNoConcern : kNotPlain;
+    }
+    const Work work = D::work(self, rest...);
+    if (D::kTraits.is_common && !call.is_named && work.is_below_all_floors()) return kNoConcern;
+    if (work.outcome != kTaken) return work.outcome;
+    if constexpr (std::is_same_v<Self, Tensor&>)
+      call.results[0] = *std::exchange(inputs[0], nullptr);
+    return call.carry_out(work, inputs, kHasTwo ? 2 : 1, [&] { return run(call, self, rest...); });
+  }
+
+  static Outcome run(Attempt& call, const Tensor& self, const Rest&... rest) {
+    if constexpr (std::is_void_v<Meta>) {
+      return D::run(call, self, rest...);
+    } else {
+      ops::Shaper<Meta> shaper(call);
+      shaper.meta(self, ops::for_meta(rest)...);
+      if constexpr (kIterates) {
+        D::run(shaper);
+        shaper.cast_outputs();
+        return kTaken;
+      } else {
+        return D::run(call, self, rest...);
+      }
+    }
+  }
+};
+
+}  // namespace mylib::override
