@@ -42,7 +42,7 @@ def test_the_names_that_have_it(only, pooled, taken):
         assert torch_ext.is_enabled()
         assert is_pooled(lambda: torch.empty(MIB // 16)) == pooled
         assert not is_pooled(lambda: torch.empty(MIB // 16 - 1))
-        torch.ones(5).flip(0).sum()
+        torch.ones(5000).flip(0).sum()
     assert not is_pooled(lambda: torch.empty(MIB))
 
 

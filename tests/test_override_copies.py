@@ -97,16 +97,16 @@ def test_only_the_destination_leaves_its_copy_on_write_storage():
 
 
 def test_a_saved_tensor_that_is_overwritten_is_noticed():
-    weight, saved = torch.rand(90, 70, requires_grad=True), torch.rand(90, 70)
+    weight, saved = torch.rand(400, 300, requires_grad=True), torch.rand(400, 300)
     loss = (weight * saved).sum()
     with torch_ext.override(), takes("copy_"):
-        saved.copy_(torch.rand(70, 90).T)
+        saved.copy_(torch.rand(300, 400).T)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
 
 
 def test_a_storage_that_is_too_small_raises():
-    source, target = torch.rand(70, 90).T, torch.zeros(90, 70)
+    source, target = torch.rand(300, 400).T, torch.zeros(400, 300)
     source.untyped_storage().resize_(8)
     with torch_ext.override(), pytest.raises(RuntimeError, match="storage holds 8"):
         target.copy_(source)

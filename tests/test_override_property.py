@@ -4,6 +4,7 @@ import copy
 import math
 import random
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from math import inf, nan
 
@@ -15,6 +16,7 @@ from oracles import FLOATS
 from support import random_dims, random_shape, random_view
 
 from torch_ext._override import TAKEN
+from torch_ext._takeovers import without_floors
 
 ROUNDS = 250
 MODES = [
@@ -277,7 +279,9 @@ def test_random_calls(name):
         if name in ("l1_loss", "pairwise_distance", "vecdot") and round % 3:
             draw.align()
         try:
-            stock, calls = check(name, draw)
+            # The floors leave most kinds of vecdot to stock's matrix product.
+            with without_floors() if name == "vecdot" else nullcontext():
+                stock, calls = check(name, draw)
         except AssertionError as failure:
             raise AssertionError(vars(draw)) from failure
         seen["taken"] += calls[takeover, TAKEN] > 0
