@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
+from torch.testing import assert_close
 
 import torch_ext
 from torch_ext._override import TAKEN, tally
@@ -108,6 +109,10 @@ def bits(x):
     flat = torch.empty(x.numel(), dtype=x.dtype)
     flat.view(x.shape).copy_(x)
     return flat.view(torch.uint8).view(*x.shape, x.itemsize).numpy()
+
+
+def assert_identical(got, want):
+    assert_close(got, want, rtol=0, atol=0, equal_nan=True, check_stride=True)
 
 
 def random_view(rng, shape, make, broadcast=True):

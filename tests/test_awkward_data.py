@@ -1,23 +1,20 @@
-"""Data for which the kernels have a short way: early NaNs, padding and numbers out of range."""
+"""Data for which the kernels have a short way: early NaNs, padding, labels and tiny numbers."""
 
 import ctypes
 import platform
 import random
+from itertools import product
 from math import inf, nan
 
 import pytest
 import torch
 from oracles import FLOATS
-from support import random_shape, random_view, run_code, takes
+from support import assert_identical, random_shape, random_view, run_code, takes
 from torch.testing import assert_close
 
 import torch_ext
 
 EXACT = "donot_use_mm_for_euclid_dist"
-
-
-def assert_identical(got, want):
-    assert_close(got, want, rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -64,6 +61,21 @@ def test_padded_rows_sort_stably(isa, dtype):
         x[:, : rng.choice([0, rng.randrange(length)])] = rng.randrange(4)
         x[:, rng.choice([length, rng.randrange(length)]) :] = rng.randrange(4)
         down = rng.random() < 0.5
+        want = x.sort(stable=True, descending=down)
+        with torch_ext.override("sort"), takes("sort"):
+            assert_identical(x.sort(stable=True, descending=down), want)
+
+
+@pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("labels", [2, 39, 40, 41, 1023, 1024, 1025])
+def test_labels_sort_stably(isa, dtype, labels):
+    ends = torch.iinfo(dtype)
+    for least, length, down in product(
+        [ends.min, -1, ends.max - labels + 1], [40, 5000], [False, True]
+    ):
+        x = torch.randint(labels, (3, length))
+        x[:, 5], x[:, 9] = labels - 1, 0
+        x = (x + least).to(dtype)
         want = x.sort(stable=True, descending=down)
         with torch_ext.override("sort"), takes("sort"):
             assert_identical(x.sort(stable=True, descending=down), want)

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import torch
 from differential import Formula, assert_same_program
-from support import ROOT, python, run_code, takes
+from support import ROOT, assert_identical, python, run_code, takes
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -43,10 +43,6 @@ def copied(arguments):
         return whole.as_strided(x.shape, x.stride(), x.storage_offset())
 
     return tree_map_only(torch.Tensor, copy, arguments)
-
-
-def assert_identical(got, want):
-    assert_close(got, want, rtol=0, atol=0, equal_nan=True, check_stride=True)
 
 
 def test_each_takeover_has_a_row_of_samples():

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from . import _twins as twins
 from ._library import ops
+from ._releases import overloads_of
 from ._twins import only, real
 
 Arguments = dict[str, Any]  # Of a call, by their names in the schema.
@@ -219,9 +220,4 @@ _ROWS = [
     _on_pairs("knn", twins.knn, lambda op, a, b: op(a, b, twins.neighbours_in(b))[0]),
 ]
 TABLE = {row.name: row for row in _ROWS}
-OVERLOADS = {
-    getattr(packet, overload): row
-    for row in _ROWS
-    for packet in [getattr(ops, row.name)]
-    for overload in packet.overloads()
-}
+OVERLOADS = {op: row for row in _ROWS for op in overloads_of(getattr(ops, row.name))}

@@ -19,3 +19,8 @@ def also_decomposing(mode: Any, more: Mapping[Any, Any]) -> AbstractContextManag
         return mode.enable_decompositions({**mode.decomposition_table, **more})
     tracing: Any = torch.fx.experimental.proxy_tensor
     return tracing.decompose({**tracing.CURRENT_DECOMPOSITION_TABLE, **more})
+
+
+def overloads_of(packet: Any) -> list[Any]:
+    """Older releases lack `op_overloads`."""
+    return [getattr(packet, name) for name in packet.overloads()]

@@ -13,11 +13,7 @@ template <class T>
 class NanFinder {
  public:
   NanFinder(Type type, int64_t stride, int64_t reach)
-      : type_(type), stride_(stride), reach_(reach) {
-    const int fraction =
-        type == Type::kBF16 ? 7 : (type == Type::kF16 ? 10 : (type == Type::kF32 ? 23 : 52));
-    infinity_ = static_cast<T>(kMagnitude >> fraction << fraction);
-  }
+      : type_(type), stride_(stride), reach_(reach), infinity_(infinity_bits(type)) {}
 
   // The place of the first, or -1 if it is out of reach.
   int64_t operator()(const char* row) const {

@@ -31,11 +31,6 @@ class Shortlist {
   // Needs count >= k. The places ascend, have their padding, and last until the next call.
   std::span<int64_t> of(const K* keys, int64_t count) {
     auto* places = reinterpret_cast<int64_t*>(spare_);
-    if (count == k_) {
-      bound_ = std::numeric_limits<K>::max();
-      std::iota(places, places + count, int64_t{0});
-      return {places, static_cast<size_t>(count)};
-    }
     const auto mark = [&](uint64_t* marks, int64_t low, int64_t high) {
       return marks_of_.mark(marks, reinterpret_cast<const char*>(keys), count,
                             keys_between<K>(low, high));
@@ -61,6 +56,13 @@ class Shortlist {
     }
     marks_of_.list(places, marks_, words_for(count), 0);
     return {places, static_cast<size_t>(listed)};
+  }
+
+  // The same for an array of just k keys. It sets no bound.
+  std::span<int64_t> of_all() {
+    auto* places = reinterpret_cast<int64_t*>(spare_);
+    std::iota(places, places + k_, int64_t{0});
+    return {places, static_cast<size_t>(k_)};
   }
 
   // No key of the last list is greater.

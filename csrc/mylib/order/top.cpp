@@ -35,7 +35,8 @@ void top_of_whole_rows(const Head& head, Range bands) {
     const auto add = [&](int64_t row, const char* elements, Range piece) {
       key_kernels<K>().encode(keys + piece.start, elements, piece.stop - piece.start, head.coding);
       if (piece.stop < rows.length) return;
-      const std::span<int64_t> places = shortlist.of(keys, rows.length);
+      const std::span<int64_t> places =
+          head.k == rows.length ? shortlist.of_all() : shortlist.of(keys, rows.length);
       order_kernels<K>().order(places.data(), std::ssize(places), keys);
       const Band own = rows.row_of(band, row);
       write_row(rows, head.output, own.from, own.to, places.first(head.k));

@@ -33,6 +33,9 @@ inline const Tensor* as_input(const std::optional<Tensor>& x) {
   return x && x->defined() ? &*x : nullptr;
 }
 inline const Tensor* as_input(const auto& /*other*/) { return nullptr; }
+inline bool are_plain(const auto&... x) {
+  return (... && (as_input(x) == nullptr || ops::is_plain(*as_input(x))));
+}
 
 // Takes over ATen's overload `Op` with declaration D. It is given stock's kernel for that, and for
 // each further form that D is to serve: in place, and with `out`.
@@ -55,18 +58,17 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
 
  public:
   explicit TakeOver(Own stock) {
-    stand_in(name(), D::kTraits.key, D::kTraits, stock, attempt<First>);
+    stand_in(name(), D::kTraits.key, D::kTraits, stock, kConcerns, attempt<First>);
   }
   TakeOver(Own stock, Out out, c10::DispatchKey key_of_out = kCpu) : TakeOver(stock) {
     const auto into = [](Attempt& call, First first, Rest... rest, auto&... outs) {
       call.results = {outs...};
-      if (!(... && ops::is_plain(outs))) return kNotPlain;
-      return attempt<First>(call, first, std::move(rest)...);
+      return are_plain(outs...) ? attempt<First>(call, first, std::move(rest)...) : kNotPlain;
     };
-    stand_in(out_form_of(name()), key_of_out, D::kTraits, out, into);
+    stand_in(out_form_of(name()), key_of_out, D::kTraits, out, kConcerns, into);
   }
   TakeOver(Own stock, InPlace in_place, Out out) : TakeOver(stock, out) {
-    stand_in(name("_"), kCpu, D::kTraits, in_place, attempt<Tensor&>);
+    stand_in(name("_"), kCpu, D::kTraits, in_place, kConcerns, attempt<Tensor&>);
   }
 
  private:
@@ -74,14 +76,18 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
     return c10::toString(c10::OperatorName(Op::name + suffix, Op::overload_name));
   }
 
+  // Most calls of a common operator end here, so this runs before anything is built for them.
+  static constexpr auto kConcerns = [](Level level, auto& self, Rest... rest, auto&... /*outs*/) {
+    if (!D::kTraits.is_common || !are_plain(self, rest...)) return !D::kTraits.is_common;
+    const Work work = D::work(self, rest...);
+    return work.outcome != kNoConcern && (level == Level::kAlways || work.may_reach_a_floor());
+  };
+
   template <class Self>
   static Outcome attempt(Attempt& call, Self self, Rest... rest) {
+    if (!are_plain(self, rest...)) return kNotPlain;
     std::array inputs{as_input(std::as_const(self)), as_input(rest)...};
-    for (const Tensor* x : inputs) {
-      if (x != nullptr && !ops::is_plain(*x)) return D::kTraits.is_common ? kNoConcern : kNotPlain;
-    }
     const Work work = D::work(self, rest...);
-    if (D::kTraits.is_common && !call.is_named && work.is_below_all_floors()) return kNoConcern;
     if (work.outcome != kTaken) return work.outcome;
     if constexpr (std::is_same_v<Self, Tensor&>)
       call.results[0] = *std::exchange(inputs[0], nullptr);

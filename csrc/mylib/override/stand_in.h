@@ -64,7 +64,7 @@ Result unpack(auto& results, Args&... args) {
 // Overloads with one signature share this code, which takes long to compile.
 template <class Result, class... Args>
 void stand_in(const std::string& name, c10::DispatchKey key, const Traits& traits,
-              Result (*stock)(Args...),
+              Result (*stock)(Args...), std::type_identity_t<bool (*)(Level, Args...)> concerns,
               std::type_identity_t<Outcome (*)(Attempt&, Args...)> attempt) {
   auto& entry = enlist(name, traits);
   entry.second.installers[name] = [=, &entry, &traits](torch::Library& aten) {
@@ -78,9 +78,11 @@ void stand_in(const std::string& name, c10::DispatchKey key, const Traits& trait
       return stock(args...);
     };
     auto kernel = [=, &entry, &traits](c10::DispatchKeySet keys, Args... args) -> Result {
-      const Level level = level_of(entry.second);
+      const Level* levels = levels_in_force.load(std::memory_order_acquire);
+      const Level level = levels == nullptr ? Level::kOff : levels[entry.second.index];
       if (level == Level::kOff && !traits.is_common) note_verdict("switched off");
-      if (level == Level::kOff || ops::StockScope::is_open()) return hand_on(keys, args...);
+      if (level == Level::kOff || !concerns(level, args...) || ops::StockScope::is_open())
+        return hand_on(keys, args...);
       Attempt call(traits, level);
       const Outcome outcome = attempt(call, args...);
       const bool leaves_parts_open = outcome == kNoConcern || count(entry, key, outcome);

@@ -24,14 +24,13 @@ struct Selection {
   auto operator<=>(const Selection&) const = default;
 };
 
-const Selection& nothing = *new Selection;
-std::atomic<const Selection*> in_force = &nothing;
+std::atomic<bool> is_on = false;
 std::atomic<int64_t> release_of_torch = ops::kTorchRelease;
 
 // The pool's locks are taken inside ours, so it has to be the older one.
 std::mutex& switch_mutex = (memory::shared_pool(), detail::fork_safe_mutex<Selection>());
 // The open scopes by age. The youngest is in force, and the oldest never closes.
-auto& scopes = *new std::map<int64_t, const Selection*>{{0, &nothing}};
+auto& scopes = *new std::map<int64_t, const Selection*>{{0, new Selection}};
 
 bool selects(std::string_view name, std::string_view takeover) {
   for (const std::string_view prefix : {"linalg.", "linalg_"}) {
@@ -83,8 +82,10 @@ const Selection* selection_of(const OverrideNames& names) {
 
 // Needs the lock.
 void follow_youngest(PoolUse without_memory) {
-  in_force = scopes.rbegin()->second;
-  override::use_pool(in_force.load()->memory ? PoolUse::kOn : without_memory);
+  const auto& [levels, memory] = *scopes.rbegin()->second;
+  override::levels_in_force = levels.empty() ? nullptr : levels.data();
+  is_on = memory || !levels.empty();
+  override::use_pool(memory ? PoolUse::kOn : without_memory);
 }
 
 // Returns whether that is the scope which never closes.
@@ -137,14 +138,9 @@ extern "C" MYLIB_API void mylib_close_scope(int64_t scope) noexcept {
   follow_youngest(PoolUse::kPaused);
 }
 
-Level override::level_of(const Takeover& takeover) {
-  const std::vector<Level>& levels = in_force.load(std::memory_order_acquire)->levels;
-  return levels.empty() ? Level::kOff : levels[takeover.index];
-}
-
 void enable_override(const OverrideNames& only) { replace_youngest(only); }
 void disable_override() { enable_override({}); }
-bool is_override_enabled() { return *in_force != nothing; }
+bool is_override_enabled() { return is_on; }
 
 int64_t detail::open_override_scope(const OverrideNames& only) {
   return mylib_open_scope(selection_of(only));

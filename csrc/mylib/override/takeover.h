@@ -33,7 +33,7 @@ inline constexpr Outcome kCancellation{18, "stock's gradient would cancel"};
 inline constexpr Outcome kNotFinite{19, "NaN or infinity"};
 inline constexpr Outcome kFlushing{20, "denormals are flushed"};
 inline constexpr Outcome kMemory{21, "stock needs less memory"};
-// The last is not counted: it is for common calls that are small, or plainly stock's.
+// The last is not counted: it is for common calls that are plainly stock's.
 inline constexpr Outcome kNoConcern{22, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
@@ -80,6 +80,7 @@ Takeovers& takeovers();
 // Registers the kernels, which stay for good and hand every call on while they are off.
 void install_kernels();
 
-Level level_of(const Takeover& takeover);  // In switch.cpp.
+// By a takeover's index, or null if all are off. What it points to never changes or goes.
+inline std::atomic<const Level*> levels_in_force = nullptr;
 
 }  // namespace mylib::override

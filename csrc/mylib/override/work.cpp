@@ -24,10 +24,6 @@ loop::Layout layout_of(const Work& work) {
   return layout;
 }
 
-bool reaches(double size, int exponent) {
-  return size >= static_cast<double>(int64_t{1} << exponent);
-}
-
 }  // namespace
 
 Work::Work(const Floors& of, decltype(classify) by, Tensors inputs, DimSet reduced)
@@ -39,19 +35,15 @@ Work::Work(const Floors& of, decltype(classify) by, Tensors inputs, DimSet reduc
                                             : static_cast<double>(inputs[0]->numel());
 }
 
-bool Work::is_below_all_floors() const {
-  return floors != nullptr && !reaches(size, floors->least) && !surveying;
-}
-
 bool Work::reaches_its_floor() const {
   if (floors == nullptr) return true;
   const size_t dtype = class_of(*tensors[0]);
   const auto kind = [&] { return static_cast<size_t>(classify(layout_of(*this))); };
   if (surveying && std::get<0>(surveyed).empty())
     surveyed = {std::string(floors->name), dtype, kind(), size};
-  const auto [least, most] = std::ranges::minmax(floors->exponents[dtype]);  // Mostly these decide.
-  return surveying || reaches(size, most) ||
-         (reaches(size, least) && reaches(size, floors->exponents[dtype][kind()]));
+  const auto& by_kind = floors->exponents[dtype];
+  const auto [least, most] = std::ranges::minmax(by_kind);  // Mostly these decide.
+  return surveying || reaches(most) || (reaches(least) && reaches(by_kind[kind()]));
 }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {

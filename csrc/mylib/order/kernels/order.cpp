@@ -1,4 +1,7 @@
 // Ranks and sorting, of keys that are all in one array.
+#include <numeric>
+#include <utility>
+
 #include "mylib/order/kernels/kernels.h"
 #include "mylib/order/kernels/partition.h"
 
@@ -100,6 +103,19 @@ void order(int64_t* places, int64_t count, const K* keys) {
   order_as(entries, places, count, keys);
 }
 
+constexpr int64_t kMostLabels = 1024;
+
+// Orders all places up to `count`, for keys that are less than `labels` above the least.
+template <class K>
+[[gnu::noinline]] void order_labels(int64_t* places, int64_t count, const K* keys, K least,
+                                    int64_t labels) {
+  int64_t next[kMostLabels];
+  std::fill_n(next, labels, 0);
+  for (int64_t i = 0; i < count; ++i) ++next[keys[i] - least];
+  std::exclusive_scan(next, next + labels, next, int64_t{0});
+  for (int64_t i = 0; i < count; ++i) places[next[keys[i] - least]++] = i;
+}
+
 template <class K, class Entry>
 void order_as(Entry* entries, int64_t* places, int64_t count, const K* keys) {
   K least = keys[places[0]];
@@ -110,6 +126,9 @@ void order_as(Entry* entries, int64_t* places, int64_t count, const K* keys) {
   }
   if (least == greatest) return;
   const auto distance = [least](K key) { return static_cast<uint64_t>(key) - least; };
+  if (places[count - 1] == count - 1 &&
+      std::cmp_less(distance(greatest), std::min(count, kMostLabels)))
+    return order_labels(places, count, keys, least, greatest - least + 1);
   const int place_bits = std::bit_width(static_cast<uint64_t>(places[count - 1]));
   const int key_bits = std::numeric_limits<Entry>::digits - place_bits;
   const int lost = std::max(static_cast<int>(std::bit_width(distance(greatest))) - key_bits, 0);
