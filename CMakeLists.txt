@@ -75,7 +75,7 @@ target_include_directories(mylib_engine PUBLIC csrc)
 # A source spends most of its time on headers and their templates, which several can share. So names
 # in their anonymous namespaces must differ.
 set_target_properties(mylib_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
-target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads)
+target_link_libraries(mylib_engine PRIVATE TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 mylib_add_kernels(mylib_engine ${kernel_sources})
 # The intrinsics and these take a kernel's source several seconds to parse.
 foreach(objects mylib_engine_baseline mylib_engine_avx2 mylib_engine_avx512)

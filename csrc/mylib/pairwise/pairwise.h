@@ -47,7 +47,7 @@ enum class Metric : uint8_t { kDistance, kCosine, kDot };
 
 // For each row of `left`, the k rows of `right` with the least 2-norm of the difference, or with
 // the greatest similarity. Scores are ranked once they are rounded, equal ones by index and NaN
-// last. Needs 0 < k <= right.rows.
+// last. Needs 0 < k <= right_rows.
 void nearest(const Problem& problem, Metric metric, int64_t k, const Array& values,
              int64_t* indices);
 
