@@ -15,6 +15,7 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,21 +63,30 @@ class Timing(NamedTuple):
         return math.log2(min(self.stock / self.ours, MOST_GAIN) / LEAST_GAIN) - penalty
 
 
-def fastest(call: Call, only: str, seconds: float) -> float:
-    """Of two calls or more. Both sides have the pool, so that neither pays for page faults."""
+def fastest(name: str, call: Call, seconds: float, *, handed_on: bool) -> float:
+    """Of two calls or more. Both sides have the pool, so that neither pays for page faults.
+
+    Stock is reached through the override, since a call below its floor pays for our checks too.
+    """
     times: list[float] = []
-    with torch_ext.override(only):
-        while len(times) < 2 or sum(times) < seconds:
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
+    call_private("set_survey_hands_on", handed_on)
+    try:
+        with torch_ext.override(f"memory,{name}"):
+            while len(times) < 2 or sum(times) < seconds:
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+    finally:
+        call_private("set_survey_hands_on", False)
     return min(times)
 
 
 def time_call(name: str, call: Call) -> Timing | None:
     """None if the call comes to no floor."""
+    time_ours = partial(fastest, name, call, handed_on=False)
+    time_stock = partial(fastest, name, call, handed_on=True)
     call_private("take_surveyed")
-    ours = fastest(call, f"memory,{name}", 5e-5)
+    ours = time_ours(5e-5)
     floors, dtype, kind, size = call_private("take_surveyed")
     if not floors:
         return None
@@ -85,16 +95,11 @@ def time_call(name: str, call: Call) -> Timing | None:
         for x in (*call.args, *call.keywords.items())
     )
     text = f"{name}({', '.join(arguments)}), {torch.get_num_threads()} threads"
-    first = Timing((floors, dtype, kind), size, ours, fastest(call, "memory", 5e-5), text)
+    first = Timing((floors, dtype, kind), size, ours, time_stock(5e-5), text)
     if first.slowdown < min(PENALTIES):
         return first
     # That may have been a busy neighbour.
-    again = [
-        first._replace(
-            ours=fastest(call, f"memory,{name}", 5e-4), stock=fastest(call, "memory", 5e-4)
-        )
-        for _ in range(3)
-    ]
+    again = [first._replace(ours=time_ours(5e-4), stock=time_stock(5e-4)) for _ in range(3)]
     return sorted(again, key=lambda timing: timing.slowdown)[1]
 
 

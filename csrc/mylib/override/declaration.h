@@ -80,7 +80,7 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
   static constexpr auto kConcerns = [](Level level, auto& self, Rest... rest, auto&... /*outs*/) {
     if (!D::kTraits.is_common || !are_plain(self, rest...)) return !D::kTraits.is_common;
     const Work work = D::work(self, rest...);
-    return work.outcome != kNoConcern && (level == Level::kAlways || work.may_reach_a_floor());
+    return work.outcome != kNoConcern && (level == Level::kAlways || !work.is_small());
   };
 
   template <class Self>

@@ -54,9 +54,7 @@ struct Work {
   explicit Work(const Tensor& any) : tensors{&any}, size(static_cast<double>(any.numel())) {}
   Work(const Floors& of, decltype(classify) by, Tensors inputs, DimSet reduced = 0);
   bool reaches(int exponent) const { return size >= static_cast<double>(int64_t{1} << exponent); }
-  bool may_reach_a_floor() const {
-    return floors == nullptr || reaches(floors->least) || surveying;
-  }
+  bool is_small() const { return floors != nullptr && !reaches(floors->least) && !surveying; }
   bool reaches_its_floor() const;
 };
 
