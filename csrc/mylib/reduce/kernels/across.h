@@ -144,12 +144,12 @@ class Across {
   // Needs a whole vector of results.
   static void run(const Block& block) {
     constexpr int64_t kShallow = 3;
+    if constexpr (kHasExtras<D> && !kWorksInBatches<D>) {
+      if (block.runs <= kShallow || block.results <= 2 * kWidth) return shallow(block);
+    }
     // One that only compares does so little for each element that the steps between would show.
     if constexpr (kHasExtras<D> && D::kExact && !D::kIndexed) {
       if (block.runs <= kBand && block.results >= kStrip) return planes(block);
-    }
-    if constexpr (kHasExtras<D> && !kWorksInBatches<D>) {
-      if (block.runs <= kShallow || block.results <= 2 * kWidth) return shallow(block);
     }
     deep(block);
   }
