@@ -65,7 +65,7 @@ def pooled(call: Callable[..., Tensor], *shape: int) -> tuple[Contender, Contend
     )
 
 
-def large_calls() -> Iterator[tuple[str, Contender, Contender]]:
+def other_calls() -> Iterator[tuple[str, Contender, Contender]]:
     """A title, ours and stock's."""
     kernels = partial(torch_ext.override, "kernels")
     for percent in (7, 26, 45, 99):
@@ -73,6 +73,10 @@ def large_calls() -> Iterator[tuple[str, Contender, Contender]]:
         row[LONG_ROW * percent // 100] = math.nan
         call = partial(row.median, 0)
         yield f"median with a NaN at {percent}%", Contender(call, kernels), Contender(call)
+    for length in (100, 2000):
+        sums, terms = torch.randn(2, length)
+        call = partial(sums.index_add_, 0, torch.randperm(length), terms)
+        yield f"index_add_ of {length}, handed on", Contender(call, kernels), Contender(call)
     yield "softmax over 21 planes, pooled", *pooled(torch.softmax, 1, 21, 256, 256)
     yield "2-norm of rows of 3, pooled", *pooled(torch.linalg.vector_norm, 307_200, 3)
 
@@ -83,10 +87,10 @@ def main() -> None:
     switch()
     for threads in (1, 2):
         torch.set_num_threads(threads)
-        for title, own, stocks in large_calls():
+        for title, own, stocks in other_calls():
             ours, stock = race({"ours": own, "stock": stocks}).values()
             added = median(ours) - median(stock)
-            print(f"{title}, {threads} thr: {added * 1e6:+.0f} us, {Ratio.of(ours, stock)}")
+            print(f"{title}, {threads} thr: {added * 1e6:+.1f} us, {Ratio.of(ours, stock)}")
 
 
 if __name__ == "__main__":

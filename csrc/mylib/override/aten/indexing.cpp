@@ -83,6 +83,7 @@ struct IndexAdd {
     if (index.dim() != 1 || source.dim() != self.dim() ||
         (index.dtype() != at::kLong && index.dtype() != at::kInt) || is_odd(alpha))
       return kBadArgument;
+    if (!self.is_floating_point()) return kDtype;
     if (self.numel() == 0) return kEmpty;
     bool in_range = true;
     map::all_below({index.sizes(), {to_read(index)}}, self.size(0), in_range);
