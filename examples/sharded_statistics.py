@@ -39,7 +39,7 @@ def main() -> None:
             print(name, *(f"{value:.4f}" for value in values.to_local().tolist()))
     # Gloo's threads end only with the last reference to their group, and DTensor caches the mesh.
     # A thread that still has a tensor to free when Python shuts down aborts the process.
-    mesh._pg_registry.clear()
+    getattr(mesh, "_pg_registry", {}).clear()
     dist.destroy_process_group()
 
 

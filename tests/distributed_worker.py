@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed.nn  # See examples/sharded_statistics.py, also for the last lines here.
 from samples import as_tuple
-from support import gloo_threads, ops
+from support import IS_OLD_TORCH, gloo_threads, ops
 from table import SAMPLES
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
@@ -24,6 +24,11 @@ def shard(x, dim):
     """Along `dim` counted from the right, if the tensor has it."""
     placement = Shard(x.dim() + dim) if x.dim() >= -dim and x.shape[dim] > 1 else Replicate()
     return distribute_tensor(x.detach(), mesh, [placement]).requires_grad_(x.requires_grad)
+
+
+def inputs_of(sample):
+    """An old DTensor lacks rules for ATen operators that these two backward passes call."""
+    return sample.inputs(requires_grad=not (IS_OLD_TORCH and sample.name in ("cdist", "knn")))
 
 
 def run(sample, inputs, place, whole):
@@ -47,7 +52,7 @@ def run(sample, inputs, place, whole):
 
 
 for sample, dim in itertools.product(SAMPLES, range(-4, 0)):
-    inputs = sample.inputs(requires_grad=True)
+    inputs = inputs_of(sample)
     sharded = run(sample, inputs, lambda x, dim=dim: shard(x, dim), lambda y: y.full_tensor())
     assert_close(
         sharded,
@@ -96,7 +101,7 @@ assert not ops.all_finite([DTensor.from_local(torch.tensor([3e38]), mesh, [Parti
 corpus, queries = torch.randint(3, (41, 3)).float(), torch.randint(3, (7, 3)).float()
 corpus[[2, 30]] = torch.nan
 for rows, k, metric in itertools.product((41, 3, 1), (0, 1, 3, 41), ("l2", "cosine", "dot")):
-    if k > rows:
+    if k > rows or (k == 0 and IS_OLD_TORCH):  # That cannot gather uneven shards with no elements.
         continue
     expected = ops.knn(queries, corpus[:rows], k, metric=metric)
     for places, exchanges in (((Shard(0), Replicate()), 0), ((Replicate(), Shard(0)), 2)):
@@ -115,8 +120,11 @@ for rows, k, metric in itertools.product((41, 3, 1), (0, 1, 3, 41), ("l2", "cosi
 # Rank 1 is outside this mesh, and gets what torch's operators give it.
 lone = DeviceMesh("cpu", [0])
 for sample in SAMPLES:
-    inputs = sample.inputs(requires_grad=True)
-    placed = [distribute_tensor(x.detach(), lone, [Replicate()]).requires_grad_() for x in inputs]
+    inputs = inputs_of(sample)
+    placed = [
+        distribute_tensor(x.detach(), lone, [Replicate()]).requires_grad_(x.requires_grad)
+        for x in inputs
+    ]
     results, expected = as_tuple(sample.ours(*placed)), as_tuple(sample.stock(*inputs))
     if results[0].requires_grad:
         results += torch.autograd.grad(results[0].sum(), placed)
@@ -126,8 +134,8 @@ for sample in SAMPLES:
         nothing = whole.new_zeros([0] if whole.dim() else [])
         assert_close(got.to_local(), whole if dist.get_rank() == 0 else nothing)
 
-assert gloo_threads() > 0
+assert gloo_threads() > 0 or IS_OLD_TORCH  # There they have no names.
 for each in (mesh, lone):
-    each._pg_registry.clear()
+    getattr(each, "_pg_registry", {}).clear()
 dist.destroy_process_group()
 assert gloo_threads() == 0

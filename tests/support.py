@@ -13,6 +13,8 @@ from torch_ext._override import TAKEN, tally
 
 ROOT = Path(__file__).resolve().parent.parent
 ops = torch.ops.mylib
+# The tests name what torch 2.9 lacks. The releases in between may lack it too.
+IS_OLD_TORCH = torch.__version__ < "2.13"
 
 
 def schemas():
@@ -148,6 +150,8 @@ def assert_little_extra_memory(inputs, call):
     run_measured(f"""
         import torch, torch_ext
         ops = torch.ops.mylib
+# The tests name what torch 2.9 lacks. The releases in between may lack it too.
+IS_OLD_TORCH = torch.__version__ < "2.13"
         torch.set_num_threads(2)
         a, b = {inputs}
         with open("/proc/self/clear_refs", "w") as file:

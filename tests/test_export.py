@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from samples import Model, as_tuple, layouts
-from support import operators_run, ops, run_code
+from support import IS_OLD_TORCH, operators_run, ops, run_code
 from table import SAMPLES
 from torch.testing import assert_close
 
@@ -130,18 +130,25 @@ def test_a_decomposed_model_runs_without_the_library(tmp_path):
 
 
 def test_an_aot_package_calls_every_kernel(tmp_path):
-    everything = flat_model(SAMPLES)
+    def has_0_dim_constant(sample):
+        return any(torch.is_tensor(x) and x.dim() == 0 for x in sample.args)
+
+    # An old AOTInductor cannot pass one to any custom operator.
+    samples = [s for s in SAMPLES if not (IS_OLD_TORCH and has_0_dim_constant(s))]
+    everything = flat_model(samples)
 
     def function(x, *inputs):
         infinite = [te.distance(x, x + 1, ord=-inf), te.normalize_(x.clone(), inf, (0, 1))]
-        return everything(inputs) + infinite
+        typed = [te.sum(x, 1, dtype=torch.float64), te.contiguous(x.mT, dtype=torch.float16)]
+        return everything(inputs) + infinite + typed
 
-    example, inputs = ([torch.rand(3, 4), *inputs_of(SAMPLES, grow)] for grow in (2, 6))
+    example, inputs = ([torch.rand(3, 4), *inputs_of(samples, grow)] for grow in (2, 6))
     program = torch.export.export(Model(function), (example,), dynamic_shapes=all_dynamic(example))
     path = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "a.pt2"))
     with operators_run() as names:
         assert_close(torch._inductor.aoti_load_package(path)(inputs), function(*inputs))
-    assert names >= {f"mylib::{sample.name.rstrip('_')}" for sample in SAMPLES}
+    decomposed = {"contiguous", "mirror_normalize"} if IS_OLD_TORCH else set()
+    assert names >= {f"mylib::{s.name.rstrip('_')}" for s in SAMPLES if s.name not in decomposed}
 
 
 def test_the_compilers_cache_notices_a_rebuilt_library(tmp_path):

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from differential import Formula, assert_same_program
 from oracles import FLOATS
-from support import random_dims, random_shape, random_view
+from support import IS_OLD_TORCH, random_dims, random_shape, random_view
 
 from torch_ext._override import TAKEN
 from torch_ext._takeovers import without_floors
@@ -207,6 +207,8 @@ NEVER_RAISE = {"isnan", "isinf", "isfinite", "equal", "nonzero"}
 CHOOSE = {"topk", "kthvalue", "nanmedian", "sort", "quantile", "nanquantile"}
 WITHOUT_GRADIENT = NEVER_RAISE | {"argmin", "argmax", "any", "all", "count_nonzero"}
 WITHOUT_GRADIENT |= {"isclose", "allclose"}
+if IS_OLD_TORCH:  # Stock's has no derivative there.
+    WITHOUT_GRADIENT.add("aminmax")
 
 
 def draw_shape(rng, name):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ._library import CPU_KEYS, ops
 from ._operators import OVERLOADS
+from ._releases import is_finite_for_onnx
 
 Table = dict[Any, Callable[..., Any]]
 
@@ -56,9 +57,14 @@ def _distances(a: Tensor, b: Tensor, p: float, _mode: int | None) -> Tensor:
     return squares.clamp_min(0).sqrt().to(a.dtype)
 
 
-def _for_integers(answer: bool, x: Tensor) -> Any:
-    """ONNX has no IsNaN or IsInf for them."""
-    return NotImplemented if x.is_floating_point() else torch.full_like(x, answer, dtype=torch.bool)
+def _is_nan(x: Tensor) -> Any:
+    """ONNX has no IsNaN for integers."""
+    return NotImplemented if x.is_floating_point() else torch.zeros_like(x, dtype=torch.bool)
+
+
+def _is_finite(x: Tensor) -> Tensor:
+    """Nor an IsInf."""
+    return is_finite_for_onnx(x) if x.is_floating_point() else torch.ones_like(x, dtype=torch.bool)
 
 
 def _extreme(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -77,6 +83,6 @@ def onnx_decompositions() -> Table:
         aten._cdist_forward.default: _distances,
         aten.amin.default: partial(_extreme, aten.amin.default),
         aten.amax.default: partial(_extreme, aten.amax.default),
-        aten.isnan.default: partial(_for_integers, False),
-        aten.isfinite.default: partial(_for_integers, True),
+        aten.isnan.default: _is_nan,
+        aten.isfinite.default: _is_finite,
     }

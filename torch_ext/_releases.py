@@ -1,7 +1,9 @@
 """All that differs between the releases of torch. In C++, that is csrc/mylib/ops/releases.h."""
 
+import math
 import platform
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -24,3 +26,24 @@ def also_decomposing(mode: Any, more: Mapping[Any, Any]) -> AbstractContextManag
 def overloads_of(packet: Any) -> list[Any]:
     """Older releases lack `op_overloads`."""
     return [getattr(packet, name) for name in packet.overloads()]
+
+
+def redistributed(x: Any, placements: Sequence[Any]) -> Any:
+    """Under `no_grad`, older releases cannot move a DTensor that requires a gradient."""
+    return (x.detach() if x.requires_grad else x).redistribute(placements=placements)
+
+
+def is_finite_for_onnx(x: torch.Tensor) -> torch.Tensor:
+    """Older exporters fail on `isfinite` of a half type."""
+    return x.abs() < math.inf
+
+
+def would_package_wrongly(arguments: Iterable[object]) -> bool:
+    """An older AOTInductor hands a custom operator another dtype or memory format than it got."""
+    inductor = sys.modules.get("torch._inductor.virtualized")
+    return (
+        torch.__version__ < "2.13"
+        and inductor is not None
+        and inductor.V.aot_compilation is True
+        and any(isinstance(x, torch.dtype | torch.memory_format) for x in arguments)
+    )

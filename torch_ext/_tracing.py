@@ -13,10 +13,10 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from ._export import onnx_decompositions
+from ._export import decompositions, onnx_decompositions
 from ._library import BUILD_STAMP, ops
 from ._operators import OVERLOADS
-from ._releases import also_decomposing
+from ._releases import also_decomposing, would_package_wrongly
 
 _CACHE_TAG = f"[torch_ext {BUILD_STAMP}]"
 _ONE_THREAD = threading.Lock()  # A second registration would raise.
@@ -37,10 +37,13 @@ def _record_in_graph(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> 
         # then refuses to call our kernels if the variable CI is set.
         with also_decomposing(mode, onnx_decompositions()):
             return mode.__torch_dispatch__(op, types, args, kwargs)
+    if op is ops.contiguous.default:  # AOTInductor would fill in this default as an int.
+        kwargs = {"memory_format": torch.contiguous_format} | kwargs
+    if would_package_wrongly((*args, *kwargs.values())):
+        with also_decomposing(mode, decompositions()):
+            return mode.__torch_dispatch__(op, types, args, kwargs)
     args = tuple(map(_finite, (argument.name for argument in op._schema.arguments), args))
     kwargs = {name: _finite(name, value) for name, value in kwargs.items()}
-    if op is ops.contiguous.default:  # AOTInductor would fill in this default as an int.
-        kwargs.setdefault("memory_format", torch.contiguous_format)
     return mode.__torch_dispatch__(op, types, args, kwargs)
 
 

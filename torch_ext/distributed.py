@@ -12,6 +12,7 @@ from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Sha
 
 from ._library import ops
 from ._operators import OVERLOADS, Arguments, Operator
+from ._releases import redistributed
 
 __all__: list[str] = []
 
@@ -178,7 +179,7 @@ def _run(row: Operator, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> An
         device = mesh.device_type
         parts = tuple(y.new_zeros([0] if y.ndim else [], device=device) for y in wholes)
     else:
-        placed = {k: x.redistribute(mesh, [way[1][k] for way in ways]) for k, x in tensors.items()}
+        placed = {k: redistributed(x, [way[1][k] for way in ways]) for k, x in tensors.items()}
         if placements == found:
             parts = call({name: x._local_tensor for name, x in placed.items()})
         else:
@@ -207,7 +208,7 @@ def _all_finite(op: Any, args: tuple[Any, ...], kwargs: Arguments) -> DTensor:
         return _from_part(whole, whole, mesh, replicated)
     # Finite parts may have a sum that is not.
     summed = [
-        x.redistribute(mesh, [Replicate() if p.is_partial() else p for p in x.placements])
+        redistributed(x, [Replicate() if p.is_partial() else p for p in x.placements])
         for x in tensors
     ]
     own = op([x._local_tensor for x in summed]).to(torch.uint8)
