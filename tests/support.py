@@ -150,8 +150,6 @@ def assert_little_extra_memory(inputs, call):
     run_measured(f"""
         import torch, torch_ext
         ops = torch.ops.mylib
-# The tests name what torch 2.9 lacks. The releases in between may lack it too.
-IS_OLD_TORCH = torch.__version__ < "2.13"
         torch.set_num_threads(2)
         a, b = {inputs}
         with open("/proc/self/clear_refs", "w") as file:
