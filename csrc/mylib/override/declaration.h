@@ -77,7 +77,8 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
   }
 
   // Most calls of a common operator end here, so this runs before anything is built for them.
-  static constexpr auto kConcerns = [](Level level, auto& self, Rest... rest, auto&... /*outs*/) {
+  static constexpr auto kConcerns = [](Level level, auto& self, const std::decay_t<Rest>&... rest,
+                                       auto&... /*outs*/) {
     if (!D::kTraits.is_common || !are_plain(self, rest...)) return !D::kTraits.is_common;
     const Work work = D::work(self, rest...);
     return work.outcome != kNoConcern && (level == Level::kAlways || !work.is_small());
@@ -85,10 +86,9 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
 
   template <class Self>
   static Outcome attempt(Attempt& call, Self self, Rest... rest) {
-    if (!are_plain(self, rest...)) return kNotPlain;
-    std::array inputs{as_input(std::as_const(self)), as_input(rest)...};
-    const Work work = D::work(self, rest...);
+    const Work work = are_plain(self, rest...) ? D::work(self, rest...) : kNotPlain;
     if (work.outcome != kTaken) return work.outcome;
+    std::array inputs{as_input(std::as_const(self)), as_input(rest)...};
     if constexpr (std::is_same_v<Self, Tensor&>)
       call.results[0] = *std::exchange(inputs[0], nullptr);
     return call.carry_out(work, inputs, kHasTwo ? 2 : 1, [&] { return run(call, self, rest...); });

@@ -64,7 +64,7 @@ Result unpack(auto& results, Args&... args) {
 // Overloads with one signature share this code, which takes long to compile.
 template <class Result, class... Args>
 void stand_in(const std::string& name, c10::DispatchKey key, const Traits& traits,
-              Result (*stock)(Args...), std::type_identity_t<bool (*)(Level, Args...)> concerns,
+              Result (*stock)(Args...), bool (*concerns)(Level, const std::decay_t<Args>&...),
               std::type_identity_t<Outcome (*)(Attempt&, Args...)> attempt) {
   auto& entry = enlist(name, traits);
   entry.second.installers[name] = [=, &entry, &traits](torch::Library& aten) {
