@@ -170,12 +170,12 @@ def test_advice_keeps_only_its_own_tensor_from_a_child(advice):
         torch_ext.enable()
         for size in (40 * MIB, 3 * MIB, MIB // 8):
             advised = torch.ones(size)
-            place = advised.data_ptr()
+            page = advised.data_ptr() // mmap.PAGESIZE
             assert libc.madvise(*pages_in(advised), {advice}) == 0
             assert size < 40 * MIB or not child_sees(advised)
             del advised
             heir = torch.ones(size)
-            assert heir.data_ptr() == place and child_sees(heir)
+            assert heir.data_ptr() // mmap.PAGESIZE == page and child_sees(heir)
             del heir
     """)
 
@@ -191,9 +191,11 @@ def has_io_uring():
 def test_advice_stays_on_reused_pages_that_are_pinned():
     alone(f"""
         torch_ext.enable()
-        place = torch.ones(MIB // 8).data_ptr()
+        page = torch.ones(MIB // 8).data_ptr() // mmap.PAGESIZE
         x = torch.ones(MIB // 8)
-        assert x.data_ptr() == place and libc.madvise(*pages_in(x), mmap.MADV_DONTFORK) == 0
+        place = x.data_ptr()
+        assert place // mmap.PAGESIZE == page
+        assert libc.madvise(*pages_in(x), mmap.MADV_DONTFORK) == 0
         os.seteuid(os.geteuid() or 65534)  # io_uring does not count the pins of root.
         ring = libc.syscall({IO_URING_SETUP}, 1, ctypes.create_string_buffer(120))
         assert libc.syscall({IO_URING_REGISTER}, ring, 0, struct.pack("PN", place, 4096), 1) == 0

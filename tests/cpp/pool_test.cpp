@@ -19,6 +19,10 @@ namespace {
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = kKiB * kKiB;
 
+char* page_of(char* address) {
+  return address - (reinterpret_cast<uintptr_t>(address) % page_size());
+}
+
 // A buffer that is written whole, and must still hold that when it goes back.
 class Marked {
  public:
@@ -36,6 +40,7 @@ class Marked {
   }
 
   char* data() const { return data_; }
+  char* block() const { return page_of(data_); }
 
  private:
   Pool& pool_;
@@ -43,10 +48,6 @@ class Marked {
   int64_t bytes_;
   char mark_;
 };
-
-char* page_of(char* address) {
-  return address - (reinterpret_cast<uintptr_t>(address) % page_size());
-}
 
 int64_t offered_bytes() {
   std::ifstream file("/proc/self/smaps_rollup");
@@ -88,14 +89,14 @@ class PoolTest : public ::testing::Test {
 };
 
 TEST_F(PoolTest, SplitsAnIdleSpanAndMergesItAgain) {
-  const char* first = Marked(pool, 9 * kMiB).data();
+  const char* first = Marked(pool, 9 * kMiB).block();
   {
     const Marked a(pool, 3 * kMiB, 2);
     const Marked b(pool, 5 * kMiB, 3);
-    EXPECT_EQ(a.data(), first);
+    EXPECT_EQ(a.block(), first);
     EXPECT_EQ((b.data() - first) / kMiB, 3);
   }
-  EXPECT_EQ(Marked(pool, 9 * kMiB).data(), first);
+  EXPECT_EQ(Marked(pool, 9 * kMiB).block(), first);
   EXPECT_EQ(pool.usage().buffers, 4);
   EXPECT_EQ(pool.usage().served / kMiB, 26);
   EXPECT_EQ(reused(), 17);
@@ -104,18 +105,18 @@ TEST_F(PoolTest, SplitsAnIdleSpanAndMergesItAgain) {
 TEST_F(PoolTest, TakesTheShortestSpanThatFits) {
   std::optional<Marked> slots[5];
   char* places[5];
-  for (int i = 0; i < 5; ++i) places[i] = slots[i].emplace(pool, (8 - i) * kMiB).data();
+  for (int i = 0; i < 5; ++i) places[i] = slots[i].emplace(pool, (8 - i) * kMiB).block();
   for (const int i : {0, 2, 4}) slots[i].reset();
-  EXPECT_EQ(page_of(Marked(pool, 5 * kMiB).data()), page_of(places[2]));
+  EXPECT_EQ(Marked(pool, 5 * kMiB).block(), places[2]);
 }
 
 TEST_F(PoolTest, PrefersTheVeryPlaceOfARecentBlockOfTheSameSize) {
   const char* place = nullptr;
   {
     const Marked before(pool, kMiB);
-    place = Marked(pool, 4 * kMiB).data();
+    place = Marked(pool, 4 * kMiB).block();
   }
-  EXPECT_EQ(Marked(pool, 4 * kMiB).data(), place);
+  EXPECT_EQ(Marked(pool, 4 * kMiB).block(), place);
 }
 
 TEST_F(PoolTest, SmallAndLargeBuffersSharePages) {
@@ -317,6 +318,19 @@ TEST_F(PoolTest, DeclinesTinyAndImpossibleRequests) {
   EXPECT_EQ(idle(), 5);
 }
 
+TEST_F(PoolTest, NoLoopIsStuckWithOnePlaceInTheCache) {
+  constexpr int kRounds = 160;
+  for (const int buffers_in_a_round : {1, 2, 16, 63}) {
+    std::array<int, 16> times_at_line{};  // Of a KiB.
+    for (int i = 0; i < kRounds * buffers_in_a_round; ++i) {
+      void* data = pool.take(kMiB);
+      if (i % buffers_in_a_round == 0) times_at_line[reinterpret_cast<uintptr_t>(data) / 64 % 16]++;
+      pool.give_back(data);
+    }
+    EXPECT_LT(std::ranges::max(times_at_line), kRounds / 4) << buffers_in_a_round;
+  }
+}
+
 TEST_F(PoolTest, KnowsItsBuffersAndSpreadsThemOverTheCache) {
   std::set<uintptr_t> offsets;
   std::optional<Marked> slots[16];
@@ -335,7 +349,7 @@ TEST_F(PoolTest, KnowsItsBuffersAndSpreadsThemOverTheCache) {
 TEST_F(PoolTest, ABufferOfAnySizeHasAMarginInsideItsBlock) {
   for (int64_t bytes = kMiB - 300; bytes < kMiB + 300; bytes += 4) {
     const Marked buffer(pool, bytes);
-    ASSERT_LE(buffer.data() + bytes + 64, page_of(buffer.data()) + pool.usage().live);
+    ASSERT_LE(buffer.data() + bytes + 64, buffer.block() + pool.usage().live);
     ASSERT_LT(pool.usage().live, bytes + page_size() + 128);
   }
 }
@@ -367,9 +381,9 @@ TEST_F(PoolTest, ABufferFarBeyondTheIdlePagesGetsNoneOfThem) {
 
 TEST_F(PoolTest, ThreadsKeepTheirOwnSmallBlocksAndLeaveThemToLaterOnes) {
   use(kMiB);
-  const char* mine = Marked(pool, kMiB).data();
+  const char* mine = Marked(pool, kMiB).block();
   std::set<const char*> theirs;
-  for (int i = 0; i < 3; ++i) std::jthread([&] { theirs.insert(Marked(pool, kMiB).data()); });
+  for (int i = 0; i < 3; ++i) std::jthread([&] { theirs.insert(Marked(pool, kMiB).block()); });
   EXPECT_EQ(theirs.size(), 1);
   EXPECT_FALSE(theirs.contains(mine));
 }

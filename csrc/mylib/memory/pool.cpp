@@ -1,6 +1,7 @@
 #include "mylib/memory/pool.h"
 
 #include <new>
+#include <random>
 
 #include "mylib/base/fork.h"
 #include "mylib/memory/poison.h"
@@ -36,12 +37,14 @@ Header& header_of(void* data) {
                                     (reinterpret_cast<uintptr_t>(data) % kColours));
 }
 
-// A hash of the block's address picks one of the offsets that the buffer has room for.
+// Draws one of the offsets that the buffer has room for. A loop gets the same block again and
+// again, so an offset that went with the block, or came in turn, could be a bad one in all its
+// rounds.
 char* place_buffer(const Header& header) {
+  thread_local std::minstd_rand draw;
   const Span block = header.block.span;
   const uint64_t places = std::min(block.size() - header.bytes, kColours) / kMargin - 1;
-  const uint64_t hash = (reinterpret_cast<uintptr_t>(block.begin) * 0x9e3779b97f4a7c15) >> 32;
-  char* data = block.begin + ((1 + ((hash * places) >> 32)) * kMargin);
+  char* data = block.begin + ((1 + (draw() % places)) * kMargin);
   char* after_header = reinterpret_cast<char*>(new (block.begin) Header(header) + 1);
   poison(after_header, data - after_header);
   poison(data + header.bytes, block.end - (data + header.bytes));
