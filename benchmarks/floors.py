@@ -69,15 +69,11 @@ def fastest(name: str, call: Call, seconds: float, *, handed_on: bool) -> float:
     Stock is reached through the override, since a call below its floor pays for our checks too.
     """
     times: list[float] = []
-    call_private("set_survey_hands_on", handed_on)
-    try:
-        with torch_ext.override(f"memory,{name}"):
-            while len(times) < 2 or sum(times) < seconds:
-                start = time.perf_counter()
-                call()
-                times.append(time.perf_counter() - start)
-    finally:
-        call_private("set_survey_hands_on", False)
+    with without_floors(handed_on=handed_on), torch_ext.override(f"memory,{name}"):
+        while len(times) < 2 or sum(times) < seconds:
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
     return min(times)
 
 
@@ -207,10 +203,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.cpu:
         warnings.simplefilter("ignore")
-        with without_floors():
-            timings = list(
-                survey(options.only or list(takeovers()), 60 * options.minutes, options.cpu)
-            )
+        timings = list(survey(options.only or list(takeovers()), 60 * options.minutes, options.cpu))
         floors, file = floors_of(timings), MEASURED / f"{options.cpu}.json"
         show(timings, floors)
         kept = json.loads(file.read_bytes())["floors"] if options.only and file.exists() else {}

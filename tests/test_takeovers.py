@@ -238,11 +238,10 @@ def test_a_survey_places_calls_and_leaves_the_floors_in_force():
         """
         import floors, itertools, torch, torch_ext
         floors.LARGEST = 8
-        with floors.without_floors():
-            timings = list(itertools.islice(floors.survey(["amax", "sort"], 600), 100))
-            before = torch_ext._override.tally()
-            assert floors.time_call("amax", floors.partial(torch.amax, torch.ones(9, 9)))
-            outcomes = set(torch_ext._override.tally() - before)
+        timings = list(itertools.islice(floors.survey(["amax", "sort"], 600), 100))
+        before = torch_ext._override.tally()
+        assert floors.time_call("amax", floors.partial(torch.amax, torch.ones(9, 9)))
+        outcomes = set(torch_ext._override.tally() - before)
         assert outcomes == {("amax", "taken"), ("amax", "stock is as fast")}
         assert {timing.cell[0].split()[0] for timing in timings} == {"amax", "sort"}
         assert torch_ext.compare(torch.sum, torch.ones(5000)).taken == {}

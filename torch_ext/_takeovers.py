@@ -28,6 +28,14 @@ class Dtypes(IntEnum):
     ANY = 4
 
 
+class Survey(IntEnum):
+    """Which calls reach their floors, if not those that the table says."""
+
+    OFF = 0
+    ALL_REACH = 1
+    NONE_REACH = 2
+
+
 @dataclass(frozen=True)
 class Takeover:
     overloads: tuple[torch._ops.OpOverload, ...]
@@ -49,10 +57,10 @@ def takeovers() -> dict[str, Takeover]:
 
 
 @contextmanager
-def without_floors() -> Iterator[None]:
-    """The default override takes calls of any size, for tests and for measuring the floors."""
-    call_private("set_surveying", True)
+def without_floors(*, handed_on: bool = False) -> Iterator[None]:
+    """For tests and for measuring the floors: calls of any size are taken, or else none are."""
+    call_private("set_survey", Survey.NONE_REACH if handed_on else Survey.ALL_REACH)
     try:
         yield
     finally:
-        call_private("set_surveying", False)
+        call_private("set_survey", Survey.OFF)

@@ -20,6 +20,7 @@ from ._releases import also_decomposing, would_package_wrongly
 
 _CACHE_TAG = f"[torch_ext {BUILD_STAMP}]"
 _ONE_THREAD = threading.Lock()  # A second registration would raise.
+_decompositions = cache(decompositions)
 
 
 def _finite(name: str, value: object) -> object:
@@ -40,7 +41,7 @@ def _record_in_graph(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> 
     if op is ops.contiguous.default:  # AOTInductor would fill in this default as an int.
         kwargs = {"memory_format": torch.contiguous_format} | kwargs
     if would_package_wrongly((*args, *kwargs.values())):
-        with also_decomposing(mode, decompositions()):
+        with also_decomposing(mode, _decompositions()):
             return mode.__torch_dispatch__(op, types, args, kwargs)
     args = tuple(map(_finite, (argument.name for argument in op._schema.arguments), args))
     kwargs = {name: _finite(name, value) for name, value in kwargs.items()}

@@ -30,6 +30,14 @@ else:  # What a saved file is held to.
     OperatorName, DTypeName, LayoutName = (Literal[tuple(x)] for x in (NAMES, DTYPES, LAYOUTS))
 
 
+def order_in_memory(rank: int, layout: str) -> list[int]:
+    """The dimensions, from the outermost."""
+    order = list(range(rank))
+    if layout == "channels_last":
+        return order[:1] + order[2:] + order[1:2]
+    return order[:-2] + order[-2:][::-1] if layout == "transposed" else order
+
+
 @dataclass(frozen=True)
 class Case:
     operator: OperatorName
@@ -53,12 +61,8 @@ class Case:
         if not self.shape and self.layout != "contiguous":
             raise ValueError(f"a {self.layout} tensor needs a dimension")
         stored = list(self.shape)
-        order = list(range(len(stored)))
-        if self.layout == "channels_last":
-            order = order[:1] + order[2:] + order[1:2]
-        elif self.layout == "transposed":
-            order[-2:] = order[-2:][::-1]
-        elif self.layout == "cropped":
+        order = order_in_memory(len(stored), self.layout)
+        if self.layout == "cropped":
             stored[-2:] = [size + 16 for size in stored[-2:]]
         elif self.layout == "strided":
             stored[-1] *= 2

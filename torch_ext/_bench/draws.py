@@ -6,6 +6,7 @@ import random
 import torch
 from torch import Tensor
 
+from .cases import order_in_memory
 from .samples import Inputs
 
 DTYPES = [
@@ -45,13 +46,8 @@ def _values(rng: random.Random, shape: list[int], dtype: torch.dtype) -> Tensor:
 
 
 def _view(rng: random.Random, shape: list[int], dtype: torch.dtype, layout: str) -> Tensor:
-    order = list(range(len(shape)))
-    stored = list(shape)
-    if layout == "transposed":
-        order[-2:] = order[-2:][::-1]
-    elif layout == "channels last":
-        order = order[:1] + order[2:] + order[1:2]
-    elif layout == "cropped":
+    order, stored = order_in_memory(len(shape), layout), list(shape)
+    if layout == "cropped":
         stored[-1] += rng.choice([1, 2, 16])
     elif layout == "stepped":
         stored[-1] *= rng.choice([2, 2, 3])
@@ -66,7 +62,7 @@ def _view(rng: random.Random, shape: list[int], dtype: torch.dtype, layout: str)
 def draw(rng: random.Random, elements: float, dtype: torch.dtype | None = None) -> Inputs:
     """The tensors have about so many elements. Their values come from torch's own generator."""
     shape, dtype = _shape(rng, elements), dtype or rng.choice(DTYPES)
-    layouts = ["transposed", "channels last", "cropped", "stepped", "expanded", *["dense"] * 4]
+    layouts = ["transposed", "channels_last", "cropped", "stepped", "expanded", *["dense"] * 4]
     layout = rng.choice(layouts)
     broadcast = [size if rng.random() < 0.5 else 1 for size in shape]
     y = _view(

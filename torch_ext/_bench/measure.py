@@ -80,12 +80,16 @@ def alone_on(backend: str) -> Iterator[None]:
         yield
 
 
+def _read_of(*inputs: Tensor) -> Contender:
+    return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
+
+
 def limit_of(
     operator: Operator, inputs: Sequence[Tensor], dims: list[int], result: Any
 ) -> Contender:
     """Stock's simplest operator that moves the same memory, or does as many products."""
     if operator.limit == "read":
-        return Contender(torch.ones(sum(x.nbytes for x in inputs) // 4).sum)
+        return _read_of(*inputs)
     if operator.limit == "product":
         a, b = (x.float().contiguous() for x in pair_sides(inputs[0], dims))
         return Contender(partial(torch.matmul, a, b.mT))
@@ -123,7 +127,7 @@ def _measure_takeover(case: Case, backends: Sequence[str]) -> Row:
         check(str(case), ours, stock, exact=not ours.is_floating_point())
     call = fresh()
     contenders = {backend: Contender(call, partial(overridden_on, backend)) for backend in backends}
-    return _race(case, contenders, call, Contender(torch.ones(x.nbytes // 4).sum), errors)
+    return _race(case, contenders, call, _read_of(x), errors)
 
 
 def _race(

@@ -13,7 +13,7 @@ class Attempt : public ops::Outputs {
   using Inputs = std::span<const Tensor* const>;
 
   Attempt(const Traits& traits, Level level)
-      : is_named(level == Level::kAlways && !surveying), traits_(traits) {}
+      : is_named(level == Level::kAlways && !surveying()), traits_(traits) {}
 
   bool is_named;
   bool with_derivative = false;  // Whether we have to record it, since nobody above us does.

@@ -24,7 +24,6 @@ struct Selection {
   auto operator<=>(const Selection&) const = default;
 };
 
-std::atomic<bool> is_on = false;
 std::atomic<int64_t> release_of_torch = ops::kTorchRelease;
 
 // The pool's locks are taken inside ours, so it has to be the older one.
@@ -84,7 +83,6 @@ const Selection* selection_of(const OverrideNames& names) {
 void follow_youngest(PoolUse without_memory) {
   const auto& [levels, memory] = *scopes.rbegin()->second;
   override::levels_in_force = levels.empty() ? nullptr : levels.data();
-  is_on = memory || !levels.empty();
   override::use_pool(memory ? PoolUse::kOn : without_memory);
 }
 
@@ -140,7 +138,10 @@ extern "C" MYLIB_API void mylib_close_scope(int64_t scope) noexcept {
 
 void enable_override(const OverrideNames& only) { replace_youngest(only); }
 void disable_override() { enable_override({}); }
-bool is_override_enabled() { return is_on; }
+bool is_override_enabled() {
+  const std::scoped_lock lock(switch_mutex);
+  return *scopes.rbegin()->second != Selection{};
+}
 
 int64_t detail::open_override_scope(const OverrideNames& only) {
   return mylib_open_scope(selection_of(only));

@@ -10,7 +10,6 @@ namespace {
 // While surveying, the first call to come to a floor leaves its place in the table here: name,
 // class of dtype, kind and size.
 thread_local std::tuple<std::string, int64_t, int64_t, double> surveyed;
-std::atomic<bool> survey_hands_on = false;  // Every call that comes to a floor, or else none.
 
 size_t class_of(const Tensor& x) {
   constexpr std::array kOwn{at::kFloat, at::kDouble, at::kBFloat16, at::kHalf, at::kBool};
@@ -40,16 +39,15 @@ bool Work::reaches_its_floor() const {
   if (floors == nullptr) return true;
   const size_t dtype = class_of(*tensors[0]);
   const auto kind = [&] { return static_cast<size_t>(classify(layout_of(*this))); };
-  if (surveying && std::get<0>(surveyed).empty())
+  if (surveying() && std::get<0>(surveyed).empty())
     surveyed = {std::string(floors->name), dtype, kind(), size};
-  if (surveying) return !survey_hands_on;
+  if (surveying()) return survey == Survey::kAllReach;
   const auto [least, most] = std::ranges::minmax(floors->exponents[dtype]);  // Mostly these decide.
   return reaches(most) || (reaches(least) && reaches(floors->exponents[dtype][kind()]));
 }
 
 TORCH_LIBRARY_FRAGMENT(_mylib, library) {
-  library.def("set_surveying", [](bool on) { surveying = on; });
-  library.def("set_survey_hands_on", [](bool on) { survey_hands_on = on; });
+  library.def("set_survey", [](int64_t mode) { survey = static_cast<Survey>(mode); });
   library.def("take_surveyed", [] { return std::exchange(surveyed, {}); });
 }
 

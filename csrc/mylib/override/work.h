@@ -34,8 +34,10 @@ inline constexpr Floors floors = [] {
   return measured == std::end(kFloorTable) ? unknown : *measured;
 }();
 
-// While the floors are measured they are ignored, and a name asks for no more than the default.
-inline std::atomic<bool> surveying = false;
+// While floors are measured, all calls reach them or none, and a name asks only for the default.
+enum class Survey : uint8_t { kOff, kAllReach, kNoneReach };
+inline std::atomic<Survey> survey = Survey::kOff;
+inline bool surveying() { return survey != Survey::kOff; }
 
 // A call as the floors see it, or the reason to hand it on. Its arguments may still be bad ones.
 struct Work {
@@ -54,7 +56,7 @@ struct Work {
   explicit Work(const Tensor& any) : tensors{&any}, size(static_cast<double>(any.numel())) {}
   Work(const Floors& of, decltype(classify) by, Tensors inputs, DimSet reduced = 0);
   bool reaches(int exponent) const { return size >= static_cast<double>(int64_t{1} << exponent); }
-  bool is_small() const { return floors != nullptr && !reaches(floors->least) && !surveying; }
+  bool is_small() const { return floors != nullptr && !reaches(floors->least) && !surveying(); }
   bool reaches_its_floor() const;
 };
 

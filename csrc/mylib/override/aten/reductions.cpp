@@ -167,13 +167,12 @@ const TakeOver<LogSumExp, op::logsumexp> kLogSumExp(
 
 struct Norm {
   static constexpr Traits kTraits{kNoLessAccurate};
-  static Work work(const Tensor& self, const std::optional<Scalar>& p, Dims dims,
-                   auto... /*rest*/) {
+  using Order = const std::optional<Scalar>&;  // Or a plain Scalar, which converts.
+  static Work work(const Tensor& self, Order p, Dims dims, auto... /*rest*/) {
     if (p && is_odd_order(*p)) return kBadArgument;
     return along(by_order<"norm">(p ? p->toDouble() : 2), self, dims);
   }
-  static Outcome run(Attempt& call, const Tensor& self, const std::optional<Scalar>& p, Dims dims,
-                     auto... /*rest*/) {
+  static Outcome run(Attempt& call, const Tensor& self, Order p, Dims dims, auto... /*rest*/) {
     if (converts(self, call.results[0])) return kConversion;
     const double ord = p ? p->toDouble() : 2;
     fill(call, self, dims, reduce::vector_norm, ord);
