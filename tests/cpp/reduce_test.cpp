@@ -52,6 +52,8 @@ TEST_P(Reduce, EverySetOfDimensions) {
     for (DimSet reduced = 0; reduced < 16; ++reduced) {
       check({3, 70, 2, 19}, reduced, type);
       check({17, 5, 130, 3}, reduced, type);
+      check({8, 130, 5, 4}, reduced, type);
+      check({130, 7, 3, 2}, reduced, type);
     }
   }
 }
@@ -217,6 +219,15 @@ TEST(ReducePlan, VectorsFollowTheDenseDimension) {
   EXPECT_EQ(plan({100, 100}, 1).fold, 1);
   EXPECT_EQ(plan({1000, 3}, 1).fold, 64);
   EXPECT_EQ(plan({500, 14, 14}, 2).group_planes, 73);
+}
+
+TEST(ReducePlan, ALongDimensionOutsideSmallPlanesIsNotCutIntoSingleSteps) {
+  for (const auto& [sizes, reduced] : {std::pair{Sizes{8, 1000, 5, 4}, 0b1010},
+                                       {{1000, 37, 2}, 0b101},
+                                       {{1000, 7, 3, 2}, 0b0101}}) {
+    EXPECT_LT(reduce::ReducePlan(Problem(sizes, reduced, Type::kF32).call).leaves, 10)
+        << ::testing::PrintToString(sizes);
+  }
 }
 
 TEST(ReducePlan, NoticesGapsInAnyInput) {

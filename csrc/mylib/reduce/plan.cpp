@@ -24,6 +24,11 @@ constexpr int64_t kLongRowWithPositions = (2 * kMostAdditions) + 1;
 // Narrower rows give the kernels `across` too little to do between two steps down.
 constexpr int64_t kManyColumns = 64;
 
+// A kernel call for a plane of fewer elements is mostly overhead, so it is better to gather results
+// or rows from afar. It takes more if it has to be staged.
+constexpr int64_t kFillsAPlane = 32;
+constexpr int64_t kFillsAStagedPlane = 256;
+
 std::string as_text(std::span<const int64_t> sizes) {
   std::string list;
   for (const int64_t size : sizes) list += (list.empty() ? "" : ", ") + std::to_string(size);
@@ -183,14 +188,13 @@ bool ReducePlan::lead_with_many_results() {
 bool ReducePlan::goes_along(int64_t long_row) {
   if (innermost) return count >= long_row && lead_with_long(reduced);
   if (loop::compare(kept[0], reduced[0]) < 0) return false;
-  return reduced[0].size >= kMinDense || (loop::count(kept) < kMinDense && lead_with_long(reduced));
+  if (fills_a_vector(reduced[0])) return true;
+  const int64_t widest = std::ranges::max(kept, {}, &Dim::size).size;
+  return widest < kManyColumns && widest * reduced[0].size < kFillsAStagedPlane &&
+         lead_with_long(reduced);
 }
 
 void ReducePlan::choose_fold(const Problem& problem) {
-  // A plane of fewer elements is mostly overhead, so it is better to gather results from afar. It
-  // takes more if it has to be staged.
-  constexpr int64_t kFillsAPlane = 32;
-  constexpr int64_t kFillsAStagedPlane = 256;
   constexpr int64_t kLeastPadded = 6;  // Fewer columns would leave a vector nearly all padding.
   // Wider rows would leave room for too few of them in a leaf.
   constexpr int64_t kWidestFolded = 256;
@@ -200,13 +204,15 @@ void ReducePlan::choose_fold(const Problem& problem) {
   constexpr int64_t kWorthFoldingVectors = 64;
 
   const int64_t columns = kept[0].size;
-  const int64_t rows = reduced[0].size;
   if (columns >= kManyColumns) return;
   // A reduction can read narrow columns where they lie, with whatever follows them as padding.
   const bool in_place =
       columns >= kLeastPadded && is_dense(problem, kept[0]) && !writes_elements(problem);
-  if (columns * rows < (in_place ? kFillsAPlane : kFillsAStagedPlane) && lead_with_many_results())
-    return;
+  if (columns * reduced[0].size < (in_place ? kFillsAPlane : kFillsAStagedPlane)) {
+    if (lead_with_many_results()) return;
+    lead_with_long(reduced);
+  }
+  const int64_t rows = reduced[0].size;
   if (in_place && (rows < kMostAdditions || !is_dense(problem, reduced[0], columns))) return;
   const auto least = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(kMinDense, columns)));
   const int64_t most = rows / (columns < kMinDense ? kWorthFolding : kWorthFoldingVectors);
