@@ -76,6 +76,16 @@ def test_bfloat16_zeros_among_rows_that_underflow_overflow_or_are_nan(isa, name)
         assert_rounded_once(name, [0], [x.T.contiguous() for x in tensors])
 
 
+def test_a_bfloat16_dot_tells_factors_of_zero_from_products_that_underflow(isa):
+    a, b = torch.full((2, 5, 1024), 2.0**-75, dtype=torch.bfloat16)
+    a[0], b[1], a[2, ::2], b[2, 1::2] = 0, 0, 0, 0
+    a[3, 0], b[3] = math.inf, 0
+    want = torch.tensor([0, 0, 0, math.nan, 2.0**-140])
+    for x, y in (a, b), (b, a):
+        got = ops.dot(x, y, 1, dtype=torch.float32)
+        torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int16], ids=str)
 def test_every_norm_of_one_element_is_its_size(isa, dtype):
     x = values((70, 1, 31), dtype)

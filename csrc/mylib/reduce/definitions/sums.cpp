@@ -38,13 +38,18 @@ struct WeightedSum : WeightedMean<2> {
   }
 };
 
-struct SizesOfFirst : SumOfSizes<Value> {
+// It is 0 where every product has a factor of 0.
+struct SmallerFactors : Total<2> {
+  static constexpr bool kMultiplies = false;
   static constexpr bool kMinor = true;
   using Types = TypeList<float, BFloat16>;  // Its own sums of bfloat16 may be redone in float32.
+  static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
+    context.add(sum[0], minimum(abs(a), abs(b)));
+  }
 };
 
 struct Dot : Total<2> {
-  static constexpr const Table* kWitness = &kReduce<SizesOfFirst>;
+  static constexpr const Table* kWitness = &kReduce<SmallerFactors>;
   using Types = AllSumTypes;
   static MYLIB_INLINE void add(auto& sum, const auto& context, auto a, auto b) {
     context.add_product(sum[0], a, b);
