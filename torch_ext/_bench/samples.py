@@ -78,10 +78,106 @@ def _roll(f: Any, t: Inputs) -> Call:
     return partial(f, t.x, [t.pick(3, 1, -40)] * max(len(t.dims), 1), t.dims)
 
 
+def _cat(f: Any, t: Inputs) -> Call:
+    narrow = t.x.narrow(t.dim, 0, 1)
+    pieces = t.pick([t.x, t.like_x], [t.x, t.like_x, t.x], [t.x, narrow], [t.x] * 6)
+    if t.pick(True, False) and pieces[-1] is not narrow:
+        return partial(f, [x.unsqueeze(-1) for x in pieces], -1)
+    return partial(f, pieces, t.dim)
+
+
+def _indices(t: Inputs, places: int, *shape: int) -> Tensor:
+    """Mostly at random. Or in order, as segments are, or crowded at the start, as words are."""
+    power = t.pick(1, 1, 1, 4)
+    index = (torch.rand(shape, dtype=torch.float64) ** power * places).long()
+    return index.sort().values if t.pick(False, False, False, True) else index
+
+
+def _slices(t: Inputs) -> tuple[int, Tensor]:
+    """A dimension of x, and indices into it."""
+    dim = t.pick(0, t.dim) % t.x.dim()
+    places = t.x.size(dim)
+    return dim, _indices(t, places, math.ceil(places * t.pick(1, 1, 2, 0.1)))
+
+
+def _elements(t: Inputs, dim: int, places: int) -> Tensor:
+    """An index of x's shape: one for each element, for each slice, or for each row."""
+    slices = [size if d == dim else 1 for d, size in enumerate(t.x.shape)]
+    rows = [*t.x.shape[:-1], slices[-1]]
+    return _indices(t, places, *t.pick(slices, t.x.shape, t.x.shape, rows)).expand_as(t.x)
+
+
+def _table(t: Inputs) -> tuple[Tensor, int]:
+    """One to write x's slices to, along a dimension."""
+    dim, shape = t.pick(0, t.dim) % t.x.dim(), list(t.x.shape)
+    shape[dim] = math.ceil(shape[dim] * t.pick(0.01, 1, 1, 0.2, 6))
+    table = t.x.new_zeros(shape)
+    return t.pick(table, table, table, table.transpose(0, -1).contiguous().transpose(0, -1)), dim
+
+
+def _mask_of_slices(t: Inputs) -> list[Tensor | None]:
+    first = t.pick(0, 0, t.dim % t.x.dim())
+    shape = t.x.shape[first : t.pick(t.x.dim(), first + 1)]
+    return [*[None] * first, torch.rand(shape) < t.pick(0.5, 0.5, 0.02, 0.98)]
+
+
+def _index(_: object, t: Inputs) -> Call:
+    dim, index = _slices(t)
+    one: list[Tensor | None] = [*[None] * dim, index]
+    several = [_indices(t, places, t.x.numel()) for places in t.x.shape]
+    subscripts = t.pick(one, one, _mask_of_slices(t), several)
+    return partial(torch.ops.aten.index.Tensor, t.x, subscripts)
+
+
+def _index_put(_: object, t: Inputs) -> Call:
+    put, adds = torch.ops.aten.index_put_.default, t.pick(True, False)
+    if t.pick(False, False, True):
+        mask = _mask_of_slices(t)
+        chosen = torch.ops.aten.index.Tensor(t.x, mask)
+        return partial(put, t.x.clone(), mask, t.pick(chosen, chosen, chosen[..., :1, :]), adds)
+    table, dim = _table(t)
+    subscripts = [*[None] * dim, _indices(t, table.size(dim), t.x.size(dim))]
+    return partial(put, table, subscripts, t.pick(t.x, t.x, t.y, t.x.new_ones(())), adds)
+
+
+def _gather(f: Any, t: Inputs) -> Call:
+    dim = t.pick(0, t.dim) % t.x.dim()
+    index = _elements(t, dim, t.x.size(dim))
+    return partial(f, t.x, dim, t.pick(index, index, index.narrow(dim, 0, 1).contiguous()))
+
+
+def _scatter(f: Any, t: Inputs, *more: Any, **keywords: Any) -> Call:
+    table, dim = _table(t)
+    source = t.pick(t.x, 1) if f is torch.scatter else t.x
+    form = t.pick(f, getattr(Tensor, f.__name__ + "_"))
+    return partial(form, table, dim, _elements(t, dim, table.size(dim)), source, *more, **keywords)
+
+
+def _scatter_reduce(f: Any, t: Inputs) -> Call:
+    return _scatter(f, t, t.pick("amax", "amin", "mean", "sum"), include_self=t.pick(False, True))
+
+
 def _index_add(_: object, t: Inputs) -> Call:
-    count = max(len(t.x) // t.pick(100, 1, 1, 4), 1)
-    sums, index = t.x.new_zeros(count, *t.x.shape[1:]), torch.randint(count, t.x.shape[:1])
-    return partial(t.pick(Tensor.index_add_, torch.index_add), sums, 0, index, t.x)
+    table, dim = _table(t)
+    index = _indices(t, table.size(dim), t.x.size(dim))
+    return partial(t.pick(Tensor.index_add_, torch.index_add), table, dim, index, t.x)
+
+
+def _put(_: object, t: Inputs) -> Call:
+    table = t.x.new_zeros(math.ceil(t.x.numel() * t.pick(0.01, 1, 6)))
+    return partial(Tensor.put_, table, _indices(t, len(table), *t.x.shape), t.x, True)
+
+
+def _embedding_gradient(_: object, t: Inputs) -> Call:
+    rows = math.ceil(t.x.numel() / t.x.size(-1) * t.pick(0.01, 0.2, 1, 6))
+    tokens = _indices(t, rows, *t.x.shape[:-1])
+    backward = torch.ops.aten.embedding_dense_backward.default
+    return partial(backward, t.x, tokens, rows, t.pick(-1, 0), t.pick(False, False, False, True))
+
+
+def _repeat_interleave(f: Any, t: Inputs) -> Call:
+    counts = torch.randint(t.pick(20, 2, 5), [t.x.numel() // 4 + 1])
+    return partial(f, counts.int() if t.x.itemsize < 4 else counts)
 
 
 def _bincount(f: Any, t: Inputs) -> Call:
@@ -149,7 +245,22 @@ _ROWS = {
     "nonzero": Sample(lambda f, t: partial(f, t.x)),
     "histc": Sample(lambda f, t: partial(f, t.x, t.pick(100, 10), *t.pick((-3, 3), ()))),
     "bincount": Sample(_bincount, dtype="uint8"),
+    "cat": Sample(_cat),
+    "index": Sample(_index, (150_000, 3)),
+    "index_select": Sample(lambda f, t: partial(f, t.x, *_slices(t)), (150_000, 3)),
+    "gather": Sample(_gather, (30_000, 16)),
+    "take": Sample(lambda f, t: partial(f, t.x, _indices(t, t.x.numel(), *t.y.shape))),
+    "masked_select": Sample(lambda f, t: partial(f, t.x, t.mask())),
+    "masked_scatter": Sample(
+        lambda _, t: partial(Tensor.masked_scatter_, t.x.clone(), t.mask(), t.x.contiguous())
+    ),
+    "index_put": Sample(_index_put, (30_000, 16)),
+    "put": Sample(_put),
+    "scatter scatter_add": Sample(_scatter, (30_000, 16)),
+    "scatter_reduce": Sample(_scatter_reduce, (30_000, 16)),
     "index_add": Sample(_index_add, (150_000, 3)),
+    "embedding_dense_backward": Sample(_embedding_gradient, (30_000, 16)),
+    "repeat_interleave": Sample(_repeat_interleave),
     "cdist": Sample(_cdist, (30_000, 3)),
     "pdist": Sample(_pdist, (1000, 3)),
     "mm": Sample(lambda f, t: partial(f, t.rows[: t.pick(3, 1, 2, 4)], t.rows.T), (30_000, 384)),

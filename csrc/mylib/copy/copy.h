@@ -38,6 +38,9 @@ void shuffle_pixels(const Problem& problem, int64_t factor);
 // each shift to be from 0 to below its size.
 void roll(const Problem& problem, std::span<const int64_t> shifts);
 
+// Fills `to` with arrays of its type, one after the other along `dim`. None is empty.
+void join(const Array& to, std::span<const Array> pieces, size_t dim);
+
 // Needs `to` and `from` to be the same array.
 void flip_in_place(const Problem& problem, DimSet flipped);
 

@@ -1,4 +1,4 @@
-// The index family: each element says where it is counted, or where a row is added.
+// The index family: indices or a mask say where each element is read, written or counted.
 #pragma once
 
 #include "mylib/base/function_ref.h"
@@ -6,6 +6,59 @@
 #include "mylib/simd/isa.h"
 
 namespace mylib::index {
+
+inline constexpr size_t kMostIndices = 5;
+
+// Integers that choose among `size` places of a table, which are `stride` elements apart.
+struct Index {
+  Array values;
+  int64_t size;
+  int64_t stride;
+};
+
+// At each point of `sizes`, an item goes with an element of the table: the one at that point, moved
+// on by each index there. All arrays broadcast to `sizes`, and none is empty. So for table[rows,
+// :], the sizes are the result's, the table has a stride of 0 in the first of them, and the index
+// in the second.
+struct Problem {
+  loop::Sizes sizes;
+  Array table;
+  Array items;  // Of the table's type, and apart from it.
+  std::span<const Index> indices;
+  bool from_end = false;  // Whether a negative index counts from the end, or is out of range.
+};
+
+// gather.cpp. Both return false if an index is out of range.
+bool is_in_range(const Problem& problem);
+// Fills the items, of any width. A bad index may leave some of them written.
+bool gather(const Problem& problem);
+
+// How the items of one place become its new value. A NaN wins an extreme.
+enum class Rule : uint8_t { kLast, kSum, kMean, kMinimum, kMaximum };
+struct Update {
+  Rule rule = Rule::kLast;
+  bool with_table = true;  // Whether the old value counts as an item, in a place that has others.
+  double factor = 1;       // Of each item of a floating sum.
+};
+
+// scatter.cpp. Returns false, and writes nothing, if an index is out of range. No bit of the result
+// depends on the threads or the instruction set. A mean needs a floating type, and only kLast takes
+// elements of any width. The last is that of a loop in the order of memory.
+bool scatter(const Problem& problem, const Update& update);
+
+// masks.cpp. The elements of a table where a mask of bools is true. Both broadcast to `sizes`.
+// Packed items are those elements without gaps, in the order of `sizes`.
+// Gives `pack` or `unpack` the packed items, or null to do nothing.
+using PackedItems = detail::FunctionRef<char*(int64_t count)>;
+void pack(loop::Sizes sizes, const Array& table, const Array& mask, PackedItems items);
+void unpack(loop::Sizes sizes, const Array& table, const Array& mask, PackedItems items);
+// Copies items that broadcast to `sizes` too.
+void copy_marked(loop::Sizes sizes, const Array& table, const Array& mask, const Array& items);
+
+// repeats.cpp. Writes each position of a dense vector of int32 or int64 as many times as it says,
+// in its type. `allocate` may return null to do nothing, and is not called if a count is negative
+// or absurd.
+void repeat_positions(const Array& counts, detail::FunctionRef<char*(int64_t total)> allocate);
 
 // kernels/bins.cpp. Both fill fewer than 2^31 `counts`, which must be zeros.
 // An element with the value i counts in counts[i], which must exist.
@@ -32,11 +85,5 @@ void histogram(const Array& values, std::array<double, 2> ends, const Array& res
 bool count_integers(const Array& labels, detail::FunctionRef<int64_t*(int64_t bins)> allocate);
 // How many counts that takes, or 0 where it returns false.
 int64_t bins_for(const Array& labels);
-
-// labelled.cpp. Adds `factor` times row i of `rows` to row labels[i] of `sums`, which must have
-// that row. `rows` is a floating vector or matrix, and `sums` a dense array of its type. Needs
-// can_add_by_label.
-void add_by_label(const Array& sums, const Array& labels, const Array& rows, double factor);
-bool can_add_by_label(int64_t rows, int64_t width, int64_t labels, Type type);
 
 }  // namespace mylib::index

@@ -34,6 +34,44 @@ bool are_pieces(const Dims<4>& loops) {
   return loops.size() > 2 && loops[0].size * loops[1].size < kLanes * kLanes;
 }
 
+// Rows are moved in vectors of bytes, so their length counts the float32 that they have room for.
+Kind by_bytes(int64_t length, const Array& array, Kind shortest) {
+  return by_length(length * array.item_size / size_of(Type::kF32), shortest);
+}
+
+// The dimension of several elements that has this stride, or the rank.
+size_t find_stride(const Array& array, int64_t stride) {
+  size_t d = 0;
+  while (d < array.sizes.size() && (array.sizes[d] == 1 || array.strides[d] != stride)) ++d;
+  return d;
+}
+
+bool is_expanded(const Array& array) { return find_stride(array, 0) < array.sizes.size(); }
+
+bool ends_with(const Array& array, size_t dim) {
+  return dim < array.sizes.size() && count_in(array.sizes.subspan(dim + 1), ~DimSet{0}) == 1;
+}
+
+// No index changes along the dimensions in `shared`.
+Kind kind_of_indexing(const Layout& layout, DimSet shared) {
+  const auto& [table, index, items] = layout.arrays;
+  const size_t rank = table.sizes.size();
+  const size_t inner = find_stride(table, 1);
+  if (is_expanded(table)) return Kind::kExpanded;
+  if (inner == rank) return Kind::kStepped;
+  if (contains(layout.dims, inner)) {
+    if (count_in(table.sizes, ~layout.dims) == 1) return Kind::kSingle;
+    return by_length(count_in(table.sizes, layout.dims), Kind::kShortColumns);
+  }
+  if (!contains(shared, inner)) return table.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kPieces;
+  if (!ends_with(table, inner)) return Kind::kTransposed;
+  if (items.present() && !ends_with(items, find_stride(items, 1))) return Kind::kBroadcast;
+  int64_t width = 1;
+  for (size_t d = inner; d < rank && contains(shared, d); d = find_stride(table, width))
+    width *= table.sizes[d];
+  return by_bytes(width, table, Kind::kShortRows);
+}
+
 }  // namespace
 
 size_t Layout::rank() const {
@@ -103,7 +141,6 @@ Kind kind_of_selection(const Layout& layout) {
                   : by_length(length, dense ? Kind::kShortRows : Kind::kShortColumns);
 }
 
-// Rows are moved in vectors of bytes, so their length counts the float32 that they have room for.
 Kind kind_of_map(const Layout& layout) {
   const Dims<4> loops = loops_of(layout);
   if (loops.empty()) return Kind::kSingle;
@@ -119,8 +156,7 @@ Kind kind_of_map(const Layout& layout) {
     return inner.size < kLanes ? Kind::kNarrow : by_length(dense->size, Kind::kShortColumns);
   }
   if (are_pieces(loops)) return Kind::kPieces;
-  const Kind rows =
-      by_length(inner.size * layout.arrays[0].item_size / size_of(Type::kF32), Kind::kShortRows);
+  const Kind rows = by_bytes(inner.size, layout.arrays[0], Kind::kShortRows);
   return constant && rows != Kind::kShortRows ? Kind::kBroadcast : rows;
 }
 
@@ -131,6 +167,26 @@ Kind kind_of_pairs(const Layout& layout) {
   if (left.back() == 1) return Kind::kSingle;
   if (layout.rank() > 2 && left.end()[-2] * right.end()[-2] < kLanes * kLanes) return Kind::kPieces;
   return left.back() <= kNarrowestVector ? Kind::kNarrow : by_length(left.back(), Kind::kShortRows);
+}
+
+Kind kind_of_slices(const Layout& layout) { return kind_of_indexing(layout, ~layout.dims); }
+
+Kind kind_of_elements(const Layout& layout) {
+  const Array& index = layout.arrays[1];
+  DimSet shared = 0;
+  for (size_t d = 0; d < index.sizes.size(); ++d) shared |= index.strides[d] == 0 ? only(d) : 0;
+  return kind_of_indexing(layout, shared & ~layout.dims);
+}
+
+Kind kind_of_join(const Layout& layout) {
+  const Array& piece = layout.arrays[0];
+  const size_t inner = find_stride(piece, 1);
+  if (is_expanded(piece)) return Kind::kExpanded;
+  if (inner == piece.sizes.size()) return Kind::kStepped;
+  const int64_t run = count_in(piece.sizes, ~(layout.dims - 1));
+  if (!ends_with(piece, inner)) return by_bytes(run, piece, Kind::kShortColumns);
+  if (run == count_in(piece.sizes, ~DimSet{0})) return Kind::kPieces;
+  return run == 1 ? Kind::kSingle : by_bytes(run, piece, Kind::kShortRows);
 }
 
 }  // namespace mylib::loop

@@ -32,7 +32,7 @@ inline constexpr size_t kKinds = static_cast<size_t>(Kind::kSingle) + 1;
 // out.
 struct Layout {
   std::array<Array, 3> arrays;
-  DimSet dims = 0;  // Those that are reduced.
+  DimSet dims = 0;  // Those that are reduced, or indexed.
 
   size_t rank() const;
   int64_t size(size_t dim) const;  // Once they are broadcast.
@@ -47,5 +47,11 @@ Kind kind_of_selection(const Layout& layout);
 Kind kind_of_map(const Layout& layout);
 // Of each row of one matrix against each of another, by their width.
 Kind kind_of_pairs(const Layout& layout);
+// Of a table, an index that chooses in its `dims`, and the items to write, if any. The index has an
+// entry for each slice of the table, or for each element.
+Kind kind_of_slices(const Layout& layout);
+Kind kind_of_elements(const Layout& layout);
+// Of an array that is joined to others along `dims`, by the runs that it has in the result.
+Kind kind_of_join(const Layout& layout);
 
 }  // namespace mylib::loop

@@ -53,8 +53,7 @@ int compare(const Dim<N>& a, const Dim<N>& b) {
 }
 
 // An insertion sort that looks past ties, because zero strides make `compare` no strict order.
-template <size_t N>
-void order(Dims<N>& dims) {
+void order(auto& dims, const auto& compare) {
   for (size_t i = 1; i < dims.size(); ++i) {
     size_t moving = i;
     for (size_t j = i; j-- > 0;) {
@@ -63,6 +62,11 @@ void order(Dims<N>& dims) {
       if (sign < 0) std::swap(dims[std::exchange(moving, j)], dims[j]);
     }
   }
+}
+
+template <size_t N>
+void order(Dims<N>& dims) {
+  order(dims, [](const Dim<N>& a, const Dim<N>& b) { return compare(a, b); });
 }
 
 template <size_t N>

@@ -41,7 +41,7 @@ bool Outputs::are_apart_from(std::span<const at::Tensor* const> inputs, bool ele
     const Array target = footprint(out);
     // An empty one is about to grow into its storage.
     const auto meets = [&](const at::Tensor* x) {
-      if (x == nullptr || x == &out || (elementwise && x->is_same(out))) return false;
+      if (x == &out || (elementwise && x->is_same(out))) return false;
       return out.numel() == 0 ? out.is_alias_of(*x) : loop::overlap(target, footprint(*x));
     };
     return std::ranges::any_of(inputs, meets) || meets(results.data()) ||

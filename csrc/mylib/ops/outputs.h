@@ -24,7 +24,7 @@ class Outputs {
   void commit() { pending_ = 0; }
 
  protected:
-  // Whether the results that were passed share memory with nothing else. Inputs may be null. For an
+  // Whether the results that were passed share memory with nothing else. For an
   // `elementwise` operator, a result may be one of them.
   bool are_apart_from(std::span<const at::Tensor* const> inputs, bool elementwise) const;
 

@@ -23,7 +23,7 @@ bool is_among(at::ScalarType dtype, Dtypes dtypes) {
 }
 
 bool any_input(Attempt::Inputs inputs, auto holds) {
-  return std::ranges::any_of(inputs, [&](const Tensor* x) { return x != nullptr && holds(*x); });
+  return std::ranges::any_of(inputs, [&](const Tensor* x) { return holds(*x); });
 }
 
 // Our baseline kernels are up to three times slower than ATen's for AVX2.
@@ -70,9 +70,8 @@ Outcome Attempt::carry_out(const Work& work, Inputs inputs, int result_count,
                            detail::FunctionRef<Outcome()> run) {
   constexpr double kShortCall = 0x1p16;  // In elements.
   if (const Outcome outcome = screen(work, inputs); outcome != kTaken) return outcome;
-  for (const Tensor* x : inputs) {
-    if (x != nullptr) ops::check_storage(*x);
-  }
+  for (const Tensor* x : inputs) ops::check_storage(*x);
+  writes_to_argument = results[0].defined();
   // Stock refuses some overlaps, and in the others its order of writing shows.
   if (!are_apart_from(inputs, traits_.elementwise)) return kOverlap;
   std::optional<detail::ShortCall> narrow;

@@ -9,14 +9,15 @@ namespace mylib::override {
 
 class Attempt : public ops::Outputs {
  public:
-  // The tensors among the arguments, with nulls for all else. Those that are written are left out.
+  // The tensors among the arguments. Those that are written are left out.
   using Inputs = std::span<const Tensor* const>;
 
   Attempt(const Traits& traits, Level level)
       : is_named(level == Level::kAlways && !surveying()), traits_(traits) {}
 
   bool is_named;
-  bool with_derivative = false;  // Whether we have to record it, since nobody above us does.
+  bool writes_to_argument = false;  // In place, or with `out`.
+  bool with_derivative = false;     // Whether we have to record it, since nobody above us does.
 
   // Screens the call, and runs it if it passes. An error of ATen's that comes before the last
   // result is made marks a bad call, which stock then refuses in its own words. Any other reaches

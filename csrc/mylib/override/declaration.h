@@ -28,13 +28,37 @@ using enum Promise;
 using ops::to_read;
 using ops::to_write;
 
+using Subscripts = c10::List<std::optional<Tensor>>;
+
+// Null for an argument that is no tensor.
 inline const Tensor* as_input(const Tensor& x) { return &x; }
+inline const Tensor* as_input(const auto& /*other*/) { return nullptr; }
 inline const Tensor* as_input(const std::optional<Tensor>& x) {
   return x && x->defined() ? &*x : nullptr;
 }
-inline const Tensor* as_input(const auto& /*other*/) { return nullptr; }
-inline bool are_plain(const auto&... x) {
-  return (... && (as_input(x) == nullptr || ops::is_plain(*as_input(x))));
+inline const Tensor* as_input(const Subscripts& list, size_t i) {
+  const c10::IValue& entry = list.begin()[static_cast<ptrdiff_t>(i)].get();
+  return entry.isTensor() && entry.toTensor().defined() ? &entry.toTensor() : nullptr;
+}
+
+// Calls `visit` with each tensor that an argument has.
+template <class T>
+void for_each_input(const T& argument, const auto& visit) {
+  if constexpr (std::is_same_v<T, Subscripts>) {
+    for (size_t i = 0; i < argument.size(); ++i) {
+      if (const Tensor* x = as_input(argument, i)) visit(*x);
+    }
+  } else if constexpr (std::is_same_v<T, at::ITensorListRef>) {
+    for (const Tensor& x : argument) visit(x);
+  } else if (const Tensor* x = as_input(argument)) {
+    visit(*x);
+  }
+}
+
+inline bool are_plain(const auto&... arguments) {
+  bool all = true;
+  (for_each_input(arguments, [&](const Tensor& x) { all = all && ops::is_plain(x); }), ...);
+  return all;
 }
 
 // Takes over ATen's overload `Op` with declaration D. It is given stock's kernel for that, and for
@@ -88,13 +112,18 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
   static Outcome attempt(Attempt& call, Self self, Rest... rest) {
     const Work work = are_plain(self, rest...) ? D::work(self, rest...) : kNotPlain;
     if (work.outcome != kTaken) return work.outcome;
-    std::array inputs{as_input(std::as_const(self)), as_input(rest)...};
-    if constexpr (std::is_same_v<Self, Tensor&>)
-      call.results[0] = *std::exchange(inputs[0], nullptr);
+    c10::SmallVector<const Tensor*, 8> inputs;
+    const auto note = [&](const Tensor& x) { inputs.push_back(&x); };
+    if constexpr (std::is_same_v<Self, Tensor&>) {
+      call.results[0] = self;
+    } else {
+      for_each_input(self, note);
+    }
+    (for_each_input(rest, note), ...);
     return call.carry_out(work, inputs, kHasTwo ? 2 : 1, [&] { return run(call, self, rest...); });
   }
 
-  static Outcome run(Attempt& call, const Tensor& self, const Rest&... rest) {
+  static Outcome run(Attempt& call, const std::decay_t<First>& self, const Rest&... rest) {
     if constexpr (std::is_void_v<Meta>) {
       return D::run(call, self, rest...);
     } else {

@@ -2,7 +2,7 @@
 #include <ATen/WrapDimUtilsMulti.h>
 #include <ATen/autocast_mode.h>
 
-#include "mylib/override/declaration.h"
+#include "mylib/override/aten/places.h"
 
 namespace mylib::override {
 namespace {
@@ -88,6 +88,35 @@ struct Roll {
   }
 };
 const TakeOver<Roll, op::roll> kRoll(cpu::roll_symint);
+
+// And so `stack`.
+struct Cat {
+  static constexpr Traits kTraits{.dtypes = kAndComplex, .is_common = true};
+  static Work work(const at::ITensorListRef& tensors, int64_t dim) {
+    if (tensors.size() < 2) return kNoConcern;
+    const Tensor* least = &tensors.front();
+    double elements = 0;
+    for (const Tensor& x : tensors) {
+      if (x.dtype() != least->dtype()) return kNoConcern;  // Stock converts with copy_.
+      if (x.numel() > 0 && (least->numel() == 0 || x.numel() < least->numel())) least = &x;
+      elements += static_cast<double>(x.numel());
+    }
+    Work work(floors<"cat">, loop::kind_of_join, {least}, dims_of(*least, dim));
+    work.size = elements / static_cast<double>(tensors.size());  // Each needs a plan.
+    return work;
+  }
+
+  static Outcome run(Attempt& call, const at::ITensorListRef& tensors, int64_t dim) {
+    const Tensor& result = call.results[0];
+    std::vector<Array> pieces;
+    for (const Tensor& x : tensors) {
+      if (x.numel() > 0) pieces.push_back(to_read(x));
+    }
+    copy::join(to_write(result), pieces, at::maybe_wrap_dim(dim, result.dim()));
+    return has_odd_bools(result) ? kDtype : kTaken;
+  }
+};
+const TakeOver<Cat, op::cat, structured_cat> kCat(cpu::cat, cpu::cat_outf);
 
 // pixel_shuffle moves channels into the plane, and pixel_unshuffle moves them back.
 template <bool ToPlane>

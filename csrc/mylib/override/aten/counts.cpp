@@ -1,6 +1,5 @@
-// Counts and sums by bin or label.
+// Counts, and sums of weights, by bin or label.
 #include "mylib/index/index.h"
-#include "mylib/map/map.h"
 #include "mylib/override/declaration.h"
 
 namespace mylib::override {
@@ -64,55 +63,13 @@ struct Bincount {
     const int64_t bins = index::bins_for(to_read(self));
     if (bins == 0) return kBadArgument;
     allocate(bins);
-    index::add_by_label(to_write(call.results[0]), to_read(self), to_read(*by), 1);
-    return kTaken;
+    const index::Index labels{to_read(self), bins, 1};
+    const index::Problem problem{
+        self.sizes(), to_write(call.results[0]).viewed({}, {}), to_read(*by), {&labels, 1}};
+    return index::scatter(problem, {index::Rule::kSum}) ? kTaken : kBadArgument;
   }
 };
 const TakeOver<Bincount, op::bincount> kBincount(cpu::bincount_symint);
-
-struct IndexAdd {
-  static constexpr Traits kTraits{kNoLessAccurate};
-
-  // Stock writes up to the first bad index, so whatever the floors say, it gets a copy to raise its
-  // error on.
-  static Work work(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
-                   const Scalar& alpha) {
-    if (self.dim() == 0 || (dim != 0 && dim != -self.dim()) ||
-        (source.dim() > 2 && !source.is_contiguous()))
-      return kLayout;
-    if (index.dim() != 1 || source.dim() != self.dim() ||
-        (index.dtype() != at::kLong && index.dtype() != at::kInt) || is_odd(alpha))
-      return kBadArgument;
-    if (!self.is_floating_point()) return kDtype;
-    if (self.numel() == 0) return kEmpty;
-    bool in_range = true;
-    map::all_below({index.sizes(), {to_read(index)}}, self.size(0), in_range);
-    if (!in_range) {
-      const ops::StockScope stock;
-      cpu::index_add(self, 0, index, source, alpha);
-      return kBadArgument;
-    }
-    if (source.dtype() != self.dtype()) return kMixedDtypes;
-    if (source.dim() == 1) return elementwise(floors<"index_add, vector">, {&source});
-    return {floors<"index_add">, loop::kind_of_selection, {&source}, ~only(0)};
-  }
-
-  static Outcome run(Attempt& call, const Tensor& self, int64_t /*dim*/, const Tensor& index,
-                     const Tensor& source, const Scalar& alpha) {
-    const Tensor& result = call.results[0];
-    if (!result.is_contiguous()) return kLayout;
-    const Tensor rows = source.dim() > 2 ? source.flatten(1) : source;
-    if (!index::can_add_by_label(rows.size(0), rows.numel() / rows.size(0), self.size(0),
-                                 ops::type_of(self)))
-      return kTooLarge;
-    if (!result.is_same(self)) result.copy_(self);
-    index::add_by_label(to_write(result), to_read(index), to_read(rows), alpha.toDouble());
-    return kTaken;
-  }
-};
-const TakeOver<IndexAdd, op::index_add, structured_index_add> kIndexAdd(cpu::index_add,
-                                                                        cpu::index_add_,
-                                                                        cpu::index_add_outf);
 
 }  // namespace
 }  // namespace mylib::override

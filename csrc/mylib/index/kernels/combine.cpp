@@ -1,0 +1,83 @@
+// Adds rows to the rows that a list names, or keeps their extremes.
+#include "mylib/index/kernels/pairs.h"
+#include "mylib/simd/type_list.h"
+#include "mylib/simd/widen.h"
+
+namespace mylib::index {
+namespace {
+
+// Combines a row in vectors of N lanes, and what is left in ever narrower ones. A result is always
+// read as it was written, so that the next row for its place gets it straight from the store.
+template <class To, class From, int N = kLanesOf<Vec<To>>>
+MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto rule) {
+  using V = Vec<To, N>;
+  const auto step = [&]() MYLIB_LAMBDA {
+    V items{};
+    if constexpr (N == kLanesOf<Vec<To>> || std::is_same_v<To, From>) {
+      items = load_as<V, From>(from);
+    } else {
+      unroll<N>([&](int i) MYLIB_LAMBDA { items[i] = load<From>(from + (i * sizeof(From))); });
+    }
+    store(to, rule(load<V>(to), items));
+    to += sizeof(V);
+    from += N * sizeof(From);
+  };
+  if constexpr (N == 1) {
+    // In a whole register, since the compiler would give a number's comparisons a branch each.
+    using Narrowest = Vec<To, detail::kNarrowestVector / sizeof(To)>;
+    if (width % 2 != 0) store(to, rule(Narrowest{load<To>(to)}, Narrowest{load<From>(from)})[0]);
+  } else {
+    if constexpr (N == kLanesOf<Vec<To>>) {
+      for (int64_t left = width; left >= N; left -= N) step();
+    } else if ((width & N) != 0) {
+      step();
+    }
+    combine_row<To, From, N / 2>(to, from, width, rule);
+  }
+}
+
+// A Width above 0 spares the narrowest rows their branches, which would cost more than they do.
+template <class To, class From, int Width = 4>
+void combine_pairs(const Pairs& pairs, auto rule) {
+  if constexpr (Width > 0) {
+    if (pairs.width != Width) return combine_pairs<To, From, Width - 1>(pairs, rule);
+  }
+  const int64_t width = Width > 0 ? Width : pairs.width;
+  for_each_pair(pairs, width * sizeof(To), width * sizeof(From),
+                [&](char* to, const char* from)
+                    MYLIB_LAMBDA { combine_row<To, From>(to, from, width, rule); });
+}
+
+template <class To, class From>
+void add_pairs(const Pairs& pairs, double factor) {
+  if constexpr (std::is_floating_point_v<To>) {
+    combine_pairs<To, From>(pairs, [by = static_cast<To>(factor)](auto sum, auto item)
+                                       MYLIB_LAMBDA { return sum + (item * by); });
+  } else {
+    using Bits = std::make_unsigned_t<To>;  // Which wrap.
+    combine_pairs<Bits, Bits>(pairs, [](auto sum, auto item) MYLIB_LAMBDA { return sum + item; });
+  }
+}
+
+void combine_any(const Pairs& pairs, const Update& update, Type to, Type from) {
+  if (to != from) return add_pairs<double, float>(pairs, update.factor);
+  with_type(TypeList<float, double, int32_t, int64_t>(), to, [&]<class T>() {
+    if (update.rule == Rule::kMinimum) {
+      combine_pairs<T, T>(pairs, [](auto least, auto item) MYLIB_LAMBDA {
+        return (item < least) | (item != item) ? item : least;
+      });
+    } else if (update.rule == Rule::kMaximum) {
+      combine_pairs<T, T>(pairs, [](auto most, auto item) MYLIB_LAMBDA {
+        return (item > most) | (item != item) ? item : most;
+      });
+    } else {
+      add_pairs<T, T>(pairs, update.factor);
+    }
+  });
+}
+
+}  // namespace
+
+MYLIB_DEFINE_PER_ISA(combine) = combine_any;
+
+}  // namespace mylib::index

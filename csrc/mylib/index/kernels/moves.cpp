@@ -1,0 +1,126 @@
+// Moves rows of any number of bytes, by a list or by a mask.
+#include "mylib/index/kernels/pairs.h"
+#include "mylib/simd/bytes.h"
+#include "mylib/simd/compress.h"
+
+namespace mylib::index {
+namespace {
+
+template <int N>
+MYLIB_INLINE void move_piece(char* to, const char* from) {
+  constexpr int kPart = std::min(N, kVectorBytes);
+  unroll<N / kPart>([&](int64_t k) MYLIB_LAMBDA {
+    store(to + (k * kPart), load<Bytes<kPart>>(from + (k * kPart)));
+  });
+}
+
+// Needs a cache line or more. The last piece overlaps the one before it.
+MYLIB_INLINE void move_long(char* to, const char* from, int64_t bytes) {
+  for (int64_t at = 0; at < bytes - kCacheLine; at += kCacheLine)
+    move_piece<kCacheLine>(to + at, from + at);
+  move_piece<kCacheLine>(to + (bytes - kCacheLine), from + (bytes - kCacheLine));
+}
+
+// Calls f(bytes, move), where move(to, from) copies a row: as one piece of a power of two, or as
+// two that overlap. For one piece, `bytes` is a constant.
+template <int N = 1, class F>
+MYLIB_INLINE void with_mover(int64_t bytes, F f) {
+  if (bytes == N) {
+    f(N, [](char* to, const char* from) MYLIB_LAMBDA { move_piece<N>(to, from); });
+  } else if constexpr (N == kCacheLine) {
+    f(bytes, [bytes](char* to, const char* from) MYLIB_LAMBDA { move_long(to, from, bytes); });
+  } else if (N > 1 && bytes < int64_t{2} * N) {
+    f(bytes, [last = bytes - N](char* to, const char* from) MYLIB_LAMBDA {
+      move_piece<N>(to, from);
+      move_piece<N>(to + last, from + last);
+    });
+  } else {
+    with_mover<2 * N>(bytes, f);
+  }
+}
+
+void move_pairs(const Pairs& pairs, int64_t item_size) {
+  with_mover(pairs.width * item_size, [&](int64_t bytes, auto move) MYLIB_LAMBDA {
+    for_each_pair(pairs, bytes, bytes, move);
+  });
+}
+
+constexpr int kWord = 64;  // The rows that one word of marks stands for.
+
+// A bit for each of the next bytes of a mask, of which `left` exist.
+MYLIB_INLINE uint64_t marks_at(const char* mask, int64_t left) {
+  using V = Vec<int8_t>;
+  std::array<char, kWord> padded;
+  if (left < kWord) [[unlikely]] {
+    padded = {};
+    mask = static_cast<const char*>(std::memcpy(padded.data(), mask, left));
+  }
+  uint64_t marks = 0;
+  unroll<kWord / kVectorBytes>([&](int64_t k) MYLIB_LAMBDA {
+    marks |= bits_less(load<V>(mask + (k * kVectorBytes)) != 0, V{}) << (k * kVectorBytes);
+  });
+  return marks;
+}
+
+int64_t count_marks(const char* mask, int64_t count) {
+  int64_t total = 0;
+  for (int64_t i = 0; i < count; i += kWord) total += std::popcount(marks_at(mask + i, count - i));
+  return total;
+}
+
+// Packs the marked ones of kWord dense elements. It may write as many.
+template <class T>
+MYLIB_INLINE void pack_word(char* to, const char* from, uint64_t marks) {
+  using V = Vec<T>;
+  prefetch<kWord * sizeof(T)>(from, kPrefetchDistance);
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kWord; lane += kLanesOf<V>) {
+    const uint64_t bits = (marks >> lane) & low_bits(kLanesOf<V>);
+    store(to, compress(load<V>(from + (lane * sizeof(T))), bits));
+    to += std::popcount(bits) * sizeof(T);
+  }
+}
+
+template <bool Writes>
+void move_marked(const Marked& arguments) {
+  constexpr int kFewMarks = 8;    // One by one, these are quicker than all vectors of a word.
+  const Marked rows = arguments;  // A copy, which no store can alias.
+  with_mover(rows.bytes, [&](int64_t bytes, auto move) MYLIB_LAMBDA {
+    const auto move_row = [&](char* in_table, char* item) MYLIB_LAMBDA {
+      Writes ? move(in_table, item) : move(item, in_table);
+    };
+    int64_t done = 0;
+    for (int64_t first = 0; first < rows.count; first += kWord) {
+      uint64_t marks = marks_at(rows.mask + first, rows.count - first);
+      const int64_t* places = rows.table.offsets + first;
+      char* packed = rows.items.data + (rows.items.offsets == nullptr ? done * bytes : 0);
+      const bool has_room = std::min(rows.count - first, rows.most - done) >= kWord;
+      const int marked = std::popcount(marks);
+      done += marked;
+      if (done > rows.most) return;
+      if (rows.items.offsets != nullptr) {
+        for (; marks != 0; marks &= marks - 1) {
+          const int i = std::countr_zero(marks);
+          move_row(rows.table.data + places[i], rows.items.data + rows.items.offsets[first + i]);
+        }
+      } else if (rows.is_dense && marked == kWord) {
+        char* solid = rows.table.data + places[0];
+        move_long(Writes ? solid : packed, Writes ? packed : solid, kWord * bytes);
+      } else if (!Writes && (bytes == 4 || bytes == 8) && rows.is_dense && has_room &&
+                 marked > kFewMarks) {
+        bytes == 4 ? pack_word<int32_t>(packed, rows.table.data + places[0], marks)
+                   : pack_word<int64_t>(packed, rows.table.data + places[0], marks);
+      } else {
+        for (; marks != 0; marks &= marks - 1, packed += bytes)
+          move_row(rows.table.data + places[std::countr_zero(marks)], packed);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+MYLIB_DEFINE_CONSTANT_PER_ISA(MoveKernels, kMoveKernels){move_pairs, count_marks,
+                                                         move_marked<false>, move_marked<true>};
+
+}  // namespace mylib::index

@@ -1,0 +1,123 @@
+// Totals for only those rows of the table that have items, in slots that a hash table hands out.
+#include <bit>
+
+#include "mylib/copy/copy.h"
+#include "mylib/index/totals.h"
+#include "mylib/memory/room.h"
+
+namespace mylib::index {
+namespace {
+
+class Slots {
+ public:
+  Slots(const Feed& feed, const Totals& totals, int64_t most)
+      : feed_(feed),
+        nest_(feed.batches.nest),
+        totals_(totals),
+        most_(most),
+        pitch_(totals.pitch(nest_.width()) * size_of(totals.type)),
+        hash_bits_(std::bit_width<uint64_t>((2 * most) - 1)),
+        numbers_(room_.take<uint32_t>(int64_t{1} << hash_bits_), size_t{1} << hash_bits_),
+        places_(room_.take<int64_t>(most)),
+        memory_(room_.take(most * pitch_)),
+        buffer_(room_.take(kMostBuffered * nest_.item_size)) {
+    list_steps(in_buffer_, feed.batches.most_rows, nest_.width() * nest_.item_size);
+  }
+
+  // For the rows at these offsets in the table. If they are too many, nothing has been written by
+  // the time that shows, and each half is done by itself.
+  void combine_range(Range offsets) {
+    table_ = nest_.data[kTable] + offsets.start;
+    used_ = 0;
+    std::ranges::fill(numbers_, 0);
+    bool fit = true;
+    feed_.run({0, feed_.batches.count}, memory_, offsets,
+              [&](const Pairs& pairs) { return fit = add(pairs); });
+    if (!fit) {
+      for (const int64_t half : {0, 1}) combine_range(offsets.part(half, 2));
+      return;
+    }
+    const int64_t step = feed_.batches.most_rows;
+    for (int64_t first = 0; first < used_; first += step)
+      store(first, std::min(step, used_ - first));
+  }
+
+ private:
+  bool add(Pairs pairs) {
+    const int64_t known = used_;
+    int64_t used = used_;
+    Batches::List in_memory;
+    for (int64_t i = 0; i < pairs.count; ++i) {
+      const int64_t place = pairs.to.offsets[i];
+      size_t at = hash_of(place, hash_bits_);
+      while (numbers_[at] != 0 && places_[numbers_[at] - 1] != place)
+        at = (at + 1) & (numbers_.size() - 1);
+      if (numbers_[at] == 0) {
+        if (used == most_) return false;
+        places_[used] = place;
+        numbers_[at] = ++used;
+      }
+      in_memory[i] = (numbers_[at] - 1) * pitch_;
+    }
+    used_ = used;
+    if (used > known) load(known, used - known);
+    pairs.to.offsets = in_memory.data();
+    totals_.add(pairs);
+    return true;
+  }
+
+  void load(int64_t first, int64_t count) {
+    const int64_t width = nest_.width();
+    move_kernels().move({buffer(), {table_, places_ + first}, count, width, true}, nest_.item_size);
+    copy::to_buffer(slots_from(first), view(), extent(count));
+    totals_.begin(slots_from(first).data, count, width);
+  }
+
+  void store(int64_t first, int64_t count) {
+    const int64_t width = nest_.width();
+    totals_.end(slots_from(first).data, count, width);
+    copy::from_buffer(view(), slots_from(first), extent(count));
+    move_kernels().move({{table_, places_ + first}, buffer(), count, width, true}, nest_.item_size);
+  }
+
+  Listed buffer() const { return {buffer_, in_buffer_.data()}; }
+  copy::View view() const {
+    return {buffer_, nest_.type, {nest_.item_size, nest_.width() * nest_.item_size}};
+  }
+  copy::Buffer slots_from(int64_t first) const {
+    return {memory_ + (first * pitch_), totals_.type, totals_.pitch(nest_.width())};
+  }
+  // Without counts between them, the rows are one.
+  copy::Extent extent(int64_t count) const {
+    if (totals_.has_counts()) return {nest_.width(), count, 1};
+    return {nest_.width() * count, 1, 1};
+  }
+
+  const Feed& feed_;
+  const Nest& nest_;
+  const Totals& totals_;
+  int64_t most_;
+  int64_t pitch_;  // In bytes.
+  int hash_bits_;
+  memory::Room room_;
+  std::span<uint32_t> numbers_;  // Of slots, from 1.
+  int64_t* places_;
+  char* memory_;
+  char* buffer_;
+  Batches::List in_buffer_;
+  char* table_ = nullptr;
+  int64_t used_ = 0;
+};
+
+}  // namespace
+
+void combine_in_slots(const Nest& nest, const Totals& totals, int64_t slots, int64_t ranges) {
+  const Feed feed(nest, totals.item_type, kMostBuffered);
+  parallel_for(0, ranges, 1, [&](int64_t first, int64_t last) {
+    Slots own(feed, totals, std::min<int64_t>(slots, INT32_MAX));
+    for (int64_t i = first; i < last; ++i)
+      own.combine_range(Range{0, nest.reach()}.part(i, ranges));
+  });
+}
+
+}  // namespace mylib::index
