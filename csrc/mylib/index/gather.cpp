@@ -1,39 +1,39 @@
 // Reads rows by index.
-#include <atomic>
-
 #include "mylib/index/walk.h"
 #include "mylib/memory/scratch.h"
 
 namespace mylib::index {
+namespace {
 
-bool is_in_range(const Problem& problem) {
-  return survey(Nest(problem), [](int64_t, int64_t, std::span<const int64_t>) {});
-}
-
-bool gather(const Problem& problem) {
-  const Nest nest(problem);
+void read_rows(const Nest& nest) {
   const bool stages = !nest.has_dense_items();
-  const Batches batches(nest, stages ? kMostBuffered : kMostDirect);
-  const bool are_far = is_far(nest.places() * nest.width() * nest.item_size);
-  std::atomic<bool> in_range = true;
+  const Batches batches(nest, stages ? kMostBuffered : kGrainSize, !nest.is_direct());
+  const int64_t bytes = nest.width() * nest.item_size;
+  // A core has many loads of single elements under way by itself.
+  const bool are_far = bytes > int64_t{sizeof(double)} && is_far(nest.places() * bytes);
   parallel_for(0, batches.count, nest.work(), [&](int64_t first, int64_t last) {
     memory::Scratch scratch;
-    Batches::List in_buffer;
-    const Listed buffer{scratch.take(stages ? kMostBuffered * nest.item_size : 0),
-                        in_buffer.data()};
-    if (stages) list_steps(in_buffer, batches.most_rows, nest.width() * nest.item_size);
+    char* buffer = scratch.take(stages ? kMostBuffered * nest.item_size : 0);
     Locator locator(batches);
     for (int64_t i = first; i < last; ++i) {
       const Batches::Batch batch = batches[i];
-      const Listed table{nest.data[kTable] + batch.at[kTable], locator.places(batch)};
-      if (table.offsets == nullptr) return in_range.store(false);
-      const Listed items{nest.data[kItems] + batch.at[kItems], batches.item_offsets.data()};
-      move_kernels().move({stages ? buffer : items, table, batch.rows, batch.width, are_far},
-                          nest.item_size);
-      if (stages) batches.stage(buffer.data, kItems, nest.item_size, batch, true);
+      const Rows items =
+          stages ? Rows{buffer, batch.width * nest.item_size} : batches.rows_of(kItems, batch);
+      const NamedRows table = locator.rows(batch, nest.data[kTable] + batch.at[kTable]);
+      check(move_kernels().read({table, items, batch.rows, batch.width, are_far}, nest.item_size));
+      if (stages) batches.stage(buffer, kItems, nest.item_size, batch, true);
     }
   });
-  return in_range;
+}
+
+}  // namespace
+
+bool is_in_range(const Problem& problem) {
+  return finds_no_bad_index([&] { survey(Nest(problem), [](int64_t, int64_t, auto) {}); });
+}
+
+bool gather(const Problem& problem) {
+  return finds_no_bad_index([&] { read_rows(Nest(problem)); });
 }
 
 }  // namespace mylib::index

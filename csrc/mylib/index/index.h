@@ -39,6 +39,7 @@ struct Update {
   Rule rule = Rule::kLast;
   bool with_table = true;  // Whether the old value counts as an item, in a place that has others.
   double factor = 1;       // Of each item of a floating sum.
+  bool may_spoil = false;  // Whether the table is of no use after a bad index. That saves a pass.
 };
 
 // scatter.cpp. Returns false, and writes nothing, if an index is out of range. No bit of the result

@@ -1,7 +1,7 @@
 // Moves rows by a mask. One pass counts the marks of each batch, and so finds where its items are.
 #include <numeric>
 
-#include "mylib/index/walk.h"
+#include "mylib/index/nest.h"
 #include "mylib/memory/room.h"
 
 namespace mylib::index {
@@ -9,7 +9,7 @@ namespace {
 
 class MaskedBatches {
  public:
-  explicit MaskedBatches(const Nest& nest) : batches_(nest, kMostDirect) {}
+  explicit MaskedBatches(const Nest& nest) : batches_(nest, kGrainSize, false) {}
 
   void move_packed(decltype(MoveKernels::read_marked) kernel, PackedItems items) const {
     const Nest& nest = batches_.nest;
@@ -26,7 +26,8 @@ class MaskedBatches {
     const int64_t moved = starts[batches_.count];
     visit(detail::Work((batches_.count * batches_.most_rows / 4) + (moved * nest.item_size / 2)),
           [&](int64_t i, const Batches::Batch& batch, Marked rows) {
-            rows.items = {packed + (starts[i] * nest.item_size), nullptr};
+            rows.items = {packed + (starts[i] * nest.item_size), rows.bytes};
+            rows.are_packed = true;
             rows.most = (starts[i + 1] - starts[i]) / batch.width;
             if (rows.most > 0) kernel(rows);
           });
@@ -34,22 +35,16 @@ class MaskedBatches {
 
   void visit(detail::Work work, const auto& body) const {
     const Nest& nest = batches_.nest;
-    const bool is_dense = batches_.is_dense(kTable, nest.item_size);
     const bool stages = !batches_.is_dense(kIndices, 1);
     parallel_for(0, batches_.count, work, [&](int64_t first, int64_t last) {
       std::array<char, Batches::kMostRows> buffer;
       for (int64_t i = first; i < last; ++i) {
         const Batches::Batch batch = batches_[i];
-        const auto start = [&](size_t k) { return nest.data[k] + batch.at[k]; };
         if (stages) batches_.stage(buffer.data(), kIndices, 1, batch);
         body(i, batch,
-             Marked{stages ? buffer.data() : start(kIndices),
-                    batch.rows,
-                    batch.width * nest.item_size,
-                    {start(kTable), batches_.table_offsets.data()},
-                    is_dense,
-                    {start(kItems), batches_.item_offsets.data()},
-                    batch.rows});
+             Marked{stages ? buffer.data() : nest.data[kIndices] + batch.at[kIndices], batch.rows,
+                    batch.width * nest.item_size, batches_.rows_of(kTable, batch),
+                    batches_.rows_of(kItems, batch)});
       }
     });
   }

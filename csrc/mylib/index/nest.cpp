@@ -8,6 +8,9 @@
 namespace mylib::index {
 namespace {
 
+// So many rows repay a batch of their own.
+constexpr int64_t kLongRun = 128;
+
 using Operands = std::array<const Array*, kOperands>;
 
 // Takes the arrays that are not null, and leaves the dimensions in the order of `sizes`.
@@ -83,6 +86,12 @@ detail::Work Nest::work() const {
   return detail::Work(loop::count(dims) / width(), kPerRow + (width() * item_size / 4));
 }
 
+bool Nest::is_direct() const {
+  return axes.size() == 1 && axes[0].type == Type::kI64 && axes[0].stride > 0 && dims.size() > 1 &&
+         (dims[1].size >= kLongRun || dims.size() == 2) && !is_free(dims[1]) &&
+         dims[1].stride[kIndices] == sizeof(int64_t);
+}
+
 Nest Nest::part(size_t dim, Range steps) const {
   Nest some = *this;
   some.dims[dim].size = steps.size();
@@ -90,19 +99,29 @@ Nest Nest::part(size_t dim, Range steps) const {
   return some;
 }
 
-Batches::Batches(const Nest& of, int64_t most_elements) : nest(of) {
-  int64_t room = std::min(most_elements, kMostRows * nest.width());
-  for (; cut_ + 1 < nest.dims.size() && nest.dims[cut_].size <= room; ++cut_)
+Batches::Batches(const Nest& of, int64_t most_elements, bool needs_lists) : nest(of) {
+  const bool has_runs =
+      nest.dims.size() == 2 || (nest.dims.size() > 2 && nest.dims[1].size >= kLongRun);
+  const size_t last = has_runs ? 1 : nest.dims.size() - 1;
+  const int64_t rows = has_runs && !needs_lists ? kMostRows : kMostListed;
+  int64_t room = std::min(most_elements, rows * nest.width());
+  for (most_rows = 1; cut_ < last && nest.dims[cut_].size <= room; ++cut_) {
     room /= nest.dims[cut_].size;
+    most_rows *= cut_ > 0 ? nest.dims[cut_].size : 1;
+  }
   const int64_t size = nest.dims[cut_].size;
   steps_ = std::min(size, room);
+  most_rows *= cut_ > 0 ? steps_ : 1;
   count = cuts_ = detail::ceil_div(size, steps_);
   for (size_t d = cut_ + 1; d < nest.dims.size(); ++d) count *= nest.dims[d].size;
-  list_offsets(table_offsets, kTable);
-  list_offsets(item_offsets, kItems);
+  for (const size_t operand : {kTable, kItems}) {
+    is_dense_[operand] = is_dense(operand, nest.item_size);
+    if (rows == kMostListed || cut_ == 0) list_offsets(operand);
+  }
 }
 
-void Batches::list_offsets(List& list, size_t operand) {
+void Batches::list_offsets(size_t operand) {
+  List& list = offsets[operand];
   list[0] = 0;
   int64_t listed = 1;
   for (size_t d = 1; d <= cut_; ++d) {
@@ -114,7 +133,6 @@ void Batches::list_offsets(List& list, size_t operand) {
     }
   }
   std::fill_n(&list[listed], kListPadding, 0);
-  most_rows = listed;
 }
 
 Batches::Batch Batches::operator[](int64_t index) const {
@@ -126,6 +144,12 @@ Batches::Batch Batches::operator[](int64_t index) const {
   if (cut_ == 0) batch.width = steps;
   if (cut_ > 0 && steps < steps_) batch.rows = most_rows / steps_ * steps;
   return batch;
+}
+
+Rows Batches::rows_of(size_t operand, const Batch& batch) const {
+  char* data = nest.data[operand] + batch.at[operand];
+  if (is_dense_[operand] || cut_ == 0) return {data, batch.width * nest.item_size};
+  return {data, nest.dims[1].stride[operand], cut_ > 1 ? offsets[operand].data() : nullptr};
 }
 
 bool Batches::is_dense(size_t operand, int64_t item_size) const {
@@ -157,10 +181,6 @@ void Batches::stage(char* buffer, size_t operand, int64_t item_size, const Batch
   const Array staged = array(buffer, dense);
   const Array own = array(nest.data[operand] + batch.at[operand], strides);
   copy::rearrange(back ? copy::Problem{own, staged} : copy::Problem{staged, own});
-}
-
-void list_steps(Batches::List& list, int64_t count, int64_t step) {
-  for (int64_t i = 0; i < count + kListPadding; ++i) list[i] = i * step;
 }
 
 }  // namespace mylib::index

@@ -41,6 +41,9 @@ struct Nest {
   int64_t reach() const;  // The bytes from the table's first element to the end of its last.
   detail::Work work() const;
 
+  // Whether a kernel can take the one index as it lies, in long runs.
+  bool is_direct() const;
+
   // Only some steps of one dimension.
   Nest part(size_t dim, Range steps) const;
 };
@@ -49,8 +52,10 @@ struct Nest {
 // offsets of its rows from its first are the same in all batches, and are listed once.
 class Batches {
  public:
-  static constexpr int64_t kMostRows = 512;
-  using List = std::array<int64_t, kMostRows + kListPadding>;
+  // Rows. A batch can have more than a list only where they are the steps of one dimension.
+  static constexpr int64_t kMostListed = 512;
+  static constexpr int64_t kMostRows = 8192;
+  using List = std::array<int64_t, kMostListed + kListPadding>;
 
   struct Batch {
     loop::Offsets<kOperands> at;
@@ -59,15 +64,15 @@ class Batches {
     int64_t width;  // Less than the nest's only if a batch is a piece of one row.
   };
 
-  Batches(const Nest& nest, int64_t most_elements);
+  Batches(const Nest& nest, int64_t most_elements, bool needs_lists);
 
   const Nest& nest;
   int64_t count;
   int64_t most_rows;
-  List table_offsets;
-  List item_offsets;
+  std::array<List, 2> offsets;  // In the table, and of the items.
 
   Batch operator[](int64_t index) const;
+  Rows rows_of(size_t operand, const Batch& batch) const;
 
   // Whether the elements of an operand follow each other in a batch. An index has one for each row.
   bool is_dense(size_t operand, int64_t item_size) const;
@@ -76,14 +81,12 @@ class Batches {
              bool back = false) const;
 
  private:
-  void list_offsets(List& list, size_t operand);
+  void list_offsets(size_t operand);
 
   size_t cut_ = 0;  // The dimension of which a batch has some steps.
   int64_t steps_;
   int64_t cuts_;
+  std::array<bool, 2> is_dense_;
 };
-
-// 0, step, 2 * step, ..., as many as `count`.
-void list_steps(Batches::List& list, int64_t count, int64_t step);
 
 }  // namespace mylib::index

@@ -68,19 +68,17 @@ int64_t count_ranges(const Nest& nest, int64_t least) {
 
 void update_in_place(const Nest& whole, const Update& update) {
   for_each_part(whole, share_of(whole), [&](const Nest& nest) {
-    const Feed feed(nest, nest.type);
+    const int64_t ranges = count_ranges(nest, 1);
+    const Feed feed(nest, nest.type, ranges > 1);
     const auto write = [&](const Pairs& pairs) {
-      update.rule == Rule::kLast ? move_kernels().move(pairs, nest.item_size)
-                                 : combine(pairs, update, nest.type, nest.type);
+      check(update.rule == Rule::kLast ? move_kernels().write(pairs, nest.item_size)
+                                       : combine_kernel()(pairs, update, nest.type, nest.type));
       return true;
     };
-    const Range all{0, feed.batches.count};
-    const int64_t ranges = count_ranges(nest, 1);
-    if (ranges == 1) return feed.run(all, nest.data[kTable], std::nullopt, write);
     parallel_for(0, ranges, 1, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
         const Range own = Range{0, nest.reach()}.part(i, ranges);
-        feed.run(all, nest.data[kTable] + own.start, own, write);
+        feed.run({0, feed.batches.count}, nest.data[kTable] + own.start, own, write);
       }
     });
   });
@@ -103,7 +101,7 @@ int64_t most_totals(const Nest& nest) {
 
 // How many passes over the indices cost no more than the rows themselves.
 int64_t cheap_passes(const Nest& nest) {
-  return nest.has_dense_items() ? 2 + (nest.width() / 2) : 1;
+  return nest.has_dense_items() ? 1 + (nest.width() / 8) : 1;
 }
 
 // With totals for all rows of the table, or with `slots` only for those that have items.
@@ -131,14 +129,13 @@ void update_by_totals(const Nest& whole, const Totals& totals, bool slots) {
 
 // Into how many parts to cut the items of a small table.
 int64_t count_parts(const Nest& nest) {
-  constexpr int64_t kMostTotals = 49152;  // Two sets of them take less than 1 MiB.
   // A part has this many items for each of its totals, which it has to clear and combine.
   constexpr int64_t kItemsPerTotal = 8;
   constexpr int64_t kLeastItems = kGrainSize;  // They repay a parallel region.
   constexpr int64_t kMostParts = 128;
 
   const int64_t size = nest.free_points() * nest.places();
-  if (size > kMostTotals || nest.width() > kMostBuffered) return 1;
+  if (size > kTotalsInScratch || nest.width() > kMostBuffered) return 1;
   const int64_t parts = loop::count(nest.dims) / std::max(kLeastItems, size * kItemsPerTotal);
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(parts, 1, kMostParts)));
 }
@@ -154,7 +151,10 @@ bool widens_cheaply(const Nest& nest) {
 // Counts a sample of the items by a hash of their place, to see whether one has very many.
 class Crowds {
  public:
-  static constexpr int64_t kCrowd = 16384;
+  // The narrower the rows, the more it costs to keep totals for them.
+  static int64_t least(const Nest& nest) {
+    return std::max<int64_t>((1 << 18) / nest.width(), 4096);
+  }
 
   void look(int64_t batch, int64_t at, std::span<const int64_t> places) {
     for (size_t i = hash_of(batch, 32) % kStep; i < places.size(); i += kStep)
@@ -162,14 +162,14 @@ class Crowds {
   }
 
   // Where the items are evenly spread, no count is far above the mean.
-  bool has_any() const {
+  bool has_any(int64_t least) const {
     int64_t sum = 0;
     int64_t greatest = 0;
     for (const int64_t count : counts_) {
       sum += count;
       greatest = std::max(greatest, count);
     }
-    return greatest - (2 * sum >> kBits) > kCrowd / kStep;
+    return greatest - (2 * sum >> kBits) > least / kStep;
   }
 
  private:
@@ -179,34 +179,46 @@ class Crowds {
   std::array<std::atomic<int64_t>, 1 << kBits> counts_{};
 };
 
+// Whether few places have an item. To find one its slot takes as long as to convert so many
+// elements.
+bool is_sparse(const Nest& nest) {
+  constexpr double kCostOfSlot = 24;
+  const auto width = static_cast<double>(nest.width());
+  return static_cast<double>(nest.terms()) * (2 + (kCostOfSlot / width)) <
+         static_cast<double>(nest.places());
+}
+
+void update_table(const Nest& nest, const Update& update) {
+  const bool is_last = update.rule == Rule::kLast;
+  const Totals totals(update, nest.type);
+  const bool forgets = !update.with_table && !totals.has_counts();
+  // A part would not know whether a mean of the table alone is to be kept.
+  const int64_t parts = is_last || !(update.with_table || forgets) ? 1 : count_parts(nest);
+  const bool adds_float32 = update.rule == Rule::kSum && nest.type == Type::kF32;
+  bool by_totals = parts > 1 || totals.has_counts() || (!is_last && !can_combine(nest.type)) ||
+                   (adds_float32 && widens_cheaply(nest));
+
+  // Totals reach the table only once all their indices have been seen.
+  const bool sees_all = parts > 1 || std::ranges::none_of(nest.dims, [](const Nest::Dim& dim) {
+                          return Nest::is_free(dim) && !Nest::moves_no_index(dim);
+                        });
+  if (adds_float32 && !by_totals && nest.terms() > Crowds::least(nest)) {
+    Crowds crowds;
+    survey(nest, [&](int64_t i, int64_t at, auto places) { crowds.look(i, at, places); });
+    by_totals = crowds.has_any(Crowds::least(nest));
+  } else if (!update.may_spoil && (forgets || !by_totals || !sees_all)) {
+    survey(nest, [](int64_t, int64_t, auto) {});
+  }
+
+  if (forgets) forget_table(nest, update.rule);
+  if (parts > 1) return combine_in_parts(nest, totals, parts);
+  by_totals ? update_by_totals(nest, totals, is_sparse(nest)) : update_in_place(nest, update);
+}
+
 }  // namespace
 
 bool scatter(const Problem& problem, const Update& update) {
-  const Nest nest(problem);
-  const bool adds_float32 = update.rule == Rule::kSum && nest.type == Type::kF32;
-  const bool widens = adds_float32 && widens_cheaply(nest);
-  std::optional<Crowds> crowds;
-  if (adds_float32 && !widens && nest.terms() > Crowds::kCrowd) crowds.emplace();
-  const bool in_range = survey(nest, [&](int64_t i, int64_t at, std::span<const int64_t> places) {
-    if (crowds) crowds->look(i, at, places);
-  });
-  if (!in_range) return false;
-  if (update.rule == Rule::kLast) {
-    update_in_place(nest, update);
-    return true;
-  }
-  if (!update.with_table) forget_table(nest, update.rule);
-  const Totals totals(update, nest.type);
-  if (const int64_t parts = count_parts(nest); parts > 1) {
-    combine_in_parts(nest, totals, parts);
-  } else if (widens || !can_combine(nest.type) || totals.has_counts() ||
-             (crowds && crowds->has_any())) {
-    constexpr int64_t kSparse = 4;  // Places for each item, from which most are best left alone.
-    update_by_totals(nest, totals, nest.terms() * kSparse < nest.places());
-  } else {
-    update_in_place(nest, update);
-  }
-  return true;
+  return finds_no_bad_index([&] { update_table(Nest(problem), update); });
 }
 
 }  // namespace mylib::index

@@ -31,7 +31,7 @@ class Slab {
       *stride = std::exchange(elements, elements * size) * total_size;
     }
     const int64_t stride = nest.axes[axis].stride;
-    if (is_cut) wanted_ = {range.start * stride, range.stop * stride};
+    wanted_ = {range.start * stride, range.stop * stride};
   }
 
   Nest nest;  // Its table is the totals.
@@ -69,7 +69,7 @@ class Slab {
   std::vector<int64_t> sizes_;
   std::vector<int64_t> table_strides_;
   std::vector<int64_t> strides_;
-  std::optional<Range> wanted_;
+  Range wanted_;
 };
 
 }  // namespace
@@ -81,7 +81,7 @@ void combine_in_slabs(const Nest& nest, const Totals& totals, int64_t slabs) {
     for (int64_t i = first; i < last; ++i) {
       const Slab slab(nest, totals, longest - nest.axes.begin(),
                       Range{0, longest->size}.part(i, slabs));
-      const Feed feed(slab.nest, totals.item_type);
+      const Feed feed(slab.nest, totals.item_type, slabs > 1);
       memory::Room room;
       char* memory = room.take(slab.elements * size_of(totals.type));
       slab.load(memory);
@@ -98,7 +98,7 @@ void combine_in_parts(const Nest& nest, const Totals& totals, int64_t parts) {
   constexpr int64_t kOrigin = 0;
 
   const Slab slab(nest, totals, 0, {0, nest.axes[0].size});
-  const Feed feed(slab.nest, totals.item_type);
+  const Feed feed(slab.nest, totals.item_type, false);
   const int64_t wave = std::min<int64_t>(parts, detail::workers_for(nest.work()));
   const int64_t size = size_of(totals.type);
   const int64_t pitch = (slab.elements * size) + kMargin;
@@ -121,8 +121,8 @@ void combine_in_parts(const Nest& nest, const Totals& totals, int64_t parts) {
     parallel_for(0, slab.elements, work, [&](int64_t begin, int64_t end) {
       char* all = memory + (begin * size);
       for (int64_t i = 1; i <= count; ++i) {
-        combine({{all, &kOrigin}, {all + (i * pitch), &kOrigin}, 1, end - begin},
-                {totals.update.rule}, totals.type, totals.type);
+        combine_kernel()({{all, &kOrigin}, {all + (i * pitch), 0}, 1, end - begin},
+                         {totals.update.rule}, totals.type, totals.type);
       }
     });
   }

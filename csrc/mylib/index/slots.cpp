@@ -20,9 +20,7 @@ class Slots {
         numbers_(room_.take<uint32_t>(int64_t{1} << hash_bits_), size_t{1} << hash_bits_),
         places_(room_.take<int64_t>(most)),
         memory_(room_.take(most * pitch_)),
-        buffer_(room_.take(kMostBuffered * nest_.item_size)) {
-    list_steps(in_buffer_, feed.batches.most_rows, nest_.width() * nest_.item_size);
-  }
+        buffer_(room_.take(kMostBuffered * nest_.item_size)) {}
 
   // For the rows at these offsets in the table. If they are too many, nothing has been written by
   // the time that shows, and each half is done by itself.
@@ -31,13 +29,14 @@ class Slots {
     used_ = 0;
     std::ranges::fill(numbers_, 0);
     bool fit = true;
-    feed_.run({0, feed_.batches.count}, memory_, offsets,
-              [&](const Pairs& pairs) { return fit = add(pairs); });
+    feed_.run({0, feed_.batches.count}, memory_, offsets, [&](const Pairs& all) {
+      return fit = for_each_bufferful(all, [&](const Pairs& pairs) { return add(pairs); });
+    });
     if (!fit) {
       for (const int64_t half : {0, 1}) combine_range(offsets.part(half, 2));
       return;
     }
-    const int64_t step = feed_.batches.most_rows;
+    const int64_t step = kMostBuffered / nest_.width();
     for (int64_t first = 0; first < used_; first += step)
       store(first, std::min(step, used_ - first));
   }
@@ -46,9 +45,11 @@ class Slots {
   bool add(Pairs pairs) {
     const int64_t known = used_;
     int64_t used = used_;
-    Batches::List in_memory;
+    std::array<int64_t, 2 * Batches::kMostListed> in_memory;
+    for (const int64_t place : std::span(pairs.table.indices, pairs.count))
+      __builtin_prefetch(&numbers_[hash_of(place, hash_bits_)]);
     for (int64_t i = 0; i < pairs.count; ++i) {
-      const int64_t place = pairs.to.offsets[i];
+      const int64_t place = pairs.table.indices[i];
       size_t at = hash_of(place, hash_bits_);
       while (numbers_[at] != 0 && places_[numbers_[at] - 1] != place)
         at = (at + 1) & (numbers_.size() - 1);
@@ -61,14 +62,14 @@ class Slots {
     }
     used_ = used;
     if (used > known) load(known, used - known);
-    pairs.to.offsets = in_memory.data();
+    pairs.table = {memory_, in_memory.data()};
     totals_.add(pairs);
     return true;
   }
 
   void load(int64_t first, int64_t count) {
     const int64_t width = nest_.width();
-    move_kernels().move({buffer(), {table_, places_ + first}, count, width, true}, nest_.item_size);
+    move_kernels().read(in_table(first, count), nest_.item_size);
     copy::to_buffer(slots_from(first), view(), extent(count));
     totals_.begin(slots_from(first).data, count, width);
   }
@@ -77,10 +78,13 @@ class Slots {
     const int64_t width = nest_.width();
     totals_.end(slots_from(first).data, count, width);
     copy::from_buffer(view(), slots_from(first), extent(count));
-    move_kernels().move({{table_, places_ + first}, buffer(), count, width, true}, nest_.item_size);
+    move_kernels().write(in_table(first, count), nest_.item_size);
   }
 
-  Listed buffer() const { return {buffer_, in_buffer_.data()}; }
+  Pairs in_table(int64_t first, int64_t count) const {
+    const int64_t width = nest_.width();
+    return {{table_, places_ + first}, {buffer_, width * nest_.item_size}, count, width, true};
+  }
   copy::View view() const {
     return {buffer_, nest_.type, {nest_.item_size, nest_.width() * nest_.item_size}};
   }
@@ -104,7 +108,6 @@ class Slots {
   int64_t* places_;
   char* memory_;
   char* buffer_;
-  Batches::List in_buffer_;
   char* table_ = nullptr;
   int64_t used_ = 0;
 };
@@ -112,7 +115,7 @@ class Slots {
 }  // namespace
 
 void combine_in_slots(const Nest& nest, const Totals& totals, int64_t slots, int64_t ranges) {
-  const Feed feed(nest, totals.item_type, kMostBuffered);
+  const Feed feed(nest, totals.item_type, true);
   parallel_for(0, ranges, 1, [&](int64_t first, int64_t last) {
     Slots own(feed, totals, std::min<int64_t>(slots, INT32_MAX));
     for (int64_t i = first; i < last; ++i)

@@ -20,10 +20,15 @@ void Totals::begin(char* rows, int64_t count, int64_t width) const {
 }
 
 void Totals::add(const Pairs& pairs) const {
-  combine(pairs, update, type, item_type);
-  if (!has_counts()) return;
-  for (const int64_t offset : std::span(pairs.to.offsets, pairs.count))
-    reinterpret_cast<double*>(pairs.to.data + offset)[pairs.width] += 1;
+  const NamedRows& table = pairs.table;
+  for (int64_t i = 0; i < pairs.count && has_counts(); ++i) {
+    int64_t index = table.indices[i];
+    index += index < 0 && table.axis.from_end ? table.axis.size : 0;
+    check(index >= 0 && index < table.axis.size);
+    auto* row = reinterpret_cast<double*>(table.data + (index * table.axis.stride));
+    if (row[pairs.width]++ == 0) std::fill_n(row, pairs.width, 0);
+  }
+  check(combine_kernel()(pairs, update, type, item_type));
 }
 
 void Totals::end(char* rows, int64_t count, int64_t width) const {

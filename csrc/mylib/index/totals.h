@@ -6,7 +6,8 @@
 
 namespace mylib::index {
 
-// What is kept for each row of the table: its totals, and then the count of a mean.
+// What is kept for each row of the table: its totals, and then the count of a mean. At a count of
+// 0, an item takes the place of the totals.
 struct Totals {
   Totals(const Update& update, Type of_table);
 

@@ -1,7 +1,5 @@
 #include "mylib/index/walk.h"
 
-#include <atomic>
-
 #include "mylib/base/cache.h"
 #include "mylib/copy/copy.h"
 #include "mylib/memory/room.h"
@@ -14,17 +12,64 @@ void convert_items(char* to, Type to_type, char* from, Type from_type, int64_t c
   copy::to_buffer({to, to_type, count}, {from, from_type, {size_of(from_type)}}, {count, 1, 1});
 }
 
+// Brings dense rows to another type.
+class Converter {
+ public:
+  Converter(const Nest& nest, Type type, memory::Room& room)
+      : nest_(nest),
+        type_(type),
+        joined_(room.take(kMostBuffered * nest.item_size)),
+        converted_(room.take(kMostBuffered * size_of(type))) {}
+
+  bool pass_on(const Pairs& all, Feed::Take take) const {
+    return for_each_bufferful(all, [&](Pairs pairs) {
+      const int64_t bytes = pairs.width * nest_.item_size;
+      char* items = pairs.items.data;
+      if (pairs.items.offsets != nullptr) {
+        const Pairs apart{
+            {items, pairs.items.offsets}, {joined_, bytes}, pairs.count, pairs.width, all.are_far};
+        move_kernels().read(apart, nest_.item_size);
+        items = joined_;
+      }
+      const int64_t step = pairs.items.offsets != nullptr ? bytes : pairs.items.step;
+      if (step == bytes) {
+        convert_items(converted_, type_, items, nest_.type, pairs.count * pairs.width);
+      } else {
+        copy::to_buffer({converted_, type_, pairs.width},
+                        {items, nest_.type, {nest_.item_size, step}},
+                        {pairs.width, pairs.count, 1});
+      }
+      pairs.items = {converted_, pairs.width * size_of(type_)};
+      return take(pairs);
+    });
+  }
+
+ private:
+  const Nest& nest_;
+  Type type_;
+  char* joined_;
+  char* converted_;
+};
+
 }  // namespace
+
+bool finds_no_bad_index(detail::FunctionRef<void()> body) {
+  try {
+    body();
+    return true;
+  } catch (const BadIndex&) {
+    return false;
+  }
+}
 
 bool is_far(int64_t bytes) { return bytes > 4 * detail::kFitsL2; }
 
 const int64_t* Locator::places(const Batches::Batch& batch) {
   const Nest& nest = batches_.nest;
-  if (located_ && located_->rows == batch.rows &&
+  if (located_ && located_->rows == batch.rows && batch.at[kIndices] == located_->at[kIndices] &&
       std::equal(&batch.at[kIndices], batch.at.end(), &located_->at[kIndices]))
     return places_.data();
-  located_.reset();
-  const int64_t* starts = batches_.table_offsets.data();
+  const int64_t* starts = batches_.offsets[kTable].data();
   for (size_t k = 0; k < nest.axes.size(); ++k, starts = places_.data()) {
     Axis axis = nest.axes[k];
     char* indices = nest.data[kIndices + k] + batch.at[kIndices + k];
@@ -37,92 +82,106 @@ const int64_t* Locator::places(const Batches::Batch& batch) {
       indices = buffer(1);
       axis.type = Type::kI64;
     }
-    if (!place_kernels().locate(places_.data(), starts, indices, batch.rows, axis)) return nullptr;
+    check(place_kernels().locate(places_.data(), starts, indices, batch.rows, axis));
   }
   located_ = batch;
   return places_.data();
 }
 
-bool survey(Nest nest, Look look) {
+NamedRows Locator::rows(const Batches::Batch& batch, char* data) {
+  const Nest& nest = batches_.nest;
+  if (!is_direct_) return {data, places(batch)};
+  return {data, reinterpret_cast<const int64_t*>(nest.data[kIndices] + batch.at[kIndices]),
+          nest.axes[0]};
+}
+
+void survey(Nest nest, Look look) {
   nest.dims[0].size = 1;
   nest.dims.erase(std::remove_if(nest.dims.begin() + 1, nest.dims.end(),
                                  [](const auto& dim) {
                                    return Nest::is_free(dim) && Nest::moves_no_index(dim);
                                  }),
                   nest.dims.end());
-  const Batches batches(nest, kMostDirect);
-  std::atomic<bool> in_range = true;
+  const Batches batches(nest, INT64_MAX, true);
   const detail::Work work(loop::count(nest.dims), 2);
   parallel_for(0, batches.count, work, [&](int64_t first, int64_t last) {
     Locator locator(batches);
     for (int64_t i = first; i < last; ++i) {
       const Batches::Batch batch = batches[i];
-      const int64_t* places = locator.places(batch);
-      if (places == nullptr) return in_range.store(false);
-      look(i, batch.at[kTable], {places, static_cast<size_t>(batch.rows)});
+      look(i, batch.at[kTable], {locator.places(batch), static_cast<size_t>(batch.rows)});
     }
   });
-  return in_range;
 }
 
-Feed::Feed(const Nest& nest, Type type, int64_t most)
-    : batches(nest, nest.has_dense_items() && type == nest.type ? most : kMostBuffered),
-      type_(type) {}
+bool for_each_bufferful(Pairs pairs, Feed::Take take) {
+  const int64_t most = kMostBuffered / pairs.width;
+  for (int64_t left = pairs.count; left > 0; left -= most) {
+    pairs.count = std::min(left, most);
+    if (!take(pairs)) return false;
+    pairs.table.indices += pairs.count;
+    if (pairs.items.offsets != nullptr) {
+      pairs.items.offsets += pairs.count;
+    } else {
+      pairs.items.data += pairs.count * pairs.items.step;
+    }
+  }
+  return true;
+}
 
-void Feed::run(Range some, char* to, std::optional<Range> wanted, Take take) const {
+Feed::Feed(const Nest& nest, Type type, bool chooses)
+    : batches(nest, nest.has_dense_items() ? (chooses ? INT64_MAX : kGrainSize) : kMostBuffered,
+              chooses || !nest.is_direct()),
+      type_(type),
+      chooses_(chooses) {}
+
+void Feed::run(Range some, char* table, Range wanted, Take take) const {
   const Nest& nest = batches.nest;
+  const int64_t bytes = nest.width() * nest.item_size;
   const bool stages = !nest.has_dense_items();
-  const bool converts = type_ != nest.type;
-  const bool compacts =
-      converts && (wanted || !(stages || batches.is_dense(kItems, nest.item_size)));
-  // Rows that are left out leave gaps, which the hardware does not follow.
-  const bool are_far = wanted || is_far(nest.reach());
   memory::Room room;
-  const auto buffer_if = [&](bool needed, int64_t item_size) {
-    return needed ? room.take(kMostBuffered * item_size) : nullptr;
+  char* staged = stages ? room.take(kMostBuffered * nest.item_size) : nullptr;
+  std::optional<Converter> converter;
+  if (type_ != nest.type) converter.emplace(nest, type_, room);
+  const auto pass_on = [&](const Pairs& pairs) {
+    return converter ? converter->pass_on(pairs, take) : take(pairs);
   };
-  char* staged = buffer_if(stages, nest.item_size);
-  char* compact = buffer_if(compacts, nest.item_size);
-  char* converted = buffer_if(converts, size_of(type_));
-  Batches::List in_buffer;
-  Batches::List in_converted;
-  if (stages || compacts) list_steps(in_buffer, batches.most_rows, nest.width() * nest.item_size);
-  if (converts) list_steps(in_converted, batches.most_rows, nest.width() * size_of(type_));
-  std::array<Batches::List, 2> kept;
   std::array<int64_t, 2> in_stage{-1, -1};  // Items that are broadcast are staged once.
+  const auto stage = [&](const Batches::Batch& batch) {
+    const std::array own{batch.at[kItems], batch.steps};
+    if (stages && std::exchange(in_stage, own) != own)
+      batches.stage(staged, kItems, nest.item_size, batch);
+  };
 
+  // The chosen rows of many batches go together, since a kernel looks ahead only within its list.
+  std::array<std::array<int64_t, 2 * Batches::kMostListed>, 2> lists;
+  Pairs chosen{{table, lists[0].data(), {wanted.stop - wanted.start}},
+               {stages ? staged : nest.data[kItems], 0, lists[1].data()},
+               0,
+               nest.width(),
+               true};
+  const bool are_far = is_far(nest.places() * bytes);
   Locator locator(batches);
   for (int64_t i = some.start; i < some.stop; ++i) {
     const Batches::Batch batch = batches[i];
     const int64_t at = batch.at[kTable];
-    Pairs pairs{{to, locator.places(batch)},
-                stages ? Listed{staged, in_buffer.data()}
-                       : Listed{nest.data[kItems] + batch.at[kItems], batches.item_offsets.data()},
-                batch.rows,
-                batch.width,
-                are_far};
-    if (pairs.to.offsets == nullptr) return;  // Another thread has changed an index.
-    if (wanted) {
-      pairs.count = place_kernels().keep(kept[0].data(), kept[1].data(), pairs, wanted->start - at,
-                                         wanted->stop - at);
-      pairs.to.offsets = kept[0].data();
-      pairs.from.offsets = kept[1].data();
-      if (pairs.count == 0) continue;
-    } else {
-      pairs.to.data += at;
+    const Pairs pairs{locator.rows(batch, chooses_ ? nullptr : table + at),
+                      stages ? Rows{staged, bytes} : batches.rows_of(kItems, batch), batch.rows,
+                      batch.width, are_far};
+    if (!chooses_) {
+      stage(batch);
+      if (!pass_on(pairs)) return;
+      continue;
     }
-    if (const std::array own{batch.at[kItems], batch.steps};
-        stages && std::exchange(in_stage, own) != own)
-      batches.stage(staged, kItems, nest.item_size, batch);
-    if (compacts) {
-      const Listed from = std::exchange(pairs.from, {compact, in_buffer.data()});
-      move_kernels().move({pairs.from, from, pairs.count, pairs.width, are_far}, nest.item_size);
-    }
-    if (converts) {
-      convert_items(converted, type_, pairs.from.data, nest.type, pairs.count * pairs.width);
-      pairs.from = {converted, in_converted.data()};
-    }
-    if (!take(pairs)) return;
+    const int64_t listed = place_kernels().choose(
+        &lists[0][chosen.count], &lists[1][chosen.count], pairs,
+        {wanted.start - at, wanted.stop - at, stages ? 0 : batch.at[kItems]});
+    check(listed >= 0);
+    chosen.count += listed;
+    if (chosen.count == 0 || (!stages && chosen.count <= Batches::kMostListed && i + 1 < some.stop))
+      continue;
+    stage(batch);
+    if (!pass_on(chosen)) return;
+    chosen.count = 0;
   }
 }
 

@@ -38,46 +38,49 @@ MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto ru
 
 // A Width above 0 spares the narrowest rows their branches, which would cost more than they do.
 template <class To, class From, int Width = 4>
-void combine_pairs(const Pairs& pairs, auto rule) {
+bool combine_pairs(const Pairs& pairs, auto rule) {
   if constexpr (Width > 0) {
     if (pairs.width != Width) return combine_pairs<To, From, Width - 1>(pairs, rule);
   }
   const int64_t width = Width > 0 ? Width : pairs.width;
-  for_each_pair(pairs, width * sizeof(To), width * sizeof(From),
-                [&](char* to, const char* from)
-                    MYLIB_LAMBDA { combine_row<To, From>(to, from, width, rule); });
+  return for_each_pair(pairs, width * sizeof(To), width * sizeof(From),
+                       [&](char* to, const char* from)
+                           MYLIB_LAMBDA { combine_row<To, From>(to, from, width, rule); });
 }
 
 template <class To, class From>
-void add_pairs(const Pairs& pairs, double factor) {
+bool add_pairs(const Pairs& pairs, double factor) {
   if constexpr (std::is_floating_point_v<To>) {
-    combine_pairs<To, From>(pairs, [by = static_cast<To>(factor)](auto sum, auto item)
-                                       MYLIB_LAMBDA { return sum + (item * by); });
+    return combine_pairs<To, From>(pairs, [by = static_cast<To>(factor)](auto sum, auto item)
+                                              MYLIB_LAMBDA { return sum + (item * by); });
   } else {
     using Bits = std::make_unsigned_t<To>;  // Which wrap.
-    combine_pairs<Bits, Bits>(pairs, [](auto sum, auto item) MYLIB_LAMBDA { return sum + item; });
+    return combine_pairs<Bits, Bits>(pairs,
+                                     [](auto sum, auto item) MYLIB_LAMBDA { return sum + item; });
   }
 }
 
-void combine_any(const Pairs& pairs, const Update& update, Type to, Type from) {
+bool combine_any(const Pairs& pairs, const Update& update, Type to, Type from) {
   if (to != from) return add_pairs<double, float>(pairs, update.factor);
+  bool in_range = false;
   with_type(TypeList<float, double, int32_t, int64_t>(), to, [&]<class T>() {
     if (update.rule == Rule::kMinimum) {
-      combine_pairs<T, T>(pairs, [](auto least, auto item) MYLIB_LAMBDA {
+      in_range = combine_pairs<T, T>(pairs, [](auto least, auto item) MYLIB_LAMBDA {
         return (item < least) | (item != item) ? item : least;
       });
     } else if (update.rule == Rule::kMaximum) {
-      combine_pairs<T, T>(pairs, [](auto most, auto item) MYLIB_LAMBDA {
+      in_range = combine_pairs<T, T>(pairs, [](auto most, auto item) MYLIB_LAMBDA {
         return (item > most) | (item != item) ? item : most;
       });
     } else {
-      add_pairs<T, T>(pairs, update.factor);
+      in_range = add_pairs<T, T>(pairs, update.factor);
     }
   });
+  return in_range;
 }
 
 }  // namespace
 
-MYLIB_DEFINE_PER_ISA(combine) = combine_any;
+MYLIB_DEFINE_CONSTANT_PER_ISA(Combine, kCombine) = combine_any;
 
 }  // namespace mylib::index

@@ -1,35 +1,50 @@
-// What indexing has compiled for each instruction set. The kernels take lists of offsets in bytes,
-// so that they need know nothing of layouts, or of how many indices there are.
+// What indexing has compiled for each instruction set. The kernels take rows, and lists of where
+// they are, so that they need know nothing of layouts or of how many indices there are.
 #pragma once
 
 #include "mylib/index/index.h"
 
 namespace mylib::index {
 
-// Kernels write whole vectors, so a list has room for this many more than it holds.
+// Kernels work in whole vectors, so a list of offsets has room for this many more than it holds.
 inline constexpr int64_t kListPadding = 8;
 
-// Row i starts at data + offsets[i].
-struct Listed {
+// An Index, with its stride in bytes. By default the indices are offsets.
+struct Axis {
+  int64_t size = INT64_MAX;
+  int64_t stride = 1;
+  Type type = Type::kI64;
+  bool from_end = false;
+};
+
+// Row i starts at data + offsets[i], or if there is no list, i steps from data.
+struct Rows {
   char* data;
-  const int64_t* offsets;
+  int64_t step;
+  const int64_t* offsets = nullptr;
+};
+
+// Row i is the one that indices[i] names. A kernel checks that as it goes.
+struct NamedRows {
+  char* data;
+  const int64_t* indices;
+  Axis axis{};
 };
 
 // Pairs of dense rows, of `width` elements each.
 struct Pairs {
-  Listed to;
-  Listed from;
+  NamedRows table;
+  Rows items;
   int64_t count;
   int64_t width;
   bool are_far = false;  // Whether they are seldom in the cache.
 };
 
-// An Index, with its stride in bytes.
-struct Axis {
-  int64_t size;
-  int64_t stride;
-  Type type;
-  bool from_end;
+// Which pairs to list, and how.
+struct Choice {
+  int64_t low;  // The offsets in the table from here to below `high`. They are listed less `low`.
+  int64_t high;
+  int64_t item_shift;  // It is added to the offsets of the items.
 };
 
 struct PlaceKernels {
@@ -37,8 +52,8 @@ struct PlaceKernels {
   // all are in range. The two lists may be the same.
   bool (*locate)(int64_t* places, const int64_t* starts, const char* indices, int64_t count,
                  const Axis& axis);
-  // Lists the offsets of those pairs that go to [low, high), the first less `low`, and counts them.
-  int64_t (*keep)(int64_t* to, int64_t* from, const Pairs& pairs, int64_t low, int64_t high);
+  // Returns how many it has listed, or -1 if any index is out of range. Needs a stride above 0.
+  int64_t (*choose)(int64_t* places, int64_t* items, const Pairs& pairs, const Choice& choice);
   // Fills `to` with counts[i] times first + i, for each i, but with no more than `total` numbers.
   void (*repeat)(char* to, int64_t total, const char* counts, int64_t count, int64_t first, Type);
 };
@@ -49,16 +64,17 @@ struct Marked {
   const char* mask;
   int64_t count;  // Of all rows.
   int64_t bytes;  // In a row.
-  Listed table;
-  bool is_dense;  // Whether the table's rows follow each other.
-  Listed items;   // With no offsets, they are packed.
+  Rows table;
+  Rows items;
+  bool are_packed = false;  // Whether only those rows have an item, with no gaps between them.
   // How many items there are. Another thread may have changed the mask since it was counted.
-  int64_t most;
+  int64_t most = INT64_MAX;
 };
 
 struct MoveKernels {
-  // In order, so that the last row for a place stays.
-  void (*move)(const Pairs& pairs, int64_t item_size);
+  // Both go in order, up to the first index that is out of range, and return whether there is none.
+  bool (*read)(const Pairs& pairs, int64_t item_size);
+  bool (*write)(const Pairs& pairs, int64_t item_size);
   int64_t (*count)(const char* mask, int64_t count);
   void (*read_marked)(const Marked& rows);
   void (*write_marked)(const Marked& rows);
@@ -70,8 +86,9 @@ constexpr bool can_combine(Type type) {
   return type == Type::kF32 || type == Type::kF64 || type == Type::kI32 || type == Type::kI64;
 }
 
-// Adds each row to its partner in order, or keeps their extremes. The two types are the same,
+// As `write`, but adds each item to the table or keeps their extreme. The two types are the same,
 // except that float32 may be added to float64. A mean is only added.
-MYLIB_DECLARE_PER_ISA(combine, void(const Pairs& pairs, const Update& update, Type to, Type from));
+using Combine = bool (*)(const Pairs& pairs, const Update& update, Type of_table, Type of_items);
+MYLIB_DECLARE_CONSTANT_PER_ISA(Combine, kCombine, combine_kernel);
 
 }  // namespace mylib::index

@@ -2,6 +2,7 @@
 #include "mylib/index/kernels/pairs.h"
 #include "mylib/simd/bytes.h"
 #include "mylib/simd/compress.h"
+#include "mylib/simd/widen.h"
 
 namespace mylib::index {
 namespace {
@@ -26,7 +27,8 @@ MYLIB_INLINE void move_long(char* to, const char* from, int64_t bytes) {
 template <int N = 1, class F>
 MYLIB_INLINE void with_mover(int64_t bytes, F f) {
   if (bytes == N) {
-    f(N, [](char* to, const char* from) MYLIB_LAMBDA { move_piece<N>(to, from); });
+    f(std::integral_constant<int64_t, N>(),
+      [](char* to, const char* from) MYLIB_LAMBDA { move_piece<N>(to, from); });
   } else if constexpr (N == kCacheLine) {
     f(bytes, [bytes](char* to, const char* from) MYLIB_LAMBDA { move_long(to, from, bytes); });
   } else if (N > 1 && bytes < int64_t{2} * N) {
@@ -39,10 +41,19 @@ MYLIB_INLINE void with_mover(int64_t bytes, F f) {
   }
 }
 
-void move_pairs(const Pairs& pairs, int64_t item_size) {
+template <bool Writes>
+MYLIB_INLINE auto directed(auto move) {
+  return [move](char* in_table, char* item)
+             MYLIB_LAMBDA { Writes ? move(in_table, item) : move(item, in_table); };
+}
+
+template <bool Writes>
+bool move_pairs(const Pairs& pairs, int64_t item_size) {
+  bool in_range = false;
   with_mover(pairs.width * item_size, [&](int64_t bytes, auto move) MYLIB_LAMBDA {
-    for_each_pair(pairs, bytes, bytes, move);
+    in_range = for_each_pair(pairs, bytes, bytes, directed<Writes>(move));
   });
+  return in_range;
 }
 
 constexpr int kWord = 64;  // The rows that one word of marks stands for.
@@ -68,15 +79,20 @@ int64_t count_marks(const char* mask, int64_t count) {
   return total;
 }
 
-// Packs the marked ones of kWord dense elements. It may write as many.
+// Packs the marked ones of kWord dense elements, in lanes of 4 bytes or more. It may write as many.
 template <class T>
 MYLIB_INLINE void pack_word(char* to, const char* from, uint64_t marks) {
-  using V = Vec<T>;
+  using V = std::conditional_t<sizeof(T) == sizeof(uint64_t), Vec<uint64_t>, Words>;
   prefetch<kWord * sizeof(T)>(from, kPrefetchDistance);
 #pragma GCC unroll 8
   for (int lane = 0; lane < kWord; lane += kLanesOf<V>) {
     const uint64_t bits = (marks >> lane) & low_bits(kLanesOf<V>);
-    store(to, compress(load<V>(from + (lane * sizeof(T))), bits));
+    const V packed = compress(load_as<V, T>(from + (lane * sizeof(T))), bits);
+    if constexpr (sizeof(T) == sizeof(uint16_t)) {
+      store_low_halves(to, packed);
+    } else {
+      store_as<T>(to, packed);
+    }
     to += std::popcount(bits) * sizeof(T);
   }
 }
@@ -85,42 +101,45 @@ template <bool Writes>
 void move_marked(const Marked& arguments) {
   constexpr int kFewMarks = 8;    // One by one, these are quicker than all vectors of a word.
   const Marked rows = arguments;  // A copy, which no store can alias.
-  with_mover(rows.bytes, [&](int64_t bytes, auto move) MYLIB_LAMBDA {
-    const auto move_row = [&](char* in_table, char* item) MYLIB_LAMBDA {
-      Writes ? move(in_table, item) : move(item, in_table);
-    };
+  const bool is_dense = rows.table.offsets == nullptr && rows.table.step == rows.bytes;
+  with_mover(rows.bytes, [&](auto bytes, auto move) MYLIB_LAMBDA {
+    const auto move_row = directed<Writes>(move);
     int64_t done = 0;
     for (int64_t first = 0; first < rows.count; first += kWord) {
       uint64_t marks = marks_at(rows.mask + first, rows.count - first);
-      const int64_t* places = rows.table.offsets + first;
-      char* packed = rows.items.data + (rows.items.offsets == nullptr ? done * bytes : 0);
+      char* packed = rows.items.data + (rows.are_packed ? done * bytes : 0);
+      char* dense = rows.table.data + (is_dense ? first * bytes : 0);
       const bool has_room = std::min(rows.count - first, rows.most - done) >= kWord;
       const int marked = std::popcount(marks);
       done += marked;
       if (done > rows.most) return;
-      if (rows.items.offsets != nullptr) {
-        for (; marks != 0; marks &= marks - 1) {
-          const int i = std::countr_zero(marks);
-          move_row(rows.table.data + places[i], rows.items.data + rows.items.offsets[first + i]);
+      if (!is_dense || !rows.are_packed) {
+        for (; marks != 0; marks &= marks - 1, packed += rows.are_packed ? bytes : 0) {
+          const int64_t i = first + std::countr_zero(marks);
+          move_row(rows.table.data + offset_of(rows.table, i),
+                   rows.are_packed ? packed : rows.items.data + offset_of(rows.items, i));
         }
-      } else if (rows.is_dense && marked == kWord) {
-        char* solid = rows.table.data + places[0];
-        move_long(Writes ? solid : packed, Writes ? packed : solid, kWord * bytes);
-      } else if (!Writes && (bytes == 4 || bytes == 8) && rows.is_dense && has_room &&
-                 marked > kFewMarks) {
-        bytes == 4 ? pack_word<int32_t>(packed, rows.table.data + places[0], marks)
-                   : pack_word<int64_t>(packed, rows.table.data + places[0], marks);
-      } else {
-        for (; marks != 0; marks &= marks - 1, packed += bytes)
-          move_row(rows.table.data + places[std::countr_zero(marks)], packed);
+        continue;
       }
+      if (marked == kWord) {
+        move_long(Writes ? dense : packed, Writes ? packed : dense, kWord * bytes);
+        continue;
+      }
+      if constexpr (!Writes && requires { requires decltype(bytes)::value <= sizeof(uint64_t); }) {
+        if (has_room && marked > kFewMarks) {
+          pack_word<Unsigned<decltype(bytes)::value>>(packed, dense, marks);
+          continue;
+        }
+      }
+      for (; marks != 0; marks &= marks - 1, packed += bytes)
+        move_row(dense + (std::countr_zero(marks) * bytes), packed);
     }
   });
 }
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(MoveKernels, kMoveKernels){move_pairs, count_marks,
-                                                         move_marked<false>, move_marked<true>};
+MYLIB_DEFINE_CONSTANT_PER_ISA(MoveKernels, kMoveKernels){
+    move_pairs<false>, move_pairs<true>, count_marks, move_marked<false>, move_marked<true>};
 
 }  // namespace mylib::index

@@ -9,39 +9,60 @@
 namespace mylib::index {
 inline namespace MYLIB_ISA {
 
-// Calls f(to, from) for each pair in order. The rows have so many bytes on each side.
-template <class F>
-MYLIB_INLINE void for_each_pair(const Pairs& pairs, int64_t to_bytes, int64_t from_bytes, F f) {
-  // The hardware follows a longer row by itself.
+MYLIB_INLINE int64_t offset_of(const Rows& rows, int64_t i) {
+  return rows.offsets != nullptr ? rows.offsets[i] : i * rows.step;
+}
+
+// The hardware follows a long row by itself.
+MYLIB_INLINE void prefetch_row(const char* data, uint64_t offset, int64_t bytes) {
   constexpr int64_t kMostFetched = 1024;
+  prefetch<1>(data, static_cast<int64_t>(offset));
+  if (bytes <= int64_t{sizeof(double)}) return;
+  for (int64_t at = std::min(bytes, kMostFetched) - 1; at > 0; at -= kCacheLine)
+    prefetch<1>(data, static_cast<int64_t>(offset + at));
+}
+
+// Calls f(in_table, item) for each pair in order, whose rows have so many bytes. Returns false at
+// an index that is out of range.
+template <class F>
+MYLIB_INLINE bool for_each_pair(const Pairs& pairs, int64_t in_table, int64_t in_item, F f) {
   constexpr int64_t kMostAhead = 32;
 
-  const Listed to = pairs.to;  // Copies, which no store can alias.
-  const Listed from = pairs.from;
+  const NamedRows table = pairs.table;  // Copies, which no store can alias.
+  const Rows items = pairs.items;
   const int64_t count = pairs.count;
-  const auto visit = [&](int64_t i)
-                         MYLIB_LAMBDA { f(to.data + to.offsets[i], from.data + from.offsets[i]); };
-  int64_t done = 0;
-  if (pairs.are_far) {
-    const auto fetch = [](const char* row, int64_t bytes) MYLIB_LAMBDA {
-      prefetch<1>(row, 0);
-      if (bytes <= static_cast<int64_t>(sizeof(double))) return;
-      for (int64_t at = std::min(bytes, int64_t{kMostFetched}) - 1; at > 0; at -= kCacheLine)
-        prefetch<1>(row, at);
-    };
-    const auto fetch_both = [&](int64_t i) MYLIB_LAMBDA {
-      fetch(to.data + to.offsets[i], to_bytes);
-      fetch(from.data + from.offsets[i], from_bytes);
-    };
-    const int64_t ahead = std::min({1 + (kPrefetchDistance / from_bytes), kMostAhead, count});
-    for (int64_t i = 0; i < ahead; ++i) fetch_both(i);
-    for (; done + ahead < count; ++done) {
-      fetch_both(done + ahead);
-      visit(done);
+  const auto size = static_cast<uint64_t>(table.axis.size);
+  const uint64_t turn = table.axis.from_end ? size : 0;
+  const auto visit = [&](int64_t i, char* item) MYLIB_LAMBDA {
+    auto index = static_cast<uint64_t>(table.indices[i]);
+    if (index >= size) [[unlikely]] {
+      index += turn;
+      if (index >= size) return false;
     }
-  }
+    f(table.data + (index * table.axis.stride), item);
+    return true;
+  };
+
+  if (!pairs.are_far && items.offsets == nullptr) {
+    // Where a store's address had to be loaded, the loads after it would wait.
 #pragma GCC unroll 4
-  for (; done < count; ++done) visit(done);
+    for (int64_t i = 0; i < count; ++i) {
+      if (!visit(i, items.data + (i * items.step))) return false;
+    }
+    return true;
+  }
+  const int64_t ahead =
+      pairs.are_far ? std::min(1 + (2 * kPrefetchDistance / in_item), kMostAhead) : 0;
+  const int64_t fetched = pairs.are_far ? count : 0;
+  for (int64_t i = -ahead; i < count; ++i) {
+    if (const int64_t later = i + ahead; later < fetched) {
+      prefetch_row(table.data, static_cast<uint64_t>(table.indices[later]) * table.axis.stride,
+                   in_table);
+      if (items.offsets != nullptr) prefetch_row(items.data, items.offsets[later], in_item);
+    }
+    if (i >= 0 && !visit(i, items.data + offset_of(items, i))) return false;
+  }
+  return true;
 }
 
 }  // namespace MYLIB_ISA

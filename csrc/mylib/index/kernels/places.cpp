@@ -1,10 +1,10 @@
 // From indices to offsets, and from counts to indices.
 #include <algorithm>
 
-#include "mylib/index/kernels/kernels.h"
+#include "mylib/base/divide.h"
+#include "mylib/index/kernels/pairs.h"
 #include "mylib/simd/compress.h"
 #include "mylib/simd/masks.h"
-#include "mylib/simd/prefetch.h"
 #include "mylib/simd/widen.h"
 
 namespace mylib::index {
@@ -14,34 +14,56 @@ using Longs = Vec<int64_t>;
 using Offsets = Vec<uint64_t>;  // Those of a bad index may wrap.
 constexpr int kLongs = kLanesOf<Longs>;
 
+// Counts negative indices from the end, where that is wanted, and notes whether all are in range.
+class Checker {
+ public:
+  explicit Checker(const Axis& axis)
+      : turn_(splat<Offsets>(axis.from_end ? axis.size : 0)),
+        last_(splat<Offsets>(axis.size - 1)) {}
+
+  template <class In>
+  MYLIB_INLINE Offsets load_checked(const void* from) {
+    const auto given = load_as<Longs, In>(static_cast<const char*>(from));
+    const Offsets index = as<Offsets>(given) + (as<Offsets>(given < 0) & turn_);
+    signs_ |= index | (last_ - index);
+    return index;
+  }
+
+  MYLIB_INLINE bool are_in_range() const { return !has_any_bit(signs_ >> 63); }
+
+ private:
+  Offsets turn_;
+  Offsets last_;
+  Offsets signs_{};  // That of an index, or of its distance to the last place, shows a bad one.
+};
+
+// Calls f(i, from) for blocks of N indices. The last is filled up with zeros.
+template <class In, int N, class F>
+MYLIB_INLINE void for_each_block(const char* indices, int64_t count, F f) {
+  constexpr int64_t kSize = sizeof(In);
+  std::array<In, N> padded;
+  for (int64_t i = 0; i < count; i += N) {
+    const char* from = indices + (i * kSize);
+    prefetch<N * kSize>(from, count * kSize);  // Mostly the next call's.
+    if (count - i < N) [[unlikely]] {
+      padded = {};
+      from = static_cast<const char*>(std::memcpy(padded.data(), from, (count - i) * kSize));
+    }
+    f(i, from);
+  }
+}
+
 template <class In, class Scale>
 MYLIB_INLINE bool locate_by(int64_t* places, const int64_t* starts, const char* indices,
                             int64_t count, const Axis& axis, Scale scale) {
-  constexpr int64_t kSize = sizeof(In);
-  constexpr int kPerLine = kCacheLine / sizeof(Longs);
-  const auto turn = splat<Offsets>(axis.from_end ? axis.size : 0);
-  const auto last = splat<Offsets>(axis.size - 1);
-  Offsets signs{};  // That of an index, or of its distance to the last place, shows a bad one.
-  const auto step = [&](int64_t i, const char* from) MYLIB_LAMBDA {
-    const auto given = load_as<Longs, In>(from);
-    const Offsets index = as<Offsets>(given) + (as<Offsets>(given < 0) & turn);
-    signs |= index | (last - index);
-    store(places + i, load<Offsets>(starts + i) + scale(index));
-  };
-  int64_t i = 0;
-  for (; i + (kPerLine * kLongs) <= count; i += kPerLine * kLongs) {
-    prefetch<1>(indices, (count + i) * kSize);  // Mostly the next call's.
-    unroll<kPerLine>([&](int64_t k) MYLIB_LAMBDA {
-      step(i + (k * kLongs), indices + ((i + (k * kLongs)) * kSize));
+  Checker checker(axis);
+  for_each_block<In, kListPadding>(indices, count, [&](int64_t i, const char* from) MYLIB_LAMBDA {
+    unroll<kListPadding / kLongs>([&](int64_t k) MYLIB_LAMBDA {
+      const Offsets index = checker.load_checked<In>(from + (k * kLongs * sizeof(In)));
+      store(places + i + (k * kLongs), load<Offsets>(starts + i + (k * kLongs)) + scale(index));
     });
-  }
-  for (; i < count; i += kLongs) {
-    std::array<In, kLongs> rest{};
-    for (int64_t k = 0; k < std::min<int64_t>(kLongs, count - i); ++k)
-      rest[k] = load<In>(indices + ((i + k) * kSize));
-    step(i, reinterpret_cast<const char*>(rest.data()));
-  }
-  return !has_any_bit(signs >> 63);
+  });
+  return checker.are_in_range();
 }
 
 template <class In>
@@ -64,23 +86,36 @@ bool locate(int64_t* places, const int64_t* starts, const char* indices, int64_t
                                                                              indices, count, axis);
 }
 
-int64_t keep(int64_t* to, int64_t* from, const Pairs& pairs, int64_t low, int64_t high) {
-  const Pairs all = pairs;  // A copy, which no store can alias.
+int64_t choose(int64_t* places, int64_t* items, const Pairs& pairs, const Choice& wanted) {
+  constexpr int kWord = 64;
+  const Pairs all = pairs;  // Copies, which no store can alias.
+  const Choice choice = wanted;
+  const Axis& axis = all.table.axis;
+  const int64_t low = detail::ceil_div(std::max<int64_t>(choice.low, 0), axis.stride);
+  const int64_t high = detail::ceil_div(std::max<int64_t>(choice.high, 0), axis.stride);
   // Moving `low` to the least integer leaves one comparison.
-  const auto sign = splat<Offsets>(uint64_t{1} << 63);
-  const auto limit = as<Longs>(splat<Offsets>(high - low) ^ sign);
-  int64_t kept = 0;
-  const auto step = [&](int64_t i, uint64_t lanes) MYLIB_LAMBDA {
-    const Offsets places = load<Offsets>(all.to.offsets + i) - splat<Offsets>(low);
-    const uint64_t bits = bits_less(as<Longs>(places ^ sign), limit) & lanes;
-    store(to + kept, compress(places, bits));
-    store(from + kept, compress(load<Longs>(all.from.offsets + i), bits));
-    kept += std::popcount(bits);
-  };
-  int64_t i = 0;
-  for (; i + kLongs <= all.count; i += kLongs) step(i, low_bits(kLongs));
-  if (i < all.count) step(i, low_bits(all.count - i));
-  return kept;
+  const Offsets shift = splat<Offsets>(uint64_t{1} << 63) - splat<Offsets>(low);
+  const auto limit = as<Longs>(splat<Offsets>(high) + shift);
+  Checker checker(axis);
+  int64_t listed = 0;
+  const auto* indices = reinterpret_cast<const char*>(all.table.indices);
+  for_each_block<int64_t, kWord>(indices, all.count, [&](int64_t i, const char* from) MYLIB_LAMBDA {
+    uint64_t marks = 0;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kWord; lane += kLongs) {
+      const Offsets index = checker.load_checked<int64_t>(from + (lane * sizeof(int64_t)));
+      marks |= bits_less(as<Longs>(index + shift), limit) << lane;
+    }
+    for (marks &= low_bits(all.count - i); marks != 0; marks &= marks - 1, ++listed) {
+      const int64_t own = i + std::countr_zero(marks);
+      const int64_t index = all.table.indices[own];
+      const uint64_t place =
+          static_cast<uint64_t>(index + (axis.size & (index >> 63))) * axis.stride;
+      places[listed] = static_cast<int64_t>(place - choice.low);
+      items[listed] = offset_of(all.items, own) + choice.item_shift;
+    }
+  });
+  return checker.are_in_range() ? listed : -1;
 }
 
 // A loop of each count's length would have its end guessed wrong. So a run is written in whole
@@ -116,6 +151,6 @@ void repeat(char* to, int64_t total, const char* counts, int64_t count, int64_t 
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(PlaceKernels, kPlaceKernels){locate, keep, repeat};
+MYLIB_DEFINE_CONSTANT_PER_ISA(PlaceKernels, kPlaceKernels){locate, choose, repeat};
 
 }  // namespace mylib::index

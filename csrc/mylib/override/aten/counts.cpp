@@ -66,7 +66,8 @@ struct Bincount {
     const index::Index labels{to_read(self), bins, 1};
     const index::Problem problem{
         self.sizes(), to_write(call.results[0]).viewed({}, {}), to_read(*by), {&labels, 1}};
-    return index::scatter(problem, {index::Rule::kSum}) ? kTaken : kBadArgument;
+    return index::scatter(problem, {.rule = index::Rule::kSum, .may_spoil = true}) ? kTaken
+                                                                                   : kBadArgument;
   }
 };
 const TakeOver<Bincount, op::bincount> kBincount(cpu::bincount_symint);

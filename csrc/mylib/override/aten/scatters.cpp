@@ -24,13 +24,14 @@ Outcome refuse(const Tensor& table, const auto& stock) {
 
 // Makes the result `self` with these items. `stock` does the same in place.
 Outcome scatter_into(Attempt& call, const Tensor& self, const Places& places, const Array& items,
-                     const index::Update& update, const auto& stock) {
+                     index::Update update, const auto& stock) {
   call.commit();
   const Tensor& result = call.results[0];
   const index::Problem problem = places.with(items);
   if (!result.is_same(self)) {
     if (call.writes_to_argument && !index::is_in_range(problem)) return refuse(self, stock);
     copy::copy_values({to_write(result), to_read(self)});
+    update.may_spoil = true;
   }
   return index::scatter(problem, update) ? kTaken : refuse(self, stock);
 }
@@ -302,7 +303,7 @@ struct EmbeddingGradient {
     Tensor table = call.make(0, {rows.expect_int(), gradient.size(-1)}, gradient.scalar_type());
     cpu::zero_(table);
     const Places places(to_write(table), {{0, to_read(index)}}, false);
-    const index::Update update{by_frequency ? Rule::kMean : Rule::kSum, !by_frequency};
+    const index::Update update{by_frequency ? Rule::kMean : Rule::kSum, !by_frequency, 1, true};
     if (!index::scatter(places.with(to_read(gradient)), update)) return kBadArgument;
     if (padding >= 0 && padding < rows) table.select(0, padding.expect_int()).zero_();
     return kTaken;
