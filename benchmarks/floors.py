@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 import torch_ext
 from torch_ext._bench.draws import draw
@@ -86,11 +87,10 @@ def time_call(name: str, call: Call) -> Timing | None:
     floors, dtype, kind, size = call_private("take_surveyed")
     if not floors:
         return None
-    arguments = (
-        f"{x.dtype}{list(x.shape)}{x.stride()}" if torch.is_tensor(x) else str(x)
-        for x in (*call.args, *call.keywords.items())
+    arguments = tree_map_only(
+        torch.Tensor, lambda x: f"{x.dtype}{list(x.shape)}{x.stride()}", (*call.args, call.keywords)
     )
-    text = f"{name}({', '.join(arguments)}), {torch.get_num_threads()} threads"
+    text = f"{name}{arguments}, {torch.get_num_threads()} threads".replace("'", "")
     first = Timing((floors, dtype, kind), size, ours, time_stock(5e-5), text)
     if first.slowdown < min(PENALTIES):
         return first

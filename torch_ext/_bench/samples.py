@@ -172,7 +172,7 @@ def _embedding_gradient(_: object, t: Inputs) -> Call:
     rows = math.ceil(t.x.numel() / t.x.size(-1) * t.pick(0.01, 0.2, 1, 6))
     tokens = _indices(t, rows, *t.x.shape[:-1])
     backward = torch.ops.aten.embedding_dense_backward.default
-    return partial(backward, t.x, tokens, rows, t.pick(-1, 0), t.pick(False, False, False, True))
+    return partial(backward, t.x, tokens, rows, t.pick(-1, 10), t.pick(False, False, False, True))
 
 
 def _repeat_interleave(f: Any, t: Inputs) -> Call:

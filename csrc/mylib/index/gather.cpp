@@ -8,9 +8,7 @@ namespace {
 void read_rows(const Nest& nest) {
   const bool stages = !nest.has_dense_items();
   const Batches batches(nest, stages ? kMostBuffered : kGrainSize, !nest.is_direct());
-  const int64_t bytes = nest.width() * nest.item_size;
-  // A core has many loads of single elements under way by itself.
-  const bool are_far = bytes > int64_t{sizeof(double)} && is_far(nest.places() * bytes);
+  const bool far = are_far(nest, nest.item_size);
   parallel_for(0, batches.count, nest.work(), [&](int64_t first, int64_t last) {
     memory::Scratch scratch;
     char* buffer = scratch.take(stages ? kMostBuffered * nest.item_size : 0);
@@ -20,7 +18,7 @@ void read_rows(const Nest& nest) {
       const Rows items =
           stages ? Rows{buffer, batch.width * nest.item_size} : batches.rows_of(kItems, batch);
       const NamedRows table = locator.rows(batch, nest.data[kTable] + batch.at[kTable]);
-      check(move_kernels().read({table, items, batch.rows, batch.width, are_far}, nest.item_size));
+      check(move_kernels().read({table, items, batch.rows, batch.width, far}, nest.item_size));
       if (stages) batches.stage(buffer, kItems, nest.item_size, batch, true);
     }
   });

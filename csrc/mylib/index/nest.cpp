@@ -28,7 +28,7 @@ void take_operands(Nest& nest, loop::Sizes sizes, const Operands& arrays) {
 }
 
 bool is_row(const Nest& nest, const Nest::Dim& dim) {
-  return dim.stride[kTable] == nest.item_size && Nest::moves_no_index(dim);
+  return dim.stride[kTable] == nest.item_size && Nest::is_shared(dim);
 }
 
 }  // namespace
@@ -57,8 +57,9 @@ Nest::Nest(loop::Sizes sizes, const Array& table, const Array& mask, const Array
     dims.emplace(dims.begin());
 }
 
-bool Nest::moves_no_index(const Dim& dim) {
-  return std::all_of(dim.stride.begin() + kIndices, dim.stride.end(), std::logical_not());
+bool Nest::is_shared(const Dim& dim) {
+  return is_free(dim) &&
+         std::all_of(dim.stride.begin() + kIndices, dim.stride.end(), std::logical_not());
 }
 
 int64_t Nest::free_points() const {

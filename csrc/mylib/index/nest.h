@@ -30,7 +30,7 @@ struct Nest {
   Nest(loop::Sizes sizes, const Array& table, const Array& mask, const Array& items);
 
   static bool is_free(const Dim& dim) { return dim.stride[kTable] != 0; }
-  static bool moves_no_index(const Dim& dim);
+  static bool is_shared(const Dim& dim);  // Free, and with the same indices at each step.
 
   int64_t width() const { return dims[0].size; }
   bool has_dense_items() const { return width() == 1 || dims[0].stride[kItems] == item_size; }

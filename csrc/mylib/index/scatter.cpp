@@ -60,7 +60,8 @@ int64_t share_of(const Nest& nest) {
 // Into how many ranges to cut the table, if it needs so many. Each range takes a pass over all
 // indices, so more threads pay only where a row is more work than that.
 int64_t count_ranges(const Nest& nest, int64_t least) {
-  const bool is_work = nest.width() * nest.item_size >= detail::kCacheLine || is_far(nest.reach());
+  const bool is_work =
+      nest.width() * nest.item_size >= detail::kCacheLine || nest.reach() > detail::kFitsL3;
   const bool shares = least > 1 || (is_work && nest.has_dense_items());
   const int64_t workers = shares ? detail::workers_for(nest.work()) : 1;
   return detail::ceil_div(least, workers) * workers;
@@ -99,9 +100,9 @@ int64_t most_totals(const Nest& nest) {
   return std::max(kLeastBytes, elements * nest.item_size / 16) / int64_t{sizeof(double)};
 }
 
-// How many passes over the indices cost no more than the rows themselves.
-int64_t cheap_passes(const Nest& nest) {
-  return nest.has_dense_items() ? 1 + (nest.width() / 8) : 1;
+// How many passes over the indices take as long as `width` elements of each row.
+int64_t count_passes(const Nest& nest, int64_t width) {
+  return nest.has_dense_items() ? 1 + (nest.width() / width) : 1;
 }
 
 // With totals for all rows of the table, or with `slots` only for those that have items.
@@ -113,9 +114,11 @@ void update_by_totals(const Nest& whole, const Totals& totals, bool slots) {
   const auto needed = [&](const Nest& nest, int64_t points) {
     return rows * detail::ceil_div(points, nest.width()) * per_row(nest);
   };
-  const int64_t most =
-      std::max(kTotalsInScratch, std::min(needed(whole, least_points(whole)) / cheap_passes(whole),
-                                          most_totals(whole) / worker_count()));
+  const int64_t budget = most_totals(whole);
+  const int64_t share =
+      needed(whole, whole.free_points()) <= budget ? budget : budget / worker_count();
+  const int64_t ample = needed(whole, least_points(whole)) / count_passes(whole, 64);
+  const int64_t most = std::max(kTotalsInScratch, std::min(ample, share));
   const int64_t points = most * whole.width() / (rows * per_row(whole));
   for_each_part(whole, std::min(points, share_of(whole)), [&](const Nest& nest) {
     const int64_t all = needed(nest, nest.free_points());
@@ -145,7 +148,7 @@ bool widens_cheaply(const Nest& nest) {
   constexpr int64_t kItemsPerPlace = 4;  // They repay the conversion of a table beyond the cache.
   if (nest.places() * nest.free_points() <= kTotalsInScratch) return nest.terms() >= nest.places();
   return nest.terms() >= kItemsPerPlace * nest.places() &&
-         nest.places() * least_points(nest) <= most_totals(nest) * cheap_passes(nest);
+         nest.places() * least_points(nest) <= most_totals(nest) * count_passes(nest, 8);
 }
 
 // Counts a sample of the items by a hash of their place, to see whether one has very many.
@@ -191,26 +194,24 @@ bool is_sparse(const Nest& nest) {
 void update_table(const Nest& nest, const Update& update) {
   const bool is_last = update.rule == Rule::kLast;
   const Totals totals(update, nest.type);
-  const bool forgets = !update.with_table && !totals.has_counts();
-  // A part would not know whether a mean of the table alone is to be kept.
-  const int64_t parts = is_last || !(update.with_table || forgets) ? 1 : count_parts(nest);
+  const int64_t parts = is_last ? 1 : count_parts(nest);
   const bool adds_float32 = update.rule == Rule::kSum && nest.type == Type::kF32;
-  bool by_totals = parts > 1 || totals.has_counts() || (!is_last && !can_combine(nest.type)) ||
+  bool by_totals = parts > 1 || totals.has_counts() || (!is_last && is_half(nest.type)) ||
                    (adds_float32 && widens_cheaply(nest));
 
   // Totals reach the table only once all their indices have been seen.
   const bool sees_all = parts > 1 || std::ranges::none_of(nest.dims, [](const Nest::Dim& dim) {
-                          return Nest::is_free(dim) && !Nest::moves_no_index(dim);
+                          return Nest::is_free(dim) && !Nest::is_shared(dim);
                         });
   if (adds_float32 && !by_totals && nest.terms() > Crowds::least(nest)) {
     Crowds crowds;
     survey(nest, [&](int64_t i, int64_t at, auto places) { crowds.look(i, at, places); });
     by_totals = crowds.has_any(Crowds::least(nest));
-  } else if (!update.may_spoil && (forgets || !by_totals || !sees_all)) {
+  } else if (!update.may_spoil && (!update.with_table || !by_totals || !sees_all)) {
     survey(nest, [](int64_t, int64_t, auto) {});
   }
 
-  if (forgets) forget_table(nest, update.rule);
+  if (!update.with_table) forget_table(nest, update.rule);
   if (parts > 1) return combine_in_parts(nest, totals, parts);
   by_totals ? update_by_totals(nest, totals, is_sparse(nest)) : update_in_place(nest, update);
 }

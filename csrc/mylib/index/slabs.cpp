@@ -12,6 +12,10 @@ class Slab {
   Slab(const Nest& of, const Totals& totals, size_t axis, Range range)
       : nest(of), totals_(totals), table_(of.data[kTable] + (range.start * of.axes[axis].stride)) {
     const bool is_cut = range.size() < nest.axes[axis].size;
+    // Where the table has no dense rows, its totals still can.
+    if (nest.width() == 1 && nest.dims.size() > 1 && Nest::is_shared(nest.dims[1]) &&
+        nest.dims[1].size <= kMostBuffered && nest.dims[1].stride[kItems] == nest.item_size)
+      nest.dims.erase(nest.dims.begin());
     std::vector<std::pair<int64_t, int64_t*>> sides;  // Sizes, and strides in the table.
     for (Nest::Dim& dim : std::span(nest.dims).subspan(1)) {
       if (Nest::is_free(dim)) sides.emplace_back(dim.size, &dim.stride[kTable]);
@@ -23,11 +27,11 @@ class Slab {
     if (is_cut) sides.emplace_back(range.size(), &nest.axes[axis].stride);
 
     const int64_t total_size = size_of(totals.type);
-    add_side(nest.width(), 1, 1);
+    add_side(nest.width(), nest.dims[0].stride[kTable] / nest.item_size, 1);
     nest.dims[0].stride[kTable] = total_size;
     elements = totals.pitch(nest.width());
     for (const auto& [size, stride] : sides) {
-      add_side(size, *stride / nest.item_size, elements);
+      add_side(size, *stride / nest.item_size, rows() * nest.width());
       *stride = std::exchange(elements, elements * size) * total_size;
     }
     const int64_t stride = nest.axes[axis].stride;

@@ -1,7 +1,6 @@
 // Totals for only those rows of the table that have items, in slots that a hash table hands out.
 #include <bit>
 
-#include "mylib/copy/copy.h"
 #include "mylib/index/totals.h"
 #include "mylib/memory/room.h"
 
@@ -68,33 +67,26 @@ class Slots {
   }
 
   void load(int64_t first, int64_t count) {
-    const int64_t width = nest_.width();
+    char* slots = memory_ + (first * pitch_);
     move_kernels().read(in_table(first, count), nest_.item_size);
-    copy::to_buffer(slots_from(first), view(), extent(count));
-    totals_.begin(slots_from(first).data, count, width);
+    convert_dense(slots, totals_.type, buffer_, nest_.type, count * nest_.width());
+    totals_.begin(slots, count, nest_.width());
   }
 
   void store(int64_t first, int64_t count) {
-    const int64_t width = nest_.width();
-    totals_.end(slots_from(first).data, count, width);
-    copy::from_buffer(view(), slots_from(first), extent(count));
+    char* slots = memory_ + (first * pitch_);
+    totals_.end(slots, count, nest_.width());
+    convert_dense(buffer_, nest_.type, slots, totals_.type, count * nest_.width());
     move_kernels().write(in_table(first, count), nest_.item_size);
   }
 
   Pairs in_table(int64_t first, int64_t count) const {
     const int64_t width = nest_.width();
-    return {{table_, places_ + first}, {buffer_, width * nest_.item_size}, count, width, true};
-  }
-  copy::View view() const {
-    return {buffer_, nest_.type, {nest_.item_size, nest_.width() * nest_.item_size}};
-  }
-  copy::Buffer slots_from(int64_t first) const {
-    return {memory_ + (first * pitch_), totals_.type, totals_.pitch(nest_.width())};
-  }
-  // Without counts between them, the rows are one.
-  copy::Extent extent(int64_t count) const {
-    if (totals_.has_counts()) return {nest_.width(), count, 1};
-    return {nest_.width() * count, 1, 1};
+    return {{table_, places_ + first},
+            {buffer_, width * nest_.item_size},
+            count,
+            width,
+            are_far(nest_, nest_.item_size)};
   }
 
   const Feed& feed_;

@@ -7,36 +7,34 @@
 namespace mylib::index {
 
 Totals::Totals(const Update& how, Type of_table) : update(how) {
-  const Type nearest = is_floating(of_table) ? Type::kF32 : Type::kI64;
-  item_type = can_combine(of_table) ? of_table : nearest;
+  item_type = is_half(of_table) ? Type::kF32 : of_table;
   const bool adds = update.rule == Rule::kSum || update.rule == Rule::kMean;
   type = adds && is_floating(of_table) ? Type::kF64 : item_type;
 }
 
 void Totals::begin(char* rows, int64_t count, int64_t width) const {
-  if (!has_counts()) return;
-  for (int64_t i = 0; i < count; ++i)
-    reinterpret_cast<double*>(rows)[(i * pitch(width)) + width] = update.with_table ? 1 : 0;
+  auto* totals = reinterpret_cast<double*>(rows);
+  for (int64_t i = has_counts() ? count : 0; i-- > 0;) {
+    totals[(i * pitch(width)) + width] = update.with_table ? 1 : 0;
+    for (int64_t k = width; k-- > 0;) totals[(i * pitch(width)) + k] = totals[(i * width) + k];
+  }
 }
 
 void Totals::add(const Pairs& pairs) const {
-  const NamedRows& table = pairs.table;
-  for (int64_t i = 0; i < pairs.count && has_counts(); ++i) {
-    int64_t index = table.indices[i];
-    index += index < 0 && table.axis.from_end ? table.axis.size : 0;
-    check(index >= 0 && index < table.axis.size);
-    auto* row = reinterpret_cast<double*>(table.data + (index * table.axis.stride));
-    if (row[pairs.width]++ == 0) std::fill_n(row, pairs.width, 0);
-  }
   check(combine_kernel()(pairs, update, type, item_type));
+  if (!has_counts()) return;
+  double one = 1;
+  Pairs counts{pairs.table, {reinterpret_cast<char*>(&one), 0}, pairs.count, 1};
+  counts.table.data += pairs.width * size_of(type);
+  check(combine_kernel()(counts, {Rule::kSum}, type, type));
 }
 
 void Totals::end(char* rows, int64_t count, int64_t width) const {
-  if (!has_counts()) return;
-  for (int64_t i = 0; i < count; ++i) {
-    double* row = reinterpret_cast<double*>(rows) + (i * pitch(width));
+  auto* totals = reinterpret_cast<double*>(rows);
+  for (int64_t i = 0; i < count && has_counts(); ++i) {
+    const double* row = totals + (i * pitch(width));
     const double terms = std::max(row[width], 1.0);
-    for (double& sum : std::span(row, width)) sum /= terms;
+    std::transform(row, row + width, totals + (i * width), [&](double sum) { return sum / terms; });
   }
 }
 

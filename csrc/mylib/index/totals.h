@@ -6,8 +6,7 @@
 
 namespace mylib::index {
 
-// What is kept for each row of the table: its totals, and then the count of a mean. At a count of
-// 0, an item takes the place of the totals.
+// What is kept for each row of the table: its totals, and then the count of a mean.
 struct Totals {
   Totals(const Update& update, Type of_table);
 
@@ -18,7 +17,7 @@ struct Totals {
   bool has_counts() const { return update.rule == Rule::kMean; }
   int64_t pitch(int64_t width) const { return width + (has_counts() ? 1 : 0); }
 
-  // For dense rows, which have just been read from the table, or are about to go back.
+  // Rows come from the table, and go back to it, with no gaps. In between they have their pitch.
   void begin(char* rows, int64_t count, int64_t width) const;
   void add(const Pairs& pairs) const;
   void end(char* rows, int64_t count, int64_t width) const;

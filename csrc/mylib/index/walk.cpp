@@ -7,11 +7,6 @@
 namespace mylib::index {
 namespace {
 
-// Dense to dense.
-void convert_items(char* to, Type to_type, char* from, Type from_type, int64_t count) {
-  copy::to_buffer({to, to_type, count}, {from, from_type, {size_of(from_type)}}, {count, 1, 1});
-}
-
 // Brings dense rows to another type.
 class Converter {
  public:
@@ -33,7 +28,7 @@ class Converter {
       }
       const int64_t step = pairs.items.offsets != nullptr ? bytes : pairs.items.step;
       if (step == bytes) {
-        convert_items(converted_, type_, items, nest_.type, pairs.count * pairs.width);
+        convert_dense(converted_, type_, items, nest_.type, pairs.count * pairs.width);
       } else {
         copy::to_buffer({converted_, type_, pairs.width},
                         {items, nest_.type, {nest_.item_size, step}},
@@ -53,6 +48,10 @@ class Converter {
 
 }  // namespace
 
+void convert_dense(char* to, Type to_type, char* from, Type from_type, int64_t count) {
+  copy::to_buffer({to, to_type, count}, {from, from_type, {size_of(from_type)}}, {count, 1, 1});
+}
+
 bool finds_no_bad_index(detail::FunctionRef<void()> body) {
   try {
     body();
@@ -62,7 +61,12 @@ bool finds_no_bad_index(detail::FunctionRef<void()> body) {
   }
 }
 
-bool is_far(int64_t bytes) { return bytes > 4 * detail::kFitsL2; }
+// A core has many accesses to single elements under way by itself.
+bool are_far(const Nest& nest, int64_t item_size) {
+  const int64_t bytes = nest.width() * item_size;
+  return nest.places() * bytes >
+         (bytes > int64_t{sizeof(double)} ? 4 * detail::kFitsL2 : detail::kFitsL3 / 2);
+}
 
 const int64_t* Locator::places(const Batches::Batch& batch) {
   const Nest& nest = batches_.nest;
@@ -78,7 +82,7 @@ const int64_t* Locator::places(const Batches::Batch& batch) {
     if (!batches_.is_dense(kIndices + k, size_of(axis.type)))
       batches_.stage(indices = buffer(0), kIndices + k, size_of(axis.type), batch);
     if (axis.type != Type::kI32 && axis.type != Type::kI64) {
-      convert_items(buffer(1), Type::kI64, indices, axis.type, batch.rows);
+      convert_dense(buffer(1), Type::kI64, indices, axis.type, batch.rows);
       indices = buffer(1);
       axis.type = Type::kI64;
     }
@@ -97,10 +101,7 @@ NamedRows Locator::rows(const Batches::Batch& batch, char* data) {
 
 void survey(Nest nest, Look look) {
   nest.dims[0].size = 1;
-  nest.dims.erase(std::remove_if(nest.dims.begin() + 1, nest.dims.end(),
-                                 [](const auto& dim) {
-                                   return Nest::is_free(dim) && Nest::moves_no_index(dim);
-                                 }),
+  nest.dims.erase(std::remove_if(nest.dims.begin() + 1, nest.dims.end(), Nest::is_shared),
                   nest.dims.end());
   const Batches batches(nest, INT64_MAX, true);
   const detail::Work work(loop::count(nest.dims), 2);
@@ -152,21 +153,21 @@ void Feed::run(Range some, char* table, Range wanted, Take take) const {
       batches.stage(staged, kItems, nest.item_size, batch);
   };
 
+  const bool far = are_far(nest, nest.width() == 1 ? nest.item_size : nest.dims[0].stride[kTable]);
   // The chosen rows of many batches go together, since a kernel looks ahead only within its list.
   std::array<std::array<int64_t, 2 * Batches::kMostListed>, 2> lists;
   Pairs chosen{{table, lists[0].data(), {wanted.stop - wanted.start}},
                {stages ? staged : nest.data[kItems], 0, lists[1].data()},
                0,
                nest.width(),
-               true};
-  const bool are_far = is_far(nest.places() * bytes);
+               far || nest.width() > 1};
   Locator locator(batches);
   for (int64_t i = some.start; i < some.stop; ++i) {
     const Batches::Batch batch = batches[i];
     const int64_t at = batch.at[kTable];
     const Pairs pairs{locator.rows(batch, chooses_ ? nullptr : table + at),
                       stages ? Rows{staged, bytes} : batches.rows_of(kItems, batch), batch.rows,
-                      batch.width, are_far};
+                      batch.width, far};
     if (!chooses_) {
       stage(batch);
       if (!pass_on(pairs)) return;

@@ -19,8 +19,10 @@ bool finds_no_bad_index(detail::FunctionRef<void()> body);
 // The most elements that go through a buffer at a time.
 inline constexpr int64_t kMostBuffered = 4096;
 
-// Whether a table of so many bytes is worth prefetching from.
-bool is_far(int64_t bytes);
+void convert_dense(char* to, Type to_type, char* from, Type from_type, int64_t count);
+
+// Whether the rows that indices choose among, at this size of element, are worth prefetching.
+bool are_far(const Nest& nest, int64_t item_size);
 
 // Finds the rows of the table that a batch's indices name, on one thread.
 class Locator {

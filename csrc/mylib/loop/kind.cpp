@@ -59,13 +59,15 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared) {
   const size_t inner = find_stride(table, 1);
   if (is_expanded(table)) return Kind::kExpanded;
   if (inner == rank) return Kind::kStepped;
+  const bool has_other_order = items.present() && !ends_with(items, find_stride(items, 1));
+  if (has_other_order && !contains(shared, inner) && !items.sizes.empty()) return Kind::kStepped;
   if (contains(layout.dims, inner)) {
     if (count_in(table.sizes, ~layout.dims) == 1) return Kind::kSingle;
     return by_length(count_in(table.sizes, layout.dims), Kind::kShortColumns);
   }
   if (!contains(shared, inner)) return table.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kPieces;
   if (!ends_with(table, inner)) return Kind::kTransposed;
-  if (items.present() && !ends_with(items, find_stride(items, 1))) return Kind::kBroadcast;
+  if (has_other_order) return Kind::kBroadcast;
   int64_t width = 1;
   for (size_t d = inner; d < rank && contains(shared, d); d = find_stride(table, width))
     width *= table.sizes[d];

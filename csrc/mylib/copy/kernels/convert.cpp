@@ -20,6 +20,21 @@ MYLIB_INLINE auto load_element(const char* from) {
   }
 }
 
+// By way of one vector of float32.
+template <class To, class From>
+MYLIB_INLINE void convert_lanes(char* to, const char* from) {
+  using Doubles = Vec<double>;
+  if constexpr (std::is_same_v<From, double>) {
+    store_as<To>(to, narrow_lanes({load<Doubles>(from), load<Doubles>(from + sizeof(Doubles))}));
+  } else if constexpr (std::is_same_v<To, double>) {
+    const auto halves = widen_lanes<double>(load_as<Floats, From>(from));
+    store(to, halves[0]);
+    store(to + sizeof(Doubles), halves[1]);
+  } else {
+    store_as<To>(to, load_as<Floats, From>(from));
+  }
+}
+
 template <class To, class From>
 void convert_as(char* __restrict to, const char* __restrict from, int64_t count) {
   constexpr int64_t kTo = sizeof(To);
@@ -34,12 +49,12 @@ void convert_as(char* __restrict to, const char* __restrict from, int64_t count)
   } else {
     const int64_t whole = count - (count % kLanes);
     for (int64_t i = 0; i < whole; i += kLanes) {
-      store_as<To>(to + (i * kTo), load_as<Floats, From>(from + (i * kFrom)));
+      convert_lanes<To, From>(to + (i * kTo), from + (i * kFrom));
     }
     if (whole == count) return;
-    char rest[sizeof(Floats)] = {};
+    char rest[2 * sizeof(Floats)] = {};
     std::memcpy(rest, from + (whole * kFrom), (count - whole) * kFrom);
-    store_as<To>(rest, load_as<Floats, From>(rest));
+    convert_lanes<To, From>(rest, rest);
     std::memcpy(to + (whole * kTo), rest, (count - whole) * kTo);
   }
 }
@@ -53,8 +68,7 @@ constexpr Convert converter() {
   // Only the pairs with a hub, by way of which the others go, and a few that are common.
   constexpr auto kHas = [](Type t) { return t == type_of<To>() || t == type_of<From>(); };
   constexpr bool kHasHalf = kIsHalf<To> || kIsHalf<From>;
-  constexpr bool kHasHub =
-      kHas(Type::kF32) || (!kHasHalf && (kHas(Type::kF64) || kHas(Type::kI64)));
+  constexpr bool kHasHub = kHas(Type::kF32) || kHas(Type::kF64) || (!kHasHalf && kHas(Type::kI64));
   constexpr bool kByteToHalf = std::is_same_v<From, uint8_t> && kIsHalf<To>;
   constexpr bool kBoolToByte = std::is_same_v<From, bool> && std::is_same_v<To, uint8_t>;
   if constexpr (kHasHub || std::is_same_v<To, From> || kByteToHalf || kBoolToByte) {

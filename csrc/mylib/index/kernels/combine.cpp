@@ -37,7 +37,7 @@ MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto ru
 }
 
 // A Width above 0 spares the narrowest rows their branches, which would cost more than they do.
-template <class To, class From, int Width = 4>
+template <class To, class From, int Width = sizeof(To) < sizeof(float) ? 1 : 4>
 bool combine_pairs(const Pairs& pairs, auto rule) {
   if constexpr (Width > 0) {
     if (pairs.width != Width) return combine_pairs<To, From, Width - 1>(pairs, rule);
@@ -60,18 +60,26 @@ bool add_pairs(const Pairs& pairs, double factor) {
   }
 }
 
+template <class T, bool Greatest>
+bool keep_extremes(const Pairs& pairs) {
+  return combine_pairs<T, T>(pairs, []<class V>(V kept, V item) MYLIB_LAMBDA {
+    const V extreme = (Greatest ? item > kept : item < kept) ? item : kept;
+    // All bits set are a NaN too, and delay the next item of a place less than another choice
+    // would.
+    return as<V>(as<BitsOf<V>>(extreme) | as<BitsOf<V>>(item != item));
+  });
+}
+
 bool combine_any(const Pairs& pairs, const Update& update, Type to, Type from) {
   if (to != from) return add_pairs<double, float>(pairs, update.factor);
+  const bool is_bool = to == Type::kBool;
+  using Types = TypeList<float, double, uint8_t, int8_t, int16_t, int32_t, int64_t>;
   bool in_range = false;
-  with_type(TypeList<float, double, int32_t, int64_t>(), to, [&]<class T>() {
+  with_type(Types(), is_bool ? Type::kU8 : to, [&]<class T>() {
     if (update.rule == Rule::kMinimum) {
-      in_range = combine_pairs<T, T>(pairs, [](auto least, auto item) MYLIB_LAMBDA {
-        return (item < least) | (item != item) ? item : least;
-      });
-    } else if (update.rule == Rule::kMaximum) {
-      in_range = combine_pairs<T, T>(pairs, [](auto most, auto item) MYLIB_LAMBDA {
-        return (item > most) | (item != item) ? item : most;
-      });
+      in_range = keep_extremes<T, false>(pairs);
+    } else if (update.rule == Rule::kMaximum || is_bool) {
+      in_range = keep_extremes<T, true>(pairs);
     } else {
       in_range = add_pairs<T, T>(pairs, update.factor);
     }

@@ -81,13 +81,9 @@ struct MoveKernels {
 };
 MYLIB_DECLARE_CONSTANT_PER_ISA(MoveKernels, kMoveKernels, move_kernels);
 
-// The types that `combine` works in.
-constexpr bool can_combine(Type type) {
-  return type == Type::kF32 || type == Type::kF64 || type == Type::kI32 || type == Type::kI64;
-}
-
 // As `write`, but adds each item to the table or keeps their extreme. The two types are the same,
-// except that float32 may be added to float64. A mean is only added.
+// except that float32 may be added to float64. No half type will do, nor a wide unsigned one. A
+// mean is only added, and bools must be 0 or 1.
 using Combine = bool (*)(const Pairs& pairs, const Update& update, Type of_table, Type of_items);
 MYLIB_DECLARE_CONSTANT_PER_ISA(Combine, kCombine, combine_kernel);
 

@@ -25,12 +25,13 @@ struct IndexByBrackets {
 
   static Outcome run(Attempt& call, const Tensor& self, const Subscripts& list) {
     const Brackets brackets(self, list);
-    if (brackets.is_one_mask()) return by_mask(call, self, brackets);
+    if (brackets.needs_no_list(self)) return by_mask(call, self, brackets);
     std::vector<Tensor> lists;
     const Places places(to_read(self), brackets.indices(lists), true);
-    if (std::ranges::count(places.sizes, 0) > 0) return kEmpty;
+    const bool is_empty = std::ranges::count(places.sizes, 0) > 0;
+    if (is_empty && !brackets.is_one_mask()) return kEmpty;
     call.make(0, places.sizes, self.scalar_type(), places.stocks_strides());
-    return gather_from(call, places);
+    return is_empty ? kTaken : gather_from(call, places);
   }
 
   static Outcome by_mask(Attempt& call, const Tensor& self, const Brackets& brackets) {

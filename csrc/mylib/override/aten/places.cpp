@@ -1,11 +1,10 @@
 #include "mylib/override/aten/places.h"
 
 #include <ATen/TensorUtils.h>
+#include <c10/util/safe_numerics.h>
 
 #include <numeric>
 #include <ranges>
-
-#include "mylib/map/map.h"
 
 namespace mylib::override {
 namespace {
@@ -20,9 +19,7 @@ bool has_odd_bools(const Tensor& x) {
   if (x.dtype() != at::kBool || x.numel() == 0) return false;
   Array bytes = to_read(x);
   bytes.type = Type::kU8;
-  bool are_clean = true;
-  map::all_below({x.sizes(), {bytes}}, 2, are_clean);
-  return !are_clean;
+  return index::range_of(bytes)[1] > 1;
 }
 
 Work indexing(const Floors& of, decltype(Work::classify) by, Work::Tensors tensors, DimSet dims,
@@ -173,8 +170,9 @@ Brackets::Brackets(const Tensor& self, const Subscripts& list) {
   }
   if (tensors.empty()) outcome = kBadArgument;
   if (std::cmp_greater(std::popcount(dims), index::kMostIndices)) outcome = kLayout;
-  items = std::accumulate(shape.begin(), shape.end(),
-                          static_cast<double>(count_in(self.sizes(), ~dims)), std::multiplies());
+  for (const int64_t size : shape) {
+    if (c10::mul_overflows(points, size, &points)) outcome = kBadArgument;
+  }
 }
 
 Places::Chosen Brackets::indices(std::vector<Tensor>& lists) const {

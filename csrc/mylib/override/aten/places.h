@@ -67,11 +67,17 @@ struct Brackets {
   Outcome outcome = kTaken;
   c10::SmallVector<std::pair<size_t, const Tensor*>, index::kMostIndices> tensors;  // By dimension.
   DimSet dims = 0;
-  double items = 0;  // A mask counts as if it were all true.
+  int64_t points = 1;  // Of the indices together. A mask counts as if it were all true.
 
   bool is_one_mask() const { return tensors.size() == 1 && !is_index(*tensors[0].second); }
+  // For slices that are large and not dense, a list is small, and spares the mask a broadcast.
+  bool needs_no_list(const Tensor& self) const {
+    return is_one_mask() && (self.is_contiguous() || count_in(self.sizes(), ~dims) < loop::kLanes);
+  }
   Work work(const Floors& of, const Tensor& self, const Tensor* values = nullptr) const {
-    return indexing(of, loop::kind_of_slices, {&self, tensors[0].second, values}, dims, items);
+    const auto in_slice = static_cast<double>(count_in(self.sizes(), ~dims));
+    return indexing(of, loop::kind_of_slices, {&self, tensors[0].second, values}, dims,
+                    in_slice * static_cast<double>(points));
   }
 
   // Masks become indices, which `lists` keeps.

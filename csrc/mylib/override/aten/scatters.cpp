@@ -14,6 +14,22 @@ using index::Rule;
 constexpr Traits kOfScatters{kSame, kAndComplex};
 constexpr Traits kOfSums{kNoLessAccurate, kNumbersAndBool};
 
+// Stock's sums stop growing: in bfloat16 at 256 terms, and in float32 they are 1% off at a million.
+// A call that may have so many in one place is taken whatever its floor.
+Work summing(Work work, int64_t terms) {
+  if (work.outcome != kTaken || surveying() || !work.tensors[0]->is_floating_point()) return work;
+  const size_t bytes = work.tensors[0]->itemsize();
+  if (bytes < sizeof(double) && terms > (bytes == sizeof(float) ? 1 << 20 : 256))
+    work.floors = nullptr;
+  return work;
+}
+
+Work summing_along(const Floors& of, const Tensor& self, int64_t dim, const Tensor& index,
+                   const Tensor& source) {
+  const Work work = by_elements(of, self, dim, index, &source);
+  return summing(work, count_in(index.sizes(), work.dims));
+}
+
 // Stock writes up to the first bad index. So it raises its error on a copy.
 Outcome refuse(const Tensor& table, const auto& stock) {
   const ops::StockScope scope;
@@ -84,7 +100,7 @@ const TakeOver<Scatter, op::scatter_value, structured_scatter_value> kScatterVal
 struct ScatterAdd {
   static constexpr Traits kTraits = kOfSums;
   static Work work(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
-    return by_elements(floors<"scatter_add">, self, dim, index, &source);
+    return summing_along(floors<"scatter_add">, self, dim, index, source);
   }
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, const Tensor& index,
                      const Tensor& source) {
@@ -111,9 +127,10 @@ struct ScatterReduce {
     const Rule rule = rule_of(name);
     if (rule == Rule::kLast) return kNoConcern;
     if (rule == Rule::kMean && !self.is_floating_point()) return kDtype;
-    const Floors& of_others = rule == Rule::kSum ? floors<"scatter_add"> : floors<"scatter, amax">;
-    return by_elements(rule == Rule::kMean ? floors<"scatter, mean"> : of_others, self, dim, index,
-                       &source);
+    if (rule == Rule::kSum) return ScatterAdd::work(self, dim, index, source);
+    if (rule == Rule::kMean)
+      return summing_along(floors<"scatter, mean">, self, dim, index, source);
+    return by_elements(floors<"scatter, amax">, self, dim, index, &source);
   }
 
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, const Tensor& index,
@@ -137,7 +154,8 @@ struct IndexAdd {
                    const Scalar& alpha) {
     if (source.dim() != self.dim() || is_odd(alpha)) return kBadArgument;
     if (!self.is_floating_point() && !(alpha.isIntegral(false) && alpha.equal(1))) return kDtype;
-    const Work work = by_slices(floors<"index_add">, self, dim, index, &source);
+    const Work work =
+        summing(by_slices(floors<"index_add">, self, dim, index, &source), index.numel());
     if (work.outcome != kTaken || self.numel() == 0 || work.reaches_its_floor()) return work;
     // This one writes nothing on a bad index at any size.
     bool in_range = true;
@@ -167,8 +185,9 @@ struct IndexPut {
     const Brackets brackets(self, list);
     if (brackets.outcome != kTaken) return brackets.outcome;
     if (adds && self.is_complex()) return kDtype;
+    if (!brackets.is_one_mask() && !adds) return brackets.work(floors<"index_put">, self, &values);
     if (!brackets.is_one_mask())
-      return brackets.work(adds ? floors<"index_put, sum"> : floors<"index_put">, self, &values);
+      return summing(brackets.work(floors<"index_put, sum">, self, &values), brackets.points);
     if (!adds && values.numel() == 1) return kNoConcern;  // Stock calls masked_fill_.
     return brackets.work(floors<"index_put by mask">, self, &values);
   }
@@ -177,13 +196,13 @@ struct IndexPut {
                      const Tensor& values, bool adds, bool unsafe) {
     if (has_odd_bools(values)) return kDtype;
     const Brackets brackets(self, list);
-    if (brackets.is_one_mask()) {
+    if (brackets.needs_no_list(self)) {
       if (const auto outcome = by_mask(call, self, brackets, values, adds)) return *outcome;
     }
     std::vector<Tensor> lists;
     const Places places(to_write(self), brackets.indices(lists), true);
     if (!at::is_expandable_to(values.sizes(), places.sizes)) return kBadArgument;
-    if (std::ranges::count(places.sizes, 0) > 0) return kEmpty;
+    if (std::ranges::count(places.sizes, 0) > 0) return brackets.is_one_mask() ? kTaken : kEmpty;
     return scatter_into(call, self, places, to_read(values), {adds ? Rule::kSum : Rule::kLast},
                         [&](Tensor& x) { cpu::_index_put_impl_(x, list, values, adds, unsafe); });
   }
@@ -249,8 +268,9 @@ struct Put {
     const bool is_refused = !adds && at::globalContext().deterministicAlgorithms();
     if (index.dtype() != at::kLong || index.numel() != source.numel() || is_refused)
       return kBadArgument;
-    return indexing(floors<"put">, loop::kind_of_slices, {&self, &index, &source}, ~DimSet{0},
-                    static_cast<double>(index.numel()));
+    const Work work = indexing(floors<"put">, loop::kind_of_slices, {&self, &index, &source},
+                               ~DimSet{0}, static_cast<double>(index.numel()));
+    return adds ? summing(work, index.numel()) : work;
   }
   static Outcome run(Attempt& call, const Tensor& self, const Tensor& index, const Tensor& source,
                      bool adds) {
@@ -295,7 +315,8 @@ struct EmbeddingGradient {
     if (gradient.dim() != index.dim() + 1 || !is_index(index) || rows <= 0 ||
         gradient.sizes().slice(0, index.dim()) != index.sizes())
       return kBadArgument;
-    return within(floors<"embedding_dense_backward">, gradient, int64_t{-1});
+    return summing(within(floors<"embedding_dense_backward">, gradient, int64_t{-1}),
+                   index.numel());
   }
 
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& index,
