@@ -59,15 +59,15 @@ void join(const Array& to, std::span<const Array> pieces, size_t dim) {
   int64_t first = 0;
   for (const Array& piece : pieces) {
     CopyPlan plan = CopyPlan::of_flip({to.viewed(piece.sizes, to.strides), piece}, 0);
-    elements_of_work += plan.work(plan.pixels()).elements + static_cast<double>(plan.pixels());
+    elements_of_work += plan.work(plan.pixels()).elements;
     plans.emplace_back(std::move(plan), to.data + (first * to.strides[dim] * to.item_size));
     first += piece.sizes[dim];
   }
   const int64_t count = std::ssize(pieces);
-  const detail::Work work(elements_of_work);
   const int64_t bytes = count_in(to.sizes, ~DimSet{0}) * to.item_size;
   const int64_t turn = to.sizes[dim] * to.strides[dim] * to.item_size;  // In which each has a run.
   const bool alternate = turn < bytes && turn < count * kLeastBytes;
+  const detail::Work work(elements_of_work, alternate ? 2 : 1);
   const int64_t parts = alternate
                             ? detail::ceil_div(bytes, std::max(kBytesOfPart, count * kLeastBytes))
                             : detail::workers_for(work);

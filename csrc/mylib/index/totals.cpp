@@ -1,10 +1,22 @@
 #include "mylib/index/totals.h"
 
 #include <cmath>
+#include <cstring>
 
 #include "mylib/copy/copy.h"
 
 namespace mylib::index {
+namespace {
+
+void move_row(double* to, const double* from, int64_t width) {
+  if (width > 1) {
+    std::memmove(to, from, width * sizeof(double));
+  } else {
+    *to = *from;
+  }
+}
+
+}  // namespace
 
 Totals::Totals(const Update& how, Type of_table) : update(how) {
   item_type = is_half(of_table) ? Type::kF32 : of_table;
@@ -16,7 +28,7 @@ void Totals::begin(char* rows, int64_t count, int64_t width) const {
   auto* totals = reinterpret_cast<double*>(rows);
   for (int64_t i = has_counts() ? count : 0; i-- > 0;) {
     totals[(i * pitch(width)) + width] = update.with_table ? 1 : 0;
-    for (int64_t k = width; k-- > 0;) totals[(i * pitch(width)) + k] = totals[(i * width) + k];
+    move_row(totals + (i * pitch(width)), totals + (i * width), width);
   }
 }
 
@@ -32,9 +44,10 @@ void Totals::add(const Pairs& pairs) const {
 void Totals::end(char* rows, int64_t count, int64_t width) const {
   auto* totals = reinterpret_cast<double*>(rows);
   for (int64_t i = 0; i < count && has_counts(); ++i) {
-    const double* row = totals + (i * pitch(width));
-    const double terms = std::max(row[width], 1.0);
-    std::transform(row, row + width, totals + (i * width), [&](double sum) { return sum / terms; });
+    const std::span row(totals + (i * pitch(width)), width);
+    const double terms = std::max(totals[(i * pitch(width)) + width], 1.0);
+    for (double& sum : row) sum /= terms;
+    move_row(totals + (i * width), row.data(), width);
   }
 }
 

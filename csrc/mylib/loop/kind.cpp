@@ -59,15 +59,18 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared) {
   const size_t inner = find_stride(table, 1);
   if (is_expanded(table)) return Kind::kExpanded;
   if (inner == rank) return Kind::kStepped;
-  const bool has_other_order = items.present() && !ends_with(items, find_stride(items, 1));
-  if (has_other_order && !contains(shared, inner) && !items.sizes.empty()) return Kind::kStepped;
-  if (contains(layout.dims, inner)) {
+  const bool is_in_order = ends_with(table, inner);
+  const bool items_differ = !items.sizes.empty() && !ends_with(items, find_stride(items, 1));
+  if (!contains(shared, inner)) {
+    if (items_differ) return Kind::kStepped;
     if (count_in(table.sizes, ~layout.dims) == 1) return Kind::kSingle;
-    return by_length(count_in(table.sizes, layout.dims), Kind::kShortColumns);
+    if (!is_in_order) return Kind::kStepped;
+    if (contains(layout.dims, inner))
+      return by_length(count_in(table.sizes, layout.dims), Kind::kShortColumns);
+    return table.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kPieces;
   }
-  if (!contains(shared, inner)) return table.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kPieces;
-  if (!ends_with(table, inner)) return Kind::kTransposed;
-  if (has_other_order) return Kind::kBroadcast;
+  if (!is_in_order) return Kind::kTransposed;
+  if (items_differ) return Kind::kBroadcast;
   int64_t width = 1;
   for (size_t d = inner; d < rank && contains(shared, d); d = find_stride(table, width))
     width *= table.sizes[d];

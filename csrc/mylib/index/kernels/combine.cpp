@@ -23,8 +23,8 @@ MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto ru
     from += N * sizeof(From);
   };
   if constexpr (N == 1) {
-    // In a whole register, since the compiler would give a number's comparisons a branch each.
-    using Narrowest = Vec<To, detail::kNarrowestVector / sizeof(To)>;
+    // A float goes in a vector, or the compiler would give its comparisons a branch each.
+    using Narrowest = Vec<To, std::is_integral_v<To> ? 1 : detail::kNarrowestVector / sizeof(To)>;
     if (width % 2 != 0) store(to, rule(Narrowest{load<To>(to)}, Narrowest{load<From>(from)})[0]);
   } else {
     if constexpr (N == kLanesOf<Vec<To>>) {

@@ -175,6 +175,16 @@ Brackets::Brackets(const Tensor& self, const Subscripts& list) {
   }
 }
 
+// Where one mark stands for many elements that are not one row, a list of places is small, and
+// quicker than a broadcast of the mask.
+bool Brackets::needs_no_list(const Tensor& self) const {
+  if (!is_one_mask()) return false;
+  const auto& [first, mask] = tensors[0];
+  if (!self.is_contiguous() && count_in(self.sizes(), ~dims) >= loop::kLanes) return false;
+  return count_in(self.sizes(), only(first) - 1) <
+         std::max(mask->numel() / loop::kLanes, int64_t{2});
+}
+
 Places::Chosen Brackets::indices(std::vector<Tensor>& lists) const {
   Places::Chosen chosen;
   for (auto [dim, x] : tensors) {

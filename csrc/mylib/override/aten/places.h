@@ -70,10 +70,7 @@ struct Brackets {
   int64_t points = 1;  // Of the indices together. A mask counts as if it were all true.
 
   bool is_one_mask() const { return tensors.size() == 1 && !is_index(*tensors[0].second); }
-  // For slices that are large and not dense, a list is small, and spares the mask a broadcast.
-  bool needs_no_list(const Tensor& self) const {
-    return is_one_mask() && (self.is_contiguous() || count_in(self.sizes(), ~dims) < loop::kLanes);
-  }
+  bool needs_no_list(const Tensor& self) const;
   Work work(const Floors& of, const Tensor& self, const Tensor* values = nullptr) const {
     const auto in_slice = static_cast<double>(count_in(self.sizes(), ~dims));
     return indexing(of, loop::kind_of_slices, {&self, tensors[0].second, values}, dims,

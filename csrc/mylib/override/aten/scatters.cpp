@@ -15,11 +15,14 @@ constexpr Traits kOfScatters{kSame, kAndComplex};
 constexpr Traits kOfSums{kNoLessAccurate, kNumbersAndBool};
 
 // Stock's sums stop growing: in bfloat16 at 256 terms, and in float32 they are 1% off at a million.
-// A call that may have so many in one place is taken whatever its floor.
-Work summing(Work work, int64_t terms) {
-  if (work.outcome != kTaken || surveying() || !work.tensors[0]->is_floating_point()) return work;
-  const size_t bytes = work.tensors[0]->itemsize();
-  if (bytes < sizeof(double) && terms > (bytes == sizeof(float) ? 1 << 20 : 256))
+// A call that may have so many in one place is taken whatever its floor. Some of stock's kernels
+// add the half types in float32.
+Work summing(Work work, int64_t terms, bool stock_widens = false) {
+  if (work.outcome != kTaken || surveying()) return work;
+  const Tensor& table = *work.tensors[0];
+  const bool is_coarse = table.itemsize() < sizeof(float) && !stock_widens;
+  if (table.is_floating_point() && table.dtype() != at::kDouble &&
+      terms > (is_coarse ? 256 : 1 << 20))
     work.floors = nullptr;
   return work;
 }
@@ -27,7 +30,7 @@ Work summing(Work work, int64_t terms) {
 Work summing_along(const Floors& of, const Tensor& self, int64_t dim, const Tensor& index,
                    const Tensor& source) {
   const Work work = by_elements(of, self, dim, index, &source);
-  return summing(work, count_in(index.sizes(), work.dims));
+  return summing(work, count_in(index.sizes(), work.dims), true);
 }
 
 // Stock writes up to the first bad index. So it raises its error on a copy.
@@ -154,8 +157,10 @@ struct IndexAdd {
                    const Scalar& alpha) {
     if (source.dim() != self.dim() || is_odd(alpha)) return kBadArgument;
     if (!self.is_floating_point() && !(alpha.isIntegral(false) && alpha.equal(1))) return kDtype;
-    const Work work =
-        summing(by_slices(floors<"index_add">, self, dim, index, &source), index.numel());
+    const bool is_scatter = self.dim() > 1 && index.dtype() == at::kLong && alpha.equal(1) &&
+                            (dim == 0 || dim == -1 || dim == self.dim() - 1);  // To stock.
+    const Work work = summing(by_slices(floors<"index_add">, self, dim, index, &source),
+                              index.numel(), is_scatter);
     if (work.outcome != kTaken || self.numel() == 0 || work.reaches_its_floor()) return work;
     // This one writes nothing on a bad index at any size.
     bool in_range = true;
