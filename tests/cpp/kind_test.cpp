@@ -68,5 +68,27 @@ TEST(Kinds, OfPairs) {
   EXPECT_EQ(kind_of(kind_of_pairs, {{{9, 3, 3}, {9, 3, 1}}, matrix(3, 3)}), kPieces);
 }
 
+TEST(Kinds, OfIndexing) {
+  const View list{{90}, {1}, Type::kI64};
+  const View turned{{500, 40}, {1, 500}};
+  EXPECT_EQ(kind_of(kind_of_slices, {{{500}, {1}}, list}, only(0)), kSingle);
+  EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 3), list}, only(0)), kShortRows);
+  EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 300), list}, only(0)), kLongRows);
+  EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 300), list}, only(1)), kLongColumns);
+  EXPECT_EQ(kind_of(kind_of_slices, {turned, list}, only(1)), kTransposed);
+  EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 40), list, turned}, only(0)), kBroadcast);
+  EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 40), {{90, 40}, {1, 0}}}, only(0)),
+            kMiddlingRows);
+  EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 40), matrix(90, 40)}, only(0)), kPieces);
+  EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 3), matrix(90, 3)}, only(0)), kNarrow);
+}
+
+TEST(Kinds, OfJoins) {
+  EXPECT_EQ(kind_of(kind_of_join, {matrix(500, 1)}, only(1)), kSingle);
+  EXPECT_EQ(kind_of(kind_of_join, {matrix(500, 3)}, only(1)), kShortRows);
+  EXPECT_EQ(kind_of(kind_of_join, {matrix(500, 3)}, only(0)), kPieces);
+  EXPECT_EQ(kind_of(kind_of_join, {{{500, 3}, {1, 500}}}, only(1)), kShortColumns);
+}
+
 }  // namespace
 }  // namespace mylib::loop

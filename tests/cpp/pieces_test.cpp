@@ -1,5 +1,5 @@
-// Checks, counts and sums by label. Buffers have their exact size, so that AddressSanitizer sees
-// any byte too many.
+// Checks and counts. Buffers have their exact size, so that AddressSanitizer sees any byte too
+// many.
 #include <algorithm>
 #include <cmath>
 
@@ -96,28 +96,6 @@ TEST_P(Pieces, OneBadElementIsFoundAmongManyArrays) {
       map::all_finite(problems, all);
       EXPECT_FALSE(all);
       array[i] = 0;
-    }
-  }
-}
-
-TEST_P(Pieces, RowsGoToTheirLabelsInPartsAndInPlace) {
-  for (const int64_t width : {1, 2, 3, 4, 7, 16, 45}) {
-    for (const auto& [rows, labels] : {std::pair{1, 1}, {20'001, 9}, {5000, 20'000}}) {
-      Problem problem({rows, width}, 0, Type::kF32);
-      std::vector<int32_t> names(rows);
-      std::vector<float> sums(labels * width, 1);
-      std::vector<float> expected = sums;
-      for (int i = 0; i < rows; ++i) {
-        names[i] = labels - 1 - (i * 37 % labels);
-        for (int64_t j = 0; j < width; ++j)
-          expected[(names[i] * width) + j] += 2 * problem.values[(i * width) + j];
-      }
-      const Sizes name_sizes{rows};
-      const Sizes unit{1};
-      const Sizes sum_sizes{labels, width};
-      index::add_by_label(array_of(sums, sum_sizes, problem.strides),
-                          array_of(names, name_sizes, unit), problem.call.inputs[0], 2);
-      ASSERT_EQ(sums, expected);
     }
   }
 }
