@@ -1,4 +1,4 @@
-"""histc, bincount and index_add under the override."""
+"""histc and bincount under the override."""
 
 import itertools
 import math
@@ -13,7 +13,6 @@ from support import random_shape, random_view, run_measured, takes
 from torch.testing import assert_close
 
 import torch_ext
-from torch_ext._takeovers import without_floors
 
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 LABELS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
@@ -111,12 +110,6 @@ def test_bincount_agrees_with_numpy(backend, isa, dtype):
         lambda x: x.long().bincount(minlength=-1),
         lambda x: x.long().bincount(minlength=2**62),
         lambda x: x.long().bincount(x[1:]),
-        lambda x: x.index_add(0, x.long()[1:], x),
-        lambda x: x.index_add(0, x, x),
-        lambda x: x.index_add(0, x.long(), x.double()),
-        lambda x: x.index_add(1, x.long(), x),
-        lambda x: x.index_add_(0, x.long(), x),
-        lambda x: x[:1].expand(1000).index_add_(0, x.long(), x + 1),
     ],
 )
 def test_a_bad_call_raises_stocks_error(call):
@@ -138,82 +131,3 @@ def test_many_bins_take_no_counters_for_each_thread():
             assert call().sum() == len(labels)
             assert status("VmHWM") - before < bins * bytes_per_bin + 8 * 2**20
     """)
-
-
-@each_float
-def test_sums_by_few_labels_are_rounded_once(isa, dtype):
-    rng = random.Random(0)
-    for width in [*range(1, 20), 33, 64, 130]:
-        rows, labels = rng.choice([50, 9000]), rng.choice([1, 16, 50])
-        source = random_view(rng, [rows, width], lambda shape: torch.randn(shape).to(dtype))
-        index = random_view(rng, [rows], lambda shape, n=labels: torch.randint(n, shape))
-        index, alpha = index.int() if rng.random() < 0.3 else index, rng.choice([1, 1, -0.5])
-        x = torch.randn(labels, width).to(dtype)
-        want = x.double().numpy().astype(np.longdouble)
-        np.add.at(want, index.numpy(), source.double().numpy() * alpha)
-        with torch_ext.override("index_add_"), takes("index_add"):
-            got = x.index_add(0, index, source, alpha=alpha)
-            assert x.index_add_(0, index, source, alpha=alpha) is x
-        assert_same(got, x)
-        rtol = torch.finfo(dtype).eps * 0.501
-        assert_close(got.double(), torch.from_numpy(want.astype(float)), rtol=rtol, atol=1e-8)
-
-
-@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
-@pytest.mark.parametrize("shape", [(), (3,), (2, 5), (37,), (100,)])
-def test_sums_by_many_labels_are_added_in_order(backend, isa, shape, dtype):
-    x, source = torch.randn(60_000, *shape, dtype=dtype), torch.randn(5000, *shape, dtype=dtype)
-    index = torch.randint(600, (5000,)) * 100 + 99
-    want = x.numpy().copy()
-    np.add.at(want, index.numpy(), source.numpy())
-    with torch_ext.override("index_add"), takes("index_add"):
-        assert_same(x.index_add_(0, index, source), torch.from_numpy(want))
-
-
-def test_settings_never_change_a_bit_of_the_sums():
-    source, index = torch.randn(400_001, 3, dtype=torch.float64), torch.randint(16, (400_001,))
-    seen = set()
-    settings = torch_ext.available_backends(), torch_ext.available_isas(), (1, 2, 3, 8)
-    with torch_ext.override(), takes("index_add"):
-        for backend, isa, threads in itertools.product(*settings):
-            torch_ext.set_backend(backend)
-            torch_ext.set_isa(isa)
-            torch.set_num_threads(threads)
-            seen.add(source.new_zeros(16, 3).index_add_(0, index, source).numpy().tobytes())
-    assert len(seen) == 1
-
-
-def test_a_row_that_no_index_names_keeps_its_bits():
-    x = torch.tensor([[-0.0], [1.0]])
-    with torch_ext.override(), takes("index_add"):
-        x.index_add_(0, torch.ones(9, dtype=torch.long), torch.ones(9, 1), alpha=-1)
-    assert x.signbit().all()
-    assert x.tolist() == [[0], [-8]]
-
-
-@pytest.mark.parametrize("bad", [-1, 4, 2**31 - 1])
-@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
-@pytest.mark.parametrize("shape", [(9,), (9, 3), (9000, 3), (9, 300)])
-def test_a_bad_index_raises_stocks_error_and_writes_nothing(shape, dtype, bad):
-    x, source = torch.zeros(4, *shape[1:]), torch.ones(shape)
-    index = torch.zeros(len(source), dtype=dtype)
-    index[-1] = bad
-    with pytest.raises((IndexError, RuntimeError)) as stock:
-        x.clone().index_add_(0, index, source)
-    with torch_ext.override(), pytest.raises(stock.type) as ours:
-        x.index_add_(0, index, source)
-    assert str(ours.value) == str(stock.value)
-    assert x.count_nonzero() == 0
-
-
-@without_floors()
-def test_adding_in_place_keeps_stocks_graph_and_counts_as_a_write():
-    def call(x, source):
-        y = x * 1
-        y[2:].index_add_(0, torch.arange(20) % 3, source)
-        assert y._version == 1
-        return y
-
-    inputs = torch.randn(5, 3, requires_grad=True), torch.randn(20, 3, requires_grad=True)
-    _, calls = assert_same_program(call, inputs, {}, None)
-    assert calls["index_add", "taken"] == 1

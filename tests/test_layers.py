@@ -33,7 +33,7 @@ MAY_INCLUDE = {
         "reduce/reduce.h",
         "map/boxes.h",
         "map/kernels/piece.h",
-        "index/kernels/labelled.h",
+        "index/kernels/kernels.h",
     ],
     "order/kernels": VECTORS,
     "order": [*SHARED, "copy/copy.h", "order/kernels/kernels.h", "order/kernels/network.h"],

@@ -77,6 +77,8 @@ def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
             "small.norm()", "small.var(0)", "small.var(1)", "small.T.contiguous()", "small.flip(1)",
             "small.roll(1, 1)", "small.view(-1).topk(5)", "small.median(1)", "small.nonzero()",
             "small.isnan()", "small.histc(9, 0, 1)", "small[:4].index_add(0, labels, small)",
+            "small[labels]", "small.masked_select(small.isnan())", "small[:, 0].take(labels)",
+            "torch.stack([small[:512], small[512:]], -1)",
             "torch.cdist(small[:, :3], small[:40, :3])", "torch_ext.knn(small[:4], small, 1)",
             "torch_ext.masked_flip(small.view(4, -1), mask, [1])", "torch_ext.hflip_(small)",
         ):

@@ -134,7 +134,8 @@ def _index_put(_: object, t: Inputs) -> Call:
     if t.pick(False, False, True):
         mask = _mask_of_slices(t)
         chosen = torch.ops.aten.index.Tensor(t.x, mask)
-        return partial(put, t.x.clone(), mask, t.pick(chosen, chosen, chosen[..., :1, :]), adds)
+        first = chosen.narrow(len(mask) - 1, 0, 1)
+        return partial(put, t.x.clone(), mask, t.pick(chosen, chosen, first), adds)
     table, dim = _table(t)
     subscripts = [*[None] * dim, _indices(t, table.size(dim), t.x.size(dim))]
     return partial(put, table, subscripts, t.pick(t.x, t.x, t.y, t.x.new_ones(())), adds)

@@ -72,7 +72,7 @@ MYLIB_DECLARE_PER_ISA(count_in_bins, void(const Array& values, double low, doubl
 
 // histograms.cpp
 
-// The least and the greatest element, as float64. Both are NaN if any is.
+// The least and the greatest element of a floating type. Both are NaN if any is.
 std::array<double, 2> range_of(const Array& values);
 
 // Rounds the ends of a range to a floating type. Returns whether count_in_bins can take them.

@@ -19,7 +19,7 @@ bool has_odd_bools(const Tensor& x) {
   if (x.dtype() != at::kBool || x.numel() == 0) return false;
   Array bytes = to_read(x);
   bytes.type = Type::kU8;
-  return index::range_of(bytes)[1] > 1;
+  return index::bins_for(bytes) > 2;
 }
 
 Work indexing(const Floors& of, decltype(Work::classify) by, Work::Tensors tensors, DimSet dims,
