@@ -330,7 +330,11 @@ def test_torchscript_gets_the_kernels():
         ("torch.ones(8_000_000).byte(), torch.ones(8_000_000).bool()", "x.masked_select(i)", 2),
         # Totals for the whole table would take four times its memory.
         ("torch.ones(500_000, 32).bfloat16(), torch.randperm(500_000)", "x.index_add(0, i, x)", 12),
-        ("torch.ones(8_000_000).half(), torch.randperm(8_000_000)", "x.index_put((i,), x, True)", 12),
+        (
+            "torch.ones(8_000_000).half(), torch.randperm(8_000_000)",
+            "x.index_put((i,), x, True)",
+            12,
+        ),
         (
             "torch.ones(500_000, 32), torch.randperm(500_000)[:, None].expand(-1, 32)",
             "x.scatter_reduce(0, i, x, 'mean')",

@@ -85,6 +85,7 @@ struct Shape {
   size_t dim;
   int64_t places;
   int64_t named = places;  // The first so many places.
+  int64_t run = 1;         // Of equal indices.
 
   List table() const {
     List sizes = items;
@@ -104,6 +105,7 @@ struct Indexed {
         from_end(table_lies != Lies::kDensely),
         names(random_numbers(index.count(), from_end ? -of.named : 0, of.named)),
         strides(table.strides) {
+    for (int64_t i = 0; i < index.count(); ++i) names[i] = names[i - (i % of.run)];
     index.assign(names, index_type);
     strides[of.dim] = 0;
     indices[0] = {index.array(index_type), of.places, table.strides[of.dim]};
@@ -198,11 +200,12 @@ const std::vector<Shape>& small_shapes() {
       rows(513, 3, 40),
       rows(70, 45, 300),
       rows(3, 4097, 2),
-      {{9, 130}, {1, 130}, 1, 17},       // Columns.
-      {{130, 5}, {130, 5}, 1, 9},        // Within short rows.
-      {{3, 600}, {3, 600}, 1, 1000},     // Within long ones.
-      {{70, 9}, {70, 9}, 0, 11},         // Within columns.
-      {{5, 30, 7}, {5, 30, 1}, 1, 200},  // Rows of each sample.
+      {{700, 2}, {700, 1}, 0, 9, 9, 150},  // Segments.
+      {{9, 130}, {1, 130}, 1, 17},         // Columns.
+      {{130, 5}, {130, 5}, 1, 9},          // Within short rows.
+      {{3, 600}, {3, 600}, 1, 1000},       // Within long ones.
+      {{70, 9}, {70, 9}, 0, 11},           // Within columns.
+      {{5, 30, 7}, {5, 30, 1}, 1, 200},    // Rows of each sample.
   };
   return kShapes;
 }
@@ -236,6 +239,18 @@ TEST_P(Indexing, CombinesRowsOfAnyWidth) {
       for (const Rule rule : {Rule::kSum, Rule::kMaximum}) {
         const Shape shape = rows(20, width, width % 2 == 0 ? 4 : 30);
         check_update({shape, size_of(type), Lies::kDensely, Lies::kDensely}, type, {rule});
+      }
+    }
+  }
+}
+
+TEST_P(Indexing, CombinesRunsOfOneIndex) {
+  for (const Type type : {Type::kF32, Type::kF64, Type::kI16, Type::kI64}) {
+    for (const int64_t width : {1, 2, 3, 4}) {
+      for (const Rule rule : {Rule::kSum, Rule::kMinimum}) {
+        Shape shape = rows(1001, width, 7);
+        shape.run = 100;
+        check_update({shape, size_of(type), Lies::kWithGaps, Lies::kDensely}, type, {rule});
       }
     }
   }

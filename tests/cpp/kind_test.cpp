@@ -75,6 +75,7 @@ TEST(Kinds, OfIndexing) {
   EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 3), list}, only(0)), kShortRows);
   EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 300), list}, only(0)), kLongRows);
   EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 300), list}, only(1)), kLongColumns);
+  EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 300), {{9}, {1}}}, only(0)), kExpanded);
   EXPECT_EQ(kind_of(kind_of_slices, {turned, list}, only(1)), kTransposed);
   EXPECT_EQ(kind_of(kind_of_slices, {matrix(500, 40), list, turned}, only(0)), kBroadcast);
   EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 40), {{90, 40}, {1, 0}}}, only(0)),

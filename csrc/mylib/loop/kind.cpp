@@ -52,8 +52,8 @@ bool ends_with(const Array& array, size_t dim) {
   return dim < array.sizes.size() && count_in(array.sizes.subspan(dim + 1), ~DimSet{0}) == 1;
 }
 
-// No index changes along the dimensions in `shared`.
-Kind kind_of_indexing(const Layout& layout, DimSet shared) {
+// No index changes along the dimensions in `shared`. Along the others there are so many `entries`.
+Kind kind_of_indexing(const Layout& layout, DimSet shared, int64_t entries) {
   const auto& [table, index, items] = layout.arrays;
   const size_t rank = table.sizes.size();
   const size_t inner = find_stride(table, 1);
@@ -74,7 +74,8 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared) {
   int64_t width = 1;
   for (size_t d = inner; d < rank && contains(shared, d); d = find_stride(table, width))
     width *= table.sizes[d];
-  return by_bytes(width, table, Kind::kShortRows);
+  const Kind rows = by_bytes(width, table, Kind::kShortRows);
+  return rows == Kind::kLongRows && entries < kLanes ? Kind::kExpanded : rows;
 }
 
 }  // namespace
@@ -174,13 +175,16 @@ Kind kind_of_pairs(const Layout& layout) {
   return left.back() <= kNarrowestVector ? Kind::kNarrow : by_length(left.back(), Kind::kShortRows);
 }
 
-Kind kind_of_slices(const Layout& layout) { return kind_of_indexing(layout, ~layout.dims); }
+Kind kind_of_slices(const Layout& layout) {
+  return kind_of_indexing(layout, ~layout.dims, count_in(layout.arrays[1].sizes, ~DimSet{0}));
+}
 
 Kind kind_of_elements(const Layout& layout) {
   const Array& index = layout.arrays[1];
   DimSet shared = 0;
   for (size_t d = 0; d < index.sizes.size(); ++d) shared |= index.strides[d] == 0 ? only(d) : 0;
-  return kind_of_indexing(layout, shared & ~layout.dims);
+  shared &= ~layout.dims;
+  return kind_of_indexing(layout, shared, count_in(index.sizes, ~shared));
 }
 
 Kind kind_of_join(const Layout& layout) {

@@ -6,6 +6,10 @@
 namespace mylib::index {
 namespace {
 
+// One element. A float goes in a vector, or the compiler would give its comparisons a branch each.
+template <class T>
+using One = Vec<T, std::is_integral_v<T> ? 1 : detail::kNarrowestVector / sizeof(T)>;
+
 // Combines a row in vectors of N lanes, and what is left in ever narrower ones. A result is always
 // read as it was written, so that the next row for its place gets it straight from the store.
 template <class To, class From, int N = kLanesOf<Vec<To>>>
@@ -23,9 +27,7 @@ MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto ru
     from += N * sizeof(From);
   };
   if constexpr (N == 1) {
-    // A float goes in a vector, or the compiler would give its comparisons a branch each.
-    using Narrowest = Vec<To, std::is_integral_v<To> ? 1 : detail::kNarrowestVector / sizeof(To)>;
-    if (width % 2 != 0) store(to, rule(Narrowest{load<To>(to)}, Narrowest{load<From>(from)})[0]);
+    if (width % 2 != 0) store(to, rule(One<To>{load<To>(to)}, One<To>{load<From>(from)})[0]);
   } else {
     if constexpr (N == kLanesOf<Vec<To>>) {
       for (int64_t left = width; left >= N; left -= N) step();
@@ -36,11 +38,48 @@ MYLIB_INLINE void combine_row(char* to, const char* from, int64_t width, auto ru
   }
 }
 
+// Whether most indices seem to repeat many times in a row, as those of sorted segments do.
+bool has_long_runs(const Pairs& pairs) {
+  constexpr int64_t kRun = 8;
+  constexpr int64_t kProbes = 8;
+  const int64_t step = pairs.count / kProbes;
+  int64_t equal = 0;
+  for (int64_t k = 0; k < kProbes && step > kRun; ++k)
+    equal += pairs.table.indices[k * step] == pairs.table.indices[(k * step) + kRun] ? 1 : 0;
+  return equal >= kProbes * 3 / 4;
+}
+
+// Keeps a place in registers for as long as the index stays. Through memory, each item would wait
+// for the store of the one before.
+template <class To, class From, int Width>
+bool combine_runs(const Pairs& pairs, auto rule) {
+  const Pairs all = pairs;  // A copy, which no store can alias.
+  for (int64_t i = 0; i < all.count;) {
+    const int64_t index = all.table.indices[i];
+    const bool in_range = with_row(all.table, index, [&](char* row) MYLIB_LAMBDA {
+      One<To> kept[Width];
+      unroll<Width>([&](int k)
+                        MYLIB_LAMBDA { kept[k] = One<To>{load<To>(row + (k * sizeof(To)))}; });
+      do {
+        const char* item = all.items.data + (i * all.items.step);
+        unroll<Width>([&](int k) MYLIB_LAMBDA {
+          kept[k] = rule(kept[k], One<To>{load<From>(item + (k * sizeof(From)))});
+        });
+      } while (++i < all.count && all.table.indices[i] == index);
+      unroll<Width>([&](int k) MYLIB_LAMBDA { store(row + (k * sizeof(To)), kept[k][0]); });
+    });
+    if (!in_range) return false;
+  }
+  return true;
+}
+
 // A Width above 0 spares the narrowest rows their branches, which would cost more than they do.
 template <class To, class From, int Width = sizeof(To) < sizeof(float) ? 1 : 4>
 bool combine_pairs(const Pairs& pairs, auto rule) {
   if constexpr (Width > 0) {
     if (pairs.width != Width) return combine_pairs<To, From, Width - 1>(pairs, rule);
+    if (pairs.items.offsets == nullptr && has_long_runs(pairs))
+      return combine_runs<To, From, Width>(pairs, rule);
   }
   const int64_t width = Width > 0 ? Width : pairs.width;
   return for_each_pair(pairs, width * sizeof(To), width * sizeof(From),

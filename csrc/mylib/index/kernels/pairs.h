@@ -22,6 +22,18 @@ MYLIB_INLINE void prefetch_row(const char* data, uint64_t offset, int64_t bytes)
     prefetch<1>(data, static_cast<int64_t>(offset + at));
 }
 
+// Calls f with the row that an index names, or returns false if there is none.
+MYLIB_INLINE bool with_row(const NamedRows& table, int64_t given, auto f) {
+  const auto size = static_cast<uint64_t>(table.axis.size);
+  auto index = static_cast<uint64_t>(given);
+  if (index >= size) [[unlikely]] {
+    index += table.axis.from_end ? size : 0;
+    if (index >= size) return false;
+  }
+  f(table.data + (index * table.axis.stride));
+  return true;
+}
+
 // Calls f(in_table, item) for each pair in order, whose rows have so many bytes. Returns false at
 // an index that is out of range.
 template <class F>
@@ -31,16 +43,8 @@ MYLIB_INLINE bool for_each_pair(const Pairs& pairs, int64_t in_table, int64_t in
   const NamedRows table = pairs.table;  // Copies, which no store can alias.
   const Rows items = pairs.items;
   const int64_t count = pairs.count;
-  const auto size = static_cast<uint64_t>(table.axis.size);
-  const uint64_t turn = table.axis.from_end ? size : 0;
   const auto visit = [&](int64_t i, char* item) MYLIB_LAMBDA {
-    auto index = static_cast<uint64_t>(table.indices[i]);
-    if (index >= size) [[unlikely]] {
-      index += turn;
-      if (index >= size) return false;
-    }
-    f(table.data + (index * table.axis.stride), item);
-    return true;
+    return with_row(table, table.indices[i], [&](char* row) MYLIB_LAMBDA { f(row, item); });
   };
 
   if (!pairs.are_far && items.offsets == nullptr) {

@@ -316,12 +316,13 @@ const TakeOver<MaskedScatter, op::masked_scatter_> kMaskedScatter(cpu::masked_sc
 struct EmbeddingGradient {
   static constexpr Traits kTraits{kNoLessAccurate};
   static Work work(const Tensor& gradient, const Tensor& index, const c10::SymInt& rows,
-                   const c10::SymInt& /*padding*/, bool /*by_frequency*/) {
+                   const c10::SymInt& /*padding*/, bool by_frequency) {
     if (gradient.dim() != index.dim() + 1 || !is_index(index) || rows <= 0 ||
         gradient.sizes().slice(0, index.dim()) != index.sizes())
       return kBadArgument;
-    return summing(within(floors<"embedding_dense_backward">, gradient, int64_t{-1}),
-                   index.numel());
+    const Floors& of =
+        by_frequency ? floors<"embedding, by frequency"> : floors<"embedding_dense_backward">;
+    return summing(within(of, gradient, int64_t{-1}), index.numel());
   }
 
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& index,
