@@ -13,6 +13,7 @@ import cv2
 import fast_histogram
 import numkong
 import numpy as np
+import scipy.sparse
 import torch
 from rich.console import Console
 from torch._inductor import cpu_vec_isa
@@ -129,13 +130,65 @@ def numpy_scans() -> Iterator[Match]:
     yield "histogram", partial(x.histc, 100, -8, 8), lambda: np.histogram(a, 100, (-8, 8))[0]
     yield "bincount", labels.bincount, partial(np.bincount, labels.numpy())
 
-    def add_at() -> Any:
-        sums = np.zeros((100, 4), np.float32)
-        np.add.at(sums, labels.numpy()[:500_000], a.reshape(-1, 4))
+
+def index_inputs() -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
+    """Float32 tables from 12 KB to 512 MB, and indices: at random, skewed as words are, in order."""
+    tables = [(3000,), (700_000,), (128_000_000,), (90_000, 3), (20_000, 48), (2_000_000, 64)]
+    for shape in tables:
+        table, count = torch.rand(shape), min(6_000_000 // math.prod(shape[1:]), 1_500_000)
+        even = torch.randint(len(table), (count,))
+        ranks = (len(table) ** torch.rand(count, dtype=torch.float64)).long() - 1
+        kinds = {"random": even, "skewed": ranks * 7919 % len(table), "sorted": even.sort().values}
+        for kind, index in kinds.items():
+            yield f"{'x'.join(map(str, shape))}, {kind}", table, index
+
+
+def numpy_take() -> Iterator[Match]:
+    for name, table, index in index_inputs():
+        theirs = partial(table.numpy().take, index.numpy(), 0)
+        yield name, partial(table.__getitem__, index), theirs
+
+
+def numpy_compress() -> Iterator[Match]:
+    for shape, dtype in (
+        ((3_000_000,), "float32"),
+        ((9_000_000,), "uint8"),
+        ((900_000, 3), "float32"),
+        ((70_000, 48), "float32"),
+    ):
+        x, noise = torch.randint(200, shape).to(getattr(torch, dtype)), torch.rand(shape[0])
+        masks = {f"{percent}%": noise < percent / 100 for percent in (2, 50, 95)}
+        for kind, mask in (masks | {"solid": torch.arange(len(x)) % 700 < 300}).items():
+            name = f"{dtype} {'x'.join(map(str, shape))}, {kind}"
+            yield name, partial(x.__getitem__, mask), partial(x.numpy().compress, mask.numpy(), 0)
+
+
+def segment_sums(add: Callable[[Any, Any, Any], Callable[[], Any]]) -> Iterator[Match]:
+    """`add` prepares the peer's call from the shape of the sums, an index and the rows."""
+
+    def ours(shape: torch.Size, index: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        # NumPy's zeros on both sides, or a large table would time only their page faults.
+        return torch.from_numpy(np.zeros(shape, np.float32)).index_add_(0, index, rows)
+
+    for name, table, index in index_inputs():
+        rows = table[index]
+        theirs = add(table.shape, index.numpy(), rows.numpy())
+        yield name, partial(ours, table.shape, index, rows), theirs
+
+
+def add_at(shape: Any, index: Any, rows: Any) -> Callable[[], Any]:
+    def call() -> Any:
+        sums = np.zeros(shape, rows.dtype)
+        np.add.at(sums, index, rows)
         return sums
 
-    rows = x.view(-1, 4)
-    yield "index_add_", lambda: torch.zeros(100, 4).index_add_(0, labels[:500_000], rows), add_at
+    return call
+
+
+def sparse_product(shape: Any, index: Any, rows: Any) -> Callable[[], Any]:
+    """Building the matrix is not timed."""
+    entries = np.ones(len(index), rows.dtype), (index, np.arange(len(index)))
+    return partial(scipy.sparse.csr_array(entries, (shape[0], len(index))).dot, rows)
 
 
 def selection_inputs(long: bool) -> Iterator[tuple[str, torch.Tensor, int]]:
@@ -246,6 +299,10 @@ def main() -> None:
         f"NumPy {np.__version__}, scans and counts": numpy_scans,
         f"NumPy {np.__version__}, selection in long rows": partial(numpy_selections, True),
         f"NumPy {np.__version__}, selection in others": partial(numpy_selections, False),
+        f"NumPy {np.__version__}, take": numpy_take,
+        f"NumPy {np.__version__}, compress": numpy_compress,
+        f"NumPy {np.__version__}, add.at": partial(segment_sums, add_at),
+        f"SciPy {scipy.__version__}, sparse product": partial(segment_sums, sparse_product),
         f"bottleneck {bottleneck.__version__}": with_gaps,
         f"fast-histogram {fast_histogram.__version__}": histograms,
         f"NumKong {metadata.version('numkong')}": kong,
