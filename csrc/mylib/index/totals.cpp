@@ -6,17 +6,6 @@
 #include "mylib/copy/copy.h"
 
 namespace mylib::index {
-namespace {
-
-void move_row(double* to, const double* from, int64_t width) {
-  if (width > 1) {
-    std::memmove(to, from, width * sizeof(double));
-  } else {
-    *to = *from;
-  }
-}
-
-}  // namespace
 
 Totals::Totals(const Update& how, Type of_table) : update(how) {
   item_type = is_half(of_table) ? Type::kF32 : of_table;
@@ -28,7 +17,11 @@ void Totals::begin(char* rows, int64_t count, int64_t width) const {
   auto* totals = reinterpret_cast<double*>(rows);
   for (int64_t i = has_counts() ? count : 0; i-- > 0;) {
     totals[(i * pitch(width)) + width] = update.with_table ? 1 : 0;
-    move_row(totals + (i * pitch(width)), totals + (i * width), width);
+    if (width == 1) {
+      totals[2 * i] = totals[i];
+    } else {
+      std::memmove(totals + (i * pitch(width)), totals + (i * width), width * sizeof(double));
+    }
   }
 }
 
@@ -42,13 +35,7 @@ void Totals::add(const Pairs& pairs) const {
 }
 
 void Totals::end(char* rows, int64_t count, int64_t width) const {
-  auto* totals = reinterpret_cast<double*>(rows);
-  for (int64_t i = 0; i < count && has_counts(); ++i) {
-    const std::span row(totals + (i * pitch(width)), width);
-    const double terms = std::max(totals[(i * pitch(width)) + width], 1.0);
-    for (double& sum : row) sum /= terms;
-    move_row(totals + (i * width), row.data(), width);
-  }
+  if (has_counts()) means_kernel()(reinterpret_cast<double*>(rows), count, width);
 }
 
 Element identity_of(Rule rule, Type type) {

@@ -126,8 +126,21 @@ bool combine_any(const Pairs& pairs, const Update& update, Type to, Type from) {
   return in_range;
 }
 
+void take_means(double* rows, int64_t count, int64_t width) {
+  using V = Vec<double>;
+  for (int64_t i = 0; i < count; ++i) {
+    const double* sums = rows + (i * (width + 1));
+    double* means = rows + (i * width);
+    const double terms = std::max(sums[width], 1.0);
+    int64_t k = 0;
+    for (; k + kLanesOf<V> <= width; k += kLanesOf<V>) store(means + k, load<V>(sums + k) / terms);
+    for (; k < width; ++k) means[k] = sums[k] / terms;
+  }
+}
+
 }  // namespace
 
 MYLIB_DEFINE_CONSTANT_PER_ISA(Combine, kCombine) = combine_any;
+MYLIB_DEFINE_CONSTANT_PER_ISA(TakeMeans, kTakeMeans) = take_means;
 
 }  // namespace mylib::index

@@ -87,4 +87,8 @@ MYLIB_DECLARE_CONSTANT_PER_ISA(MoveKernels, kMoveKernels, move_kernels);
 using Combine = bool (*)(const Pairs& pairs, const Update& update, Type of_table, Type of_items);
 MYLIB_DECLARE_CONSTANT_PER_ISA(Combine, kCombine, combine_kernel);
 
+// Divides each row by the count that follows it, unless that is 0, and closes the gaps.
+using TakeMeans = void (*)(double* rows, int64_t count, int64_t width);
+MYLIB_DECLARE_CONSTANT_PER_ISA(TakeMeans, kTakeMeans, means_kernel);
+
 }  // namespace mylib::index
