@@ -200,6 +200,7 @@ const std::vector<Shape>& small_shapes() {
       rows(513, 3, 40),
       rows(70, 45, 300),
       rows(3, 4097, 2),
+      rows(20, 300, 9),
       {{700, 2}, {700, 1}, 0, 9, 9, 150},  // Segments.
       {{9, 130}, {1, 130}, 1, 17},         // Columns.
       {{130, 5}, {130, 5}, 1, 9},          // Within short rows.
@@ -419,10 +420,10 @@ void check_join(List sizes, size_t dim, const List& lengths, int64_t size, Lies 
 }
 
 TEST_P(Indexing, ArraysAreJoined) {
-  for (const int64_t size : {1, 4, 16}) {
-    for (const int64_t count : {2, 3, 5}) {
+  for (const int64_t size : {1, 2, 4, 8, 16}) {
+    for (const int64_t count : {2, 3, 5, 17, 64, 65}) {
       const int64_t in_part = (16 << 10) / (count * size);
-      for (const int64_t length : {int64_t{7}, in_part, in_part + 1})
+      for (const int64_t length : {int64_t{2}, int64_t{17}, in_part, in_part + 1})
         check_join({length, 1}, 1, List(count, 1), size, Lies::kDensely);
     }
     for (const Lies lies : kWaysToLie) {

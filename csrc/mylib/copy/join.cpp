@@ -1,21 +1,19 @@
 // Arrays side by side. If each were copied whole, a result in which they alternate would pass
 // through the cache once for each. So all take their turn at one part of it, and then at the next.
-#include <cstring>
-
 #include "mylib/base/cache.h"
 #include "mylib/copy/plan.h"
-#include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
 
 namespace mylib::copy {
 namespace {
 
 constexpr int64_t kBytesOfPart = int64_t{16} << 10;  // They stay in L1.
+constexpr size_t kMostPlanes = 64;
 
 // Whether all are single rows of a dense result, which has an element of each in turn.
 bool are_planes(const Array& to, std::span<const Array> pieces, size_t dim) {
   const int64_t turn = std::ssize(pieces) * to.item_size;
-  if (to.sizes[dim] != std::ssize(pieces) || to.strides[dim] != 1 || turn > detail::kCacheLine)
+  if (to.sizes[dim] != std::ssize(pieces) || to.strides[dim] != 1 || pieces.size() > kMostPlanes)
     return false;
   return std::ranges::all_of(pieces, [&](const Array& piece) {
     const loop::Dims<2> dims = loop::dims_of<2>(piece.sizes, {&to, &piece});
@@ -23,26 +21,31 @@ bool are_planes(const Array& to, std::span<const Array> pieces, size_t dim) {
   });
 }
 
-// Side by side in a buffer, planes are the channels of one array, which vectors can interleave.
+// Wherever they lie, planes are the listed columns of a block, which vectors can interleave.
 void interleave(const Array& to, std::span<const Array> planes) {
   const int64_t count = std::ssize(planes);
+  const int64_t turn = count * to.item_size;
   const int64_t length = count_in(planes[0].sizes, ~DimSet{0});
-  const int64_t step = kBytesOfPart / (count * to.item_size);
-  const detail::Work work(length, count, to.item_size, 0.5);
-  parallel_for(0, detail::ceil_div(length, step), work, [&](int64_t begin, int64_t end) {
-    memory::Scratch scratch;
-    char* buffer = scratch.take(kBytesOfPart);
-    for (int64_t first = begin * step; first < std::min(end * step, length); first += step) {
-      const std::array sizes{std::min(step, length - first), count};
-      const auto array = [&](char* data, loop::Sizes strides) {
-        return Array::of_width(data, to.item_size, sizes, strides);
-      };
-      for (int64_t k = 0; k < count; ++k) {
-        std::memcpy(buffer + (k * step * to.item_size), planes[k].data + (first * to.item_size),
-                    sizes[0] * to.item_size);
-      }
-      rearrange({array(to.data + (first * count * to.item_size), std::array{count, int64_t{1}}),
-                 array(buffer, std::array{int64_t{1}, step})});
+  const int64_t parts = detail::ceil_div(length * turn, kBytesOfPart);
+  std::array<Offsets, kMostPlanes> columns;
+  for (int64_t k = 0; k < count; ++k)
+    columns[k] = {k * to.item_size, planes[k].data - planes[0].data};
+  BlockCopy copy;
+  copy.tile.pixel.size = to.item_size;
+  copy.columns = {{to.item_size, 0}, columns.data()};
+  copy.rows = {{turn, to.item_size}};
+  copy.least = {count, length / parts, 1};
+  copy.most = {count, detail::ceil_div(length, parts), 1};
+  copy.fills_vectors = copy.has_dense_columns = true;
+  copy.is_large = length * turn > detail::prefetching().near_copy;
+  choose_block_kernel(copy);
+  parallel_for(0, parts, detail::Work(length, turn, 0.25), [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part) {
+      const Range rows = Range{0, length}.part(part, parts);
+      copy.kernel(copy, {to.data + (rows.start * turn),
+                         planes[0].data + (rows.start * to.item_size),
+                         {count, rows.size(), 1},
+                         nullptr});
     }
   });
 }

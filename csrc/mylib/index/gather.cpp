@@ -24,6 +24,17 @@ void read_rows(const Nest& nest) {
   });
 }
 
+// Threads take the strips if there are enough, and else the rows of each.
+void read_strips(const Nest& nest) {
+  const int64_t strips = detail::ceil_div(nest.width(), nest.best_width());
+  if (strips == 1) return read_rows(nest);
+  const detail::Work shared = strips >= 2 * worker_count() ? nest.work() : detail::Work(0);
+  parallel_for(0, strips, shared, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i)
+      read_rows(nest.part(0, Range{0, nest.width()}.part(i, strips)));
+  });
+}
+
 }  // namespace
 
 bool is_in_range(const Problem& problem) {
@@ -31,7 +42,7 @@ bool is_in_range(const Problem& problem) {
 }
 
 bool gather(const Problem& problem) {
-  return finds_no_bad_index([&] { read_rows(Nest(problem)); });
+  return finds_no_bad_index([&] { read_strips(Nest(problem)); });
 }
 
 }  // namespace mylib::index

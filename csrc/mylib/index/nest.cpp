@@ -62,6 +62,14 @@ bool Nest::is_shared(const Dim& dim) {
          std::all_of(dim.stride.begin() + kIndices, dim.stride.end(), std::logical_not());
 }
 
+int64_t Nest::best_width() const {
+  constexpr int64_t kSideOfTile = 64;
+  const bool items_cross = std::ranges::any_of(dims, [&](const Dim& dim) {
+    return dim.stride[kItems] != 0 && dim.stride[kItems] < dims[0].stride[kItems];
+  });
+  return items_cross ? std::min(width(), kSideOfTile) : width();
+}
+
 int64_t Nest::free_points() const {
   int64_t points = 1;
   for (const Dim& dim : dims) points *= is_free(dim) ? dim.size : 1;

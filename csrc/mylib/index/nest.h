@@ -34,6 +34,8 @@ struct Nest {
 
   int64_t width() const { return dims[0].size; }
   bool has_dense_items() const { return width() == 1 || dims[0].stride[kItems] == item_size; }
+  // How much of a row to take at a time, so that a batch has whole cache lines of the items too.
+  int64_t best_width() const;
   int64_t free_points() const;
   // For each of those points, how many items there are, and how many places for them.
   int64_t terms() const { return loop::count(dims) / free_points(); }

@@ -44,7 +44,7 @@ void for_each_part(const Nest& nest, int64_t most, detail::FunctionRef<void(cons
         std::min(detail::ceil_div(own.size, steps), own.size / least_steps(nest, d));
     if (wanted > 1) std::tie(dim, cuts) = std::pair(d, wanted);
   }
-  if (cuts == 1) cuts = detail::ceil_div(nest.width(), kMostBuffered);
+  if (cuts == 1) cuts = detail::ceil_div(nest.width(), std::min(nest.best_width(), kMostBuffered));
   if (cuts == 1) return body(nest);
   parallel_for(0, cuts, nest.work(), [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i)
