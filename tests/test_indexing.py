@@ -309,6 +309,7 @@ def test_a_write_keeps_stocks_graph_and_counts_as_one(name, write):
     assert calls[name, "taken"] >= 1
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated")
 def test_torchscript_gets_the_kernels():
     @torch.jit.script
     def messages(x: torch.Tensor, edges: torch.Tensor, keep: torch.Tensor):
@@ -318,7 +319,7 @@ def test_torchscript_gets_the_kernels():
     inputs = torch.randint(9, (5000, 4)).float(), torch.randint(5000, (2, 50_000))
     keep = torch.rand(5000) < 0.5
     want = messages(*inputs, keep)
-    with torch_ext.override(), takes("index", "scatter_add"):
+    with torch_ext.override("index,scatter_add"), takes("index", "scatter_add"):
         assert_identical(messages(*inputs, keep), want)
 
 

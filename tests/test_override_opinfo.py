@@ -26,6 +26,14 @@ ELEMENTWISE += ["minimum", "maximum", "where", "masked_fill"]
 QUANTILES = ["quantile", "nanquantile"]
 MOVE = {"roll": "roll", **{f"nn.functional.{n}": n for n in ("pixel_shuffle", "pixel_unshuffle")}}
 COPY = ["contiguous", "clone", "to", "reshape", "flatten", "repeat", "t_copy", "permute_copy"]
+BY_INDEXING = {
+    "__getitem__": "index",
+    "cat": "cat",
+    "stack": "cat",
+    "scatter": "scatter",
+    "nn.functional.one_hot": "scatter",
+    "nn.functional.embedding": "embedding_dense_backward",
+}
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
@@ -33,7 +41,8 @@ TAKEOVERS = {
     **{name: {"copy_"} for name in COPY},
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
-    **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc", "index_add")},
+    **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc")},
+    **{name: {takeover} for name, takeover in BY_INDEXING.items()},
     **{name: {name} for name in ("cdist", *ELEMENTWISE)},
     "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
@@ -55,7 +64,7 @@ TAKEOVERS |= NAMESAKES
 TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
 TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
-OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding")
+OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding", "prod")
 INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in OTHER_OPERATORS]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
@@ -94,10 +103,6 @@ def is_promised(info, sample, stock):
         return False
     if info.name == "nn.functional.pdist":
         return len(sample.input) > 1
-    if info.name == "index_add":
-        dim, index, source = sample.args
-        has_rows = dim == 0 and index.dim() == 1 and source.dim() > 0
-        return has_rows and dtype in FLOATS and sample.input.is_contiguous()
     if any(x.dtype != dtype for x in tensors) or sample.kwargs.get("weights") is not None:
         return False
     if info.name in ("isclose", "isfinite", "nanmean", *QUANTILES) and tensors[0].requires_grad:
@@ -139,12 +144,13 @@ def test_samples_in_every_dtype(info):
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
                 # Of these, only the tally can tell which concern us.
-                if info.name in [*COPY, *ELEMENTWISE, *NAMESAKES]:
+                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *NAMESAKES]:
                     promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1
                     assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
-    assert promised >= len(FLOATS) * (1 if info.name in ("isinf", "isnan") else 2)
+    has_few = info.name in ("isinf", "isnan", "nn.functional.one_hot")
+    assert promised >= len(FLOATS) * (1 if has_few else 2)
 
 
 @pytest.mark.parametrize(

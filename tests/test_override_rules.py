@@ -12,6 +12,8 @@ NAMES = {
     "F": torch.nn.functional,
     "rand": torch.rand,
     "half": lambda *shape: torch.rand(shape).bfloat16(),
+    "shuffled": lambda n: torch.arange(n) * 7919 % n,
+    "by_rows": lambda x: torch.arange(len(x) - 1, -1, -1)[:, None].expand_as(x),
     "pixels": lambda *shape: torch.randint(256, shape, dtype=torch.uint8),
 }
 # The input, the call, and the operator that takes it.
@@ -90,6 +92,23 @@ TAKEN = [
     ("rand(50, 40)", "x.histc()", "histc"),
     ("pixels(50)", "x.bincount()", "bincount"),
     ("rand(50, 3)", "x.index_add(0, torch.arange(50) % 7, x)", "index_add"),
+    ("rand(9000)", "x[shuffled(9000)]", "index"),
+    ("rand(900, 70)", "x[shuffled(900) - 900, shuffled(900) % 70]", "index"),
+    ("rand(2, 9000)", "x[:, shuffled(9000).bool()]", "index"),
+    ("rand(900, 3)", "F.embedding(shuffled(900), x)", "index_select"),
+    ("rand(900, 64)", "x.gather(0, by_rows(x))", "gather"),
+    ("rand(90, 90)", "x.take(shuffled(8100))", "take"),
+    ("rand(90, 90)", "x.masked_select(x.bool())", "masked_select"),
+    ("rand(90, 90)", "(x * 2).masked_scatter(x.bool(), x)", "masked_scatter"),
+    ("rand(900, 64)", "x.index_put((shuffled(900),), x)", "index_put"),
+    ("rand(900, 64)", "x.index_put((shuffled(900) % 7,), x, True)", "index_put"),
+    ("rand(900, 64)", "x.scatter(0, by_rows(x), x)", "scatter"),
+    ("shuffled(9000) % 21", "F.one_hot(x, 21)", "scatter"),
+    ("rand(900, 64)", "x.scatter_add(0, by_rows(x), x)", "scatter_add"),
+    ("rand(900, 64)", "x.scatter_reduce(0, by_rows(x), x, 'amax')", "scatter_reduce"),
+    ("rand(900, 8)", "x.scatter_reduce(0, by_rows(x), x, 'mean')", "scatter_reduce"),
+    ("rand(9000)", "torch.stack([x, x, x], -1)", "cat"),
+    ("shuffled(900) % 9", "torch.repeat_interleave(x)", "repeat_interleave"),
     ("rand(8, 1000)", "x.topk(5).indices", "topk"),
     ("rand(500, 8)", "x.topk(2).values", "topk"),
     ("rand(500, 40)", "x.topk(20).values", "topk"),
@@ -132,6 +151,7 @@ DECLINED = [
     ("rand(300, 50)", "torch.cdist(x, x)"),
     ("rand(70_000, 128)", "x[:5] @ x.T, x @ x[:3].T"),
     ("rand(70_000).double()", "x.sort()"),
+    ("rand(300, 300)", "torch.cat([x, x], 1), x.put(shuffled(9), x[0, :9] + 1)"),
 ]
 
 

@@ -53,6 +53,7 @@ def test_each_takeover_has_a_row_of_samples():
 @pytest.mark.parametrize("name", TAKEOVERS)
 def test_it_keeps_its_promise(name):
     promise, taken = TAKEOVERS[name].promise, 0
+    torch.set_num_threads(1)  # On more, any of stock's repeated indices may win.
     for call in calls_of(name, 60):
 
         def run(*args, call=call):
