@@ -82,6 +82,8 @@ TEST(Kinds, OfIndexing) {
             kMiddlingRows);
   EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 40), matrix(90, 40)}, only(0)), kPieces);
   EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 3), matrix(90, 3)}, only(0)), kNarrow);
+  const View image{{90, 40, 3}, {120, 3, 1}};
+  EXPECT_EQ(kind_of(kind_of_elements, {image, image}, only(0)), kPieces);
 }
 
 TEST(Kinds, OfJoins) {

@@ -117,11 +117,15 @@ void update_by_totals(const Nest& whole, const Totals& totals, bool slots) {
   const int64_t budget = most_totals(whole);
   const int64_t share =
       needed(whole, whole.free_points()) <= budget ? budget : budget / worker_count();
-  const int64_t ample = needed(whole, least_points(whole)) / count_passes(whole, 64);
-  const int64_t most = std::max(kTotalsInScratch, std::min(ample, share));
-  const int64_t points = most * whole.width() / (rows * per_row(whole));
+  // How many to keep at a time, for a part that needs `all`.
+  const auto at_a_time = [&](const Nest& nest, int64_t all) {
+    return std::max(kTotalsInScratch, std::min(all / count_passes(nest, 64), share));
+  };
+  const int64_t points = at_a_time(whole, needed(whole, least_points(whole))) * whole.width() /
+                         (rows * per_row(whole));
   for_each_part(whole, std::min(points, share_of(whole)), [&](const Nest& nest) {
     const int64_t all = needed(nest, nest.free_points());
+    const int64_t most = at_a_time(nest, all);
     if (!slots)
       return combine_in_slabs(nest, totals, count_ranges(nest, detail::ceil_div(all, most)));
     // A range may have more than its share of the rows.

@@ -1,6 +1,7 @@
 #include "mylib/loop/kind.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace mylib::loop {
 namespace {
@@ -67,7 +68,8 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared, int64_t entries) {
     if (!is_in_order) return Kind::kStepped;
     if (contains(layout.dims, inner))
       return by_length(count_in(table.sizes, layout.dims), Kind::kShortColumns);
-    return table.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kPieces;
+    const auto side_by_side = table.sizes.subspan(std::bit_width(layout.dims));
+    return count_in(side_by_side, ~DimSet{0}) < kLanes ? Kind::kNarrow : Kind::kPieces;
   }
   if (!is_in_order) return Kind::kTransposed;
   if (items_differ) return Kind::kBroadcast;
