@@ -67,7 +67,9 @@ int64_t Nest::best_width() const {
   const bool items_cross = std::ranges::any_of(dims, [&](const Dim& dim) {
     return dim.stride[kItems] != 0 && dim.stride[kItems] < dims[0].stride[kItems];
   });
-  return items_cross ? std::min(width(), kSideOfTile) : width();
+  if (!items_cross) return width();
+  const int64_t rows = std::min(loop::count(dims) / width(), kSideOfTile);
+  return std::min(width(), kSideOfTile * kSideOfTile / rows);
 }
 
 int64_t Nest::free_points() const {

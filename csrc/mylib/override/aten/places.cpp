@@ -180,7 +180,8 @@ Brackets::Brackets(const Tensor& self, const Subscripts& list) {
 bool Brackets::needs_no_list(const Tensor& self) const {
   if (!is_one_mask()) return false;
   const auto& [first, mask] = tensors[0];
-  if (!self.is_contiguous() && count_in(self.sizes(), ~dims) >= loop::kLanes) return false;
+  const int64_t many = self.stride(-1) == 1 ? loop::kLanes : 2;
+  if (!self.is_contiguous() && count_in(self.sizes(), ~dims) >= many) return false;
   return count_in(self.sizes(), only(first) - 1) <
          std::max(mask->numel() / loop::kLanes, int64_t{2});
 }

@@ -27,10 +27,20 @@ Work summing(Work work, int64_t terms, bool stock_widens = false) {
   return work;
 }
 
-Work summing_along(const Floors& of, const Tensor& self, int64_t dim, const Tensor& index,
-                   const Tensor& source) {
-  const Work work = by_elements(of, self, dim, index, &source);
-  return summing(work, count_in(index.sizes(), work.dims), true);
+// Each side has a cost for every place, so the calls with many terms for each have their own
+// floors.
+Work by_terms(Work work, int64_t terms, const Floors& of_many) {
+  constexpr int64_t kMany = 4;
+  if (work.outcome == kTaken && terms / kMany >= count_in(work.tensors[0]->sizes(), work.dims))
+    work.floors = &of_many;
+  return work;
+}
+
+Work summing_along(const Floors& of_few, const Floors& of_many, const Tensor& self, int64_t dim,
+                   const Tensor& index, const Tensor& source) {
+  const Work work = by_elements(of_few, self, dim, index, &source);
+  const int64_t terms = count_in(index.sizes(), work.dims);
+  return summing(by_terms(work, terms, of_many), terms, true);
 }
 
 // Stock writes up to the first bad index. So it raises its error on a copy.
@@ -103,7 +113,8 @@ const TakeOver<Scatter, op::scatter_value, structured_scatter_value> kScatterVal
 struct ScatterAdd {
   static constexpr Traits kTraits = kOfSums;
   static Work work(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
-    return summing_along(floors<"scatter_add">, self, dim, index, source);
+    return summing_along(floors<"scatter_add">, floors<"scatter_add, many">, self, dim, index,
+                         source);
   }
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, const Tensor& index,
                      const Tensor& source) {
@@ -132,7 +143,8 @@ struct ScatterReduce {
     if (rule == Rule::kMean && !self.is_floating_point()) return kDtype;
     if (rule == Rule::kSum) return ScatterAdd::work(self, dim, index, source);
     if (rule == Rule::kMean)
-      return summing_along(floors<"scatter, mean">, self, dim, index, source);
+      return summing_along(floors<"scatter, mean">, floors<"scatter, mean of many">, self, dim,
+                           index, source);
     return by_elements(floors<"scatter, amax">, self, dim, index, &source);
   }
 
@@ -159,7 +171,8 @@ struct IndexAdd {
     if (!self.is_floating_point() && !(alpha.isIntegral(false) && alpha.equal(1))) return kDtype;
     const bool is_scatter = self.dim() > 1 && index.dtype() == at::kLong && alpha.equal(1) &&
                             (dim == 0 || dim == -1 || dim == self.dim() - 1);  // To stock.
-    const Work work = summing(by_slices(floors<"index_add">, self, dim, index, &source),
+    const Work slices = by_slices(floors<"index_add">, self, dim, index, &source);
+    const Work work = summing(by_terms(slices, index.numel(), floors<"index_add, many">),
                               index.numel(), is_scatter);
     if (work.outcome != kTaken || self.numel() == 0 || work.reaches_its_floor()) return work;
     // This one writes nothing on a bad index at any size.
