@@ -132,7 +132,7 @@ def numpy_scans() -> Iterator[Match]:
 
 
 def index_inputs() -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
-    """Float32 tables from 12 KB to 512 MB, and indices: at random, skewed as words are, in order."""
+    """Float32 tables from 12 KB to 512 MB, and indices: random, skewed as words are, sorted."""
     tables = [(3000,), (700_000,), (128_000_000,), (90_000, 3), (20_000, 48), (2_000_000, 64)]
     for shape in tables:
         table, count = torch.rand(shape), min(6_000_000 // math.prod(shape[1:]), 1_500_000)
