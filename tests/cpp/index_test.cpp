@@ -67,7 +67,10 @@ void for_each_point(const List& sizes, detail::FunctionRef<void(const List&)> bo
   List point(sizes.size());
   for (int64_t left = count_in(sizes, ~DimSet{0}); left > 0; --left) {
     body(point);
-    for (size_t d = sizes.size(); d-- > 0 && ++point[d] == sizes[d];) point[d] = 0;
+    for (size_t d = sizes.size(); d-- > 0;) {
+      point[d] = (point[d] + 1) % sizes[d];
+      if (point[d] > 0) break;
+    }
   }
 }
 

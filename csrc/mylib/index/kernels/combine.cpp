@@ -65,7 +65,8 @@ bool combine_runs(const Pairs& pairs, auto rule) {
         unroll<Width>([&](int k) MYLIB_LAMBDA {
           kept[k] = rule(kept[k], One<To>{load<From>(item + (k * sizeof(From)))});
         });
-      } while (++i < all.count && all.table.indices[i] == index);
+        ++i;
+      } while (i < all.count && all.table.indices[i] == index);
       unroll<Width>([&](int k) MYLIB_LAMBDA { store(row + (k * sizeof(To)), kept[k][0]); });
     });
     if (!in_range) return false;

@@ -68,7 +68,7 @@ MYLIB_INLINE uint64_t marks_at(const char* mask, int64_t left) {
   }
   uint64_t marks = 0;
   unroll<kWord / kVectorBytes>([&](int64_t k) MYLIB_LAMBDA {
-    marks |= bits_less(load<V>(mask + (k * kVectorBytes)) != 0, V{}) << (k * kVectorBytes);
+    marks |= bits_less(as<V>(load<V>(mask + (k * kVectorBytes)) != 0), V{}) << (k * kVectorBytes);
   });
   return marks;
 }
