@@ -103,7 +103,7 @@ TAKEN = [
     ("rand(900, 64)", "x.index_put((shuffled(900),), x)", "index_put"),
     ("rand(900, 64)", "x.index_put((shuffled(900) % 7,), x, True)", "index_put"),
     ("rand(900, 64)", "x.scatter(0, by_rows(x), x)", "scatter"),
-    ("shuffled(9000) % 21", "F.one_hot(x, 21)", "scatter"),
+    ("rand(9000, 21)", "x.scatter(1, shuffled(9000)[:, None] % 21, 1)", "scatter"),
     ("rand(900, 64)", "x.scatter_add(0, by_rows(x), x)", "scatter_add"),
     ("rand(900, 64)", "x.scatter_reduce(0, by_rows(x), x, 'amax')", "scatter_reduce"),
     ("rand(900, 8)", "x.scatter_reduce(0, by_rows(x), x, 'mean')", "scatter_reduce"),

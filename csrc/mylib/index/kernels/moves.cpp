@@ -97,6 +97,12 @@ MYLIB_INLINE void pack_word(char* to, const char* from, uint64_t marks) {
   }
 }
 
+// Whether `bytes` of this type are a constant that a lane has room for.
+template <class Size>
+constexpr bool kIsLane = false;
+template <int64_t N>
+constexpr bool kIsLane<std::integral_constant<int64_t, N>> = N <= int64_t{sizeof(uint64_t)};
+
 template <bool Writes>
 void move_marked(const Marked& arguments) {
   constexpr int kFewMarks = 8;    // One by one, these are quicker than all vectors of a word.
@@ -125,7 +131,7 @@ void move_marked(const Marked& arguments) {
         move_long(Writes ? dense : packed, Writes ? packed : dense, kWord * bytes);
         continue;
       }
-      if constexpr (!Writes && requires { requires decltype(bytes)::value <= sizeof(uint64_t); }) {
+      if constexpr (!Writes && kIsLane<decltype(bytes)>) {
         if (has_room && marked > kFewMarks) {
           pack_word<Unsigned<decltype(bytes)::value>>(packed, dense, marks);
           continue;
