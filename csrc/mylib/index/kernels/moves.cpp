@@ -47,11 +47,46 @@ MYLIB_INLINE auto directed(auto move) {
              MYLIB_LAMBDA { Writes ? move(in_table, item) : move(item, in_table); };
 }
 
+// Collects single elements in a vector, and leaves the last few pairs. A core can hold only so many
+// stores that wait for a load, so with fewer of them it has more loads under way.
+template <class T>
+MYLIB_INLINE bool read_in_vectors(Pairs& pairs) {
+  using V = Vec<T, detail::kNarrowestVector / sizeof(T)>;
+  const NamedRows table = pairs.table;  // Copies, which no store can alias.
+  char* const items = pairs.items.data;
+  const int64_t count = pairs.count - (pairs.count % kLanesOf<V>);
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count; i += kLanesOf<V>) {
+    V some{};
+#pragma GCC unroll 16
+    for (int k = 0; k < kLanesOf<V>; ++k) {
+      const auto read = [&](char* row) MYLIB_LAMBDA { some[k] = load<T>(row); };
+      if (!with_row(table, table.indices[i + k], read)) return false;
+    }
+    store(items + (i * sizeof(T)), some);
+  }
+  pairs.table.indices += count;
+  pairs.items.data += count * sizeof(T);
+  pairs.count -= count;
+  return true;
+}
+
+// Whether `bytes` of this type are a constant that a lane has room for.
+template <class Size>
+constexpr bool kIsLane = false;
+template <int64_t N>
+constexpr bool kIsLane<std::integral_constant<int64_t, N>> = N <= int64_t{sizeof(uint64_t)};
+
 template <bool Writes>
-bool move_pairs(const Pairs& pairs, int64_t item_size) {
-  bool in_range = false;
-  with_mover(pairs.width * item_size, [&](int64_t bytes, auto move) MYLIB_LAMBDA {
-    in_range = for_each_pair(pairs, bytes, bytes, directed<Writes>(move));
+bool move_pairs(const Pairs& all, int64_t item_size) {
+  Pairs pairs = all;
+  bool in_range = true;
+  with_mover(pairs.width * item_size, [&](auto bytes, auto move) MYLIB_LAMBDA {
+    if constexpr (!Writes && kIsLane<decltype(bytes)>) {
+      if (pairs.items.offsets == nullptr && pairs.items.step == bytes)
+        in_range = read_in_vectors<Unsigned<decltype(bytes)::value>>(pairs);
+    }
+    in_range = in_range && for_each_pair(pairs, bytes, bytes, directed<Writes>(move));
   });
   return in_range;
 }
@@ -96,12 +131,6 @@ MYLIB_INLINE void pack_word(char* to, const char* from, uint64_t marks) {
     to += std::popcount(bits) * sizeof(T);
   }
 }
-
-// Whether `bytes` of this type are a constant that a lane has room for.
-template <class Size>
-constexpr bool kIsLane = false;
-template <int64_t N>
-constexpr bool kIsLane<std::integral_constant<int64_t, N>> = N <= int64_t{sizeof(uint64_t)};
 
 template <bool Writes>
 void move_marked(const Marked& arguments) {
