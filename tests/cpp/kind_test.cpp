@@ -84,6 +84,11 @@ TEST(Kinds, OfIndexing) {
   EXPECT_EQ(kind_of(kind_of_elements, {matrix(500, 3), matrix(90, 3)}, only(0)), kNarrow);
   const View image{{90, 40, 3}, {120, 3, 1}};
   EXPECT_EQ(kind_of(kind_of_elements, {image, image}, only(0)), kPieces);
+  EXPECT_EQ(kind_of(kind_of_elements, {image, image, image}, only(0)), kPieces);
+  const View without_alpha{{90, 40, 3}, {160, 4, 1}};
+  EXPECT_EQ(kind_of(kind_of_elements, {image, image, without_alpha}, only(0)), kStepped);
+  const View no_items{{90, 40, 0}, {0, 0, 1}};  // A call that stock will refuse.
+  EXPECT_EQ(kind_of(kind_of_elements, {image, image, no_items}, only(0)), kPieces);
 }
 
 TEST(Kinds, OfJoins) {

@@ -53,6 +53,15 @@ bool ends_with(const Array& array, size_t dim) {
   return dim < array.sizes.size() && count_in(array.sizes.subspan(dim + 1), ~DimSet{0}) == 1;
 }
 
+// How many elements follow each other in memory along these dimensions.
+int64_t dense_run(const Array& array, DimSet dims) {
+  int64_t run = 1;
+  for (size_t d = find_stride(array, 1); run > 0 && d < array.sizes.size() && contains(dims, d);
+       d = find_stride(array, run))
+    run *= array.sizes[d];
+  return run;
+}
+
 // No index changes along the dimensions in `shared`. Along the others there are so many `entries`.
 Kind kind_of_indexing(const Layout& layout, DimSet shared, int64_t entries) {
   const auto& [table, index, items] = layout.arrays;
@@ -63,7 +72,9 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared, int64_t entries) {
   const bool is_in_order = ends_with(table, inner);
   const bool items_differ = !items.sizes.empty() && !ends_with(items, find_stride(items, 1));
   if (!contains(shared, inner)) {
-    if (items_differ) return Kind::kStepped;
+    const bool items_have_gaps =
+        dense_run(items, ~DimSet{0}) < std::min(kLanes, count_in(items.sizes, ~DimSet{0}));
+    if (items_differ || items_have_gaps) return Kind::kStepped;
     if (count_in(table.sizes, ~layout.dims) == 1) return Kind::kSingle;
     if (!is_in_order) return Kind::kStepped;
     if (contains(layout.dims, inner))
@@ -73,10 +84,7 @@ Kind kind_of_indexing(const Layout& layout, DimSet shared, int64_t entries) {
   }
   if (!is_in_order) return Kind::kTransposed;
   if (items_differ) return Kind::kBroadcast;
-  int64_t width = 1;
-  for (size_t d = inner; d < rank && contains(shared, d); d = find_stride(table, width))
-    width *= table.sizes[d];
-  const Kind rows = by_bytes(width, table, Kind::kShortRows);
+  const Kind rows = by_bytes(dense_run(table, shared), table, Kind::kShortRows);
   return rows == Kind::kLongRows && entries < kLanes ? Kind::kExpanded : rows;
 }
 
