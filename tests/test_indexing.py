@@ -142,6 +142,18 @@ def test_few_terms_for_a_large_table_are_added_in_order(backend, isa, shape, dty
         assert_identical(x.index_add_(0, index, rows), torch.from_numpy(want))
 
 
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+def test_few_terms_within_columns_are_added_in_order(backend, dtype, threads):
+    x, items = torch.randn(300, 650, dtype=dtype), torch.randn(700, 650, dtype=dtype)
+    index = torch.randint(300, items.shape)
+    want = x.numpy().copy()
+    np.add.at(want, (index.numpy(), np.arange(650)), items.numpy())
+    torch.set_num_threads(threads)
+    with torch_ext.override("scatter_add"), takes("scatter_add"):
+        assert_identical(x.scatter_add_(0, index, items), torch.from_numpy(want))
+
+
 @pytest.mark.parametrize("rule", ["sum", "mean"])
 @pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
 @pytest.mark.parametrize(

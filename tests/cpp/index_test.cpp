@@ -224,7 +224,9 @@ TEST_P(Indexing, MovesRowsOfAnyWidth) {
 
 TEST_P(Indexing, MovesAnyNumberOfElements) {
   for (const int64_t count : kEdges) {
-    for (const Lies lies : kWaysToLie) check_moves({rows(count, 1, 700), 4, lies, lies});
+    for (const int64_t size : {1, 2, 4, 8}) {
+      for (const Lies lies : kWaysToLie) check_moves({rows(count, 1, 700), size, lies, lies});
+    }
   }
 }
 
@@ -311,6 +313,18 @@ TEST_P(Indexing, ABadIndexIsFoundBeforeAnythingIsWritten) {
         EXPECT_FALSE(index::gather(x.problem()));
       }
       EXPECT_FALSE(index::scatter(x.problem(Type::kF32), {Rule::kSum, true, 1, true}));
+    }
+  }
+}
+
+TEST_P(Indexing, ABadIndexIsFoundInEachLane) {
+  for (const int64_t size : {1, 2, 4, 8}) {
+    Indexed x(rows(35, 1, 9), size, Lies::kDensely, Lies::kDensely);
+    for (int64_t& name : x.names) {
+      const int64_t good = std::exchange(name, x.shape.places);
+      x.index.assign(x.names, x.index_type);
+      EXPECT_FALSE(index::gather(x.problem()));
+      name = good;
     }
   }
 }
@@ -441,7 +455,8 @@ INSTANTIATE_TEST_SUITE_P(, LargeIndexing, ::testing::ValuesIn(available_backends
                          parameter_name);
 
 TEST_P(LargeIndexing, ThreadsShareOutRowsAndPlaces) {
-  for (const Shape& shape : {rows(3000, 40, 900), Shape{{40, 2000}, {40, 2000}, 1, 500}}) {
+  for (const Shape& shape : {rows(3000, 40, 900), rows(30, 4100, 20), rows(30, 4100, 3),
+                             Shape{{40, 2000}, {40, 2000}, 1, 500}}) {
     check_moves({shape, 8, Lies::kDensely, Lies::kDensely});
     check_update({shape, 8, Lies::kDensely, Lies::kDensely}, Type::kI64, {Rule::kSum});
   }
@@ -449,6 +464,16 @@ TEST_P(LargeIndexing, ThreadsShareOutRowsAndPlaces) {
   check_repeats(9000, 20, Type::kI64);
   check_join({30'000, 1}, 1, {1, 1, 1}, 4, Lies::kDensely);
   check_join({30'000, 1}, 1, {3, 2}, 4, Lies::kDensely);
+}
+
+TEST_P(LargeIndexing, ThreadsCombineColumnsInCopies) {
+  const Shape columns{{170, 601}, {170, 601}, 0, 150};
+  for (const Type type : {Type::kU8, Type::kI64, Type::kF32}) {
+    for (const Rule rule : {Rule::kSum, Rule::kMaximum}) {
+      check_update({columns, size_of(type), Lies::kDensely, Lies::kDensely}, type,
+                   {rule, rule == Rule::kSum});
+    }
+  }
 }
 
 TEST_P(LargeIndexing, TotalsAreKeptInPartsSlabsAndSlots) {

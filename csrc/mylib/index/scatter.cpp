@@ -12,26 +12,33 @@ namespace {
 // So many totals leave room in a thread's scratch memory for staging.
 constexpr int64_t kTotalsInScratch = 80 << 10;
 
+// Where items are combined.
+enum class Into : uint8_t { kTable, kTotals };
+
 // The fewest steps of a free dimension that are worth cutting off. Shorter runs of memory would be
-// fetched by several threads, or several times. Rows are better shared out whole.
-int64_t least_steps(const Nest& nest, size_t dim) {
+// fetched by several threads, or several times. Rows are better shared out whole. Totals are a
+// thread's own, so there narrow elements need no more steps than float32.
+int64_t least_steps(const Nest& nest, size_t dim, Into into) {
   const int64_t bytes = dim == 0 ? 4096 : 512;
+  const int64_t least_stride = dim > 0 && into == Into::kTotals ? sizeof(float) : 1;
   int64_t least = 1;
   for (const int64_t stride : nest.dims[dim].stride)
-    least = std::max(least, stride == 0 ? 1 : bytes / stride);
+    least = std::max(least, stride == 0 ? 1 : bytes / std::max(stride, least_stride));
   return std::min(least, nest.dims[dim].size);
 }
 
+// In a part that has totals.
 int64_t least_points(const Nest& nest) {
   int64_t points = 1;
   for (size_t d = 0; d < nest.dims.size(); ++d)
-    points *= Nest::is_free(nest.dims[d]) ? least_steps(nest, d) : 1;
+    points *= Nest::is_free(nest.dims[d]) ? least_steps(nest, d, Into::kTotals) : 1;
   return points;
 }
 
 // Cuts the free dimensions, the outermost in the table first, until a part has `most` of their
 // points or is not worth cutting. No row of a part is longer than kMostBuffered.
-void for_each_part(const Nest& nest, int64_t most, detail::FunctionRef<void(const Nest&)> body) {
+void for_each_part(const Nest& nest, int64_t most, Into into,
+                   detail::FunctionRef<void(const Nest&)> body) {
   const int64_t points = nest.free_points();
   size_t dim = 0;
   int64_t cuts = 1;
@@ -41,20 +48,26 @@ void for_each_part(const Nest& nest, int64_t most, detail::FunctionRef<void(cons
       continue;
     const int64_t steps = std::max<int64_t>(most / (points / own.size), 1);
     const int64_t wanted =
-        std::min(detail::ceil_div(own.size, steps), own.size / least_steps(nest, d));
+        std::min(detail::ceil_div(own.size, steps), own.size / least_steps(nest, d, into));
     if (wanted > 1) std::tie(dim, cuts) = std::pair(d, wanted);
   }
   if (cuts == 1) cuts = detail::ceil_div(nest.width(), std::min(nest.best_width(), kMostBuffered));
   if (cuts == 1) return body(nest);
-  parallel_for(0, cuts, nest.work(), [&](int64_t first, int64_t last) {
+  // Where only the buffers need the cuts, all threads stay free for ranges of each part.
+  const detail::Work shared = points > most ? nest.work() : detail::Work(0);
+  parallel_for(0, cuts, shared, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i)
-      for_each_part(nest.part(dim, Range{0, nest.dims[dim].size}.part(i, cuts)), most, body);
+      for_each_part(nest.part(dim, Range{0, nest.dims[dim].size}.part(i, cuts)), most, into, body);
   });
 }
 
-// The most free points in a part, if each thread is to have one.
+// The most free points in a part, if each thread is to have one. A core's prefetchers read on past
+// its piece of a row and take the next piece from its owner, so threads rather have whole rows.
 int64_t share_of(const Nest& nest) {
-  return detail::ceil_div(nest.free_points(), detail::workers_for(nest.work()));
+  constexpr int64_t kPlacesPerWorker = 4;
+  const int64_t workers = detail::workers_for(nest.work());
+  const bool has_ranges = nest.has_dense_items() && nest.places() >= kPlacesPerWorker * workers;
+  return std::max(detail::ceil_div(nest.free_points(), workers), has_ranges ? nest.width() : 1);
 }
 
 // Into how many ranges to cut the table, if it needs so many. Each range takes a pass over all
@@ -62,13 +75,15 @@ int64_t share_of(const Nest& nest) {
 int64_t count_ranges(const Nest& nest, int64_t least) {
   const bool is_work =
       nest.width() * nest.item_size >= detail::kCacheLine || nest.reach() > detail::kFitsL3;
-  const bool shares = least > 1 || (is_work && nest.has_dense_items());
+  const bool is_one_item =
+      std::ranges::all_of(nest.dims, [](const Nest::Dim& dim) { return dim.stride[kItems] == 0; });
+  const bool shares = least > 1 || (is_work && (nest.has_dense_items() || is_one_item));
   const int64_t workers = shares ? detail::workers_for(nest.work()) : 1;
   return detail::ceil_div(least, workers) * workers;
 }
 
 void update_in_place(const Nest& whole, const Update& update) {
-  for_each_part(whole, share_of(whole), [&](const Nest& nest) {
+  for_each_part(whole, share_of(whole), Into::kTable, [&](const Nest& nest) {
     const int64_t ranges = count_ranges(nest, 1);
     const Feed feed(nest, nest.type, ranges > 1);
     const auto write = [&](const Pairs& pairs) {
@@ -123,7 +138,7 @@ void update_by_totals(const Nest& whole, const Totals& totals, bool slots) {
   };
   const int64_t points = at_a_time(whole, needed(whole, least_points(whole))) * whole.width() /
                          (rows * per_row(whole));
-  for_each_part(whole, std::min(points, share_of(whole)), [&](const Nest& nest) {
+  for_each_part(whole, std::min(points, share_of(whole)), Into::kTotals, [&](const Nest& nest) {
     const int64_t all = needed(nest, nest.free_points());
     const int64_t most = at_a_time(nest, all);
     if (!slots)
@@ -195,9 +210,25 @@ bool is_sparse(const Nest& nest) {
          static_cast<double>(nest.places());
 }
 
+// Whether threads had better combine in copies of their parts. With an index for each element along
+// dimension 0, say, each would write all over its columns, and keep disturbing its neighbours'.
+bool needs_copies(const Nest& nest) {
+  constexpr int64_t kShortRun = 1536;  // In bytes. Longer ones repay only a copy in the cache.
+  const int64_t points = nest.free_points();
+  const int64_t run = std::max(share_of(nest), least_points(nest));
+  const int64_t pitch = std::ranges::max(nest.axes, {}, &Axis::stride).stride;
+  const auto is_inner = [&](const Nest::Dim& dim) { return dim.stride[kTable] < pitch; };
+  const bool parts_alternate = nest.width() == 1 && run < points &&
+                               2 * least_points(nest) <= points &&
+                               std::ranges::all_of(nest.dims, is_inner);
+  return parts_alternate && nest.terms() >= nest.places() &&
+         nest.places() * points <= most_totals(nest) &&
+         (run * nest.item_size < kShortRun || nest.places() * run <= kTotalsInScratch);
+}
+
 void update_table(const Nest& nest, const Update& update) {
   const bool is_last = update.rule == Rule::kLast;
-  const Totals totals(update, nest.type);
+  Totals totals(update, nest.type);
   const int64_t parts = is_last ? 1 : count_parts(nest);
   const bool adds_float32 = update.rule == Rule::kSum && nest.type == Type::kF32;
   bool by_totals = parts > 1 || totals.has_counts() || (!is_last && is_half(nest.type)) ||
@@ -217,7 +248,10 @@ void update_table(const Nest& nest, const Update& update) {
 
   if (!update.with_table) forget_table(nest, update.rule);
   if (parts > 1) return combine_in_parts(nest, totals, parts);
-  by_totals ? update_by_totals(nest, totals, is_sparse(nest)) : update_in_place(nest, update);
+  if (by_totals) return update_by_totals(nest, totals, is_sparse(nest));
+  if (is_last || !needs_copies(nest)) return update_in_place(nest, update);
+  totals.type = nest.type;  // So the bits are those of one thread, which combines in place.
+  update_by_totals(nest, totals, false);
 }
 
 }  // namespace
