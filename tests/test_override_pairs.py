@@ -21,6 +21,15 @@ def test_named_cdist_is_ours_at_any_size(mode):
         assert torch.equal(torch.cdist(x, x[0], compute_mode=mode), torch_ext.cdist(x, x[0]))
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_wide_transposed_rows_have_the_distances_of_dense_ones(mode):
+    x, y = torch.randn(2, 9000, 30).mT, torch.randn(9000, 7).T
+    for other in (x, y, y.contiguous()):
+        with torch_ext.override("cdist"), takes("cdist"):
+            got = torch.cdist(x, other, compute_mode=mode)
+        assert torch.equal(got, torch_ext.cdist(x.contiguous(), other.contiguous()))
+
+
 @pytest.mark.parametrize("p", [2, 1, 0, inf, 3])
 @pytest.mark.parametrize(("rows", "width"), [(2, 3), (37, 20), (700, 9), (30, 5000)])
 def test_pdist_is_the_upper_triangle_of_cdist(isa, backend, p, rows, width):

@@ -209,6 +209,11 @@ void write_above_diagonal(const Array& result, int64_t size, const Rows& tile, i
 
 }  // namespace
 
+bool repeats_copies(const Problem& problem) {
+  const DistancePlan plan(problem, problem.left_rows, 2, Type::kF64, Pairs::kAll);
+  return !plan.tiled && plan.rows < std::min(problem.left_rows, problem.right_rows);
+}
+
 double distances(const Problem& problem, double p, const Array& result, Pairs pairs) {
   const Batch batch(problem);
   const int64_t left = batch.left(0).count;

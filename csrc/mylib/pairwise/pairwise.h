@@ -28,6 +28,10 @@ enum class Pairs : uint8_t {
 // The p-norm of each difference, for p >= 0. Returns the least that is above 0, or infinity.
 double distances(const Problem& problem, double p, const Array& result, Pairs pairs = Pairs::kAll);
 
+// Whether the rows are so wide that `distances`, which holds only a few, would copy strided ones
+// over and over. A caller that may take the memory had better make them dense.
+bool repeats_copies(const Problem& problem);
+
 // The greatest size of any element on either side, or NaN if any is.
 double greatest_size(const Array& left, const Array& right);
 

@@ -22,7 +22,15 @@ double measure(Attempt& call, const Tensor& a, const Tensor& b, double p,
   at::DimVector sizes = batch;
   const int64_t rows = a.size(-2);
   pairs == Pairs::kAll ? sizes.append({rows, b.size(-2)}) : sizes.push_back(rows * (rows - 1) / 2);
-  return pairwise::distances({batch, to_read(a), to_read(b)}, p,
+  // Stock copies them too.
+  const auto dense = [&](const Tensor& x) {
+    const bool copies =
+        x.stride(-1) != 1 && pairwise::repeats_copies({batch, to_read(a), to_read(b)});
+    return copies ? x.contiguous() : x;
+  };
+  const Tensor left = dense(a);
+  const Tensor right = b.is_same(a) ? left : dense(b);
+  return pairwise::distances({batch, to_read(left), to_read(right)}, p,
                              to_write(call.make(0, sizes, a.scalar_type())), pairs);
 }
 
