@@ -455,7 +455,7 @@ INSTANTIATE_TEST_SUITE_P(, LargeIndexing, ::testing::ValuesIn(available_backends
                          parameter_name);
 
 TEST_P(LargeIndexing, ThreadsShareOutRowsAndPlaces) {
-  for (const Shape& shape : {rows(3000, 40, 900), rows(30, 4100, 20), rows(30, 4100, 3),
+  for (const Shape& shape : {rows(3000, 40, 900), rows(40, 4100, 33), rows(3, 70000, 2),
                              Shape{{40, 2000}, {40, 2000}, 1, 500}}) {
     check_moves({shape, 8, Lies::kDensely, Lies::kDensely});
     check_update({shape, 8, Lies::kDensely, Lies::kDensely}, Type::kI64, {Rule::kSum});

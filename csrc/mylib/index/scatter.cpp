@@ -36,7 +36,7 @@ int64_t least_points(const Nest& nest) {
 }
 
 // Cuts the free dimensions, the outermost in the table first, until a part has `most` of their
-// points or is not worth cutting. No row of a part is longer than kMostBuffered.
+// points or is not worth cutting. No row that goes through a buffer is longer than kMostBuffered.
 void for_each_part(const Nest& nest, int64_t most, Into into,
                    detail::FunctionRef<void(const Nest&)> body) {
   const int64_t points = nest.free_points();
@@ -51,7 +51,9 @@ void for_each_part(const Nest& nest, int64_t most, Into into,
         std::min(detail::ceil_div(own.size, steps), own.size / least_steps(nest, d, into));
     if (wanted > 1) std::tie(dim, cuts) = std::pair(d, wanted);
   }
-  if (cuts == 1) cuts = detail::ceil_div(nest.width(), std::min(nest.best_width(), kMostBuffered));
+  const bool has_buffers = into == Into::kTotals || !nest.has_dense_items();
+  if (cuts == 1 && has_buffers)
+    cuts = detail::ceil_div(nest.width(), std::min(nest.best_width(), kMostBuffered));
   if (cuts == 1) return body(nest);
   // Where only the buffers need the cuts, all threads stay free for ranges of each part.
   const detail::Work shared = points > most ? nest.work() : detail::Work(0);
@@ -62,12 +64,14 @@ void for_each_part(const Nest& nest, int64_t most, Into into,
 }
 
 // The most free points in a part, if each thread is to have one. A core's prefetchers read on past
-// its piece of a row and take the next piece from its owner, so threads rather have whole rows.
+// its piece of a row and take the next from its owner. So threads have whole rows, in ranges of the
+// table, if there are enough to come out even.
 int64_t share_of(const Nest& nest) {
-  constexpr int64_t kPlacesPerWorker = 4;
+  constexpr int64_t kRowsPerWorker = 8;
   const int64_t workers = detail::workers_for(nest.work());
-  const bool has_ranges = nest.has_dense_items() && nest.places() >= kPlacesPerWorker * workers;
-  return std::max(detail::ceil_div(nest.free_points(), workers), has_ranges ? nest.width() : 1);
+  const bool has_whole_rows =
+      nest.has_dense_items() && std::min(nest.places(), nest.terms()) >= kRowsPerWorker * workers;
+  return std::max(detail::ceil_div(nest.free_points(), workers), has_whole_rows ? nest.width() : 1);
 }
 
 // Into how many ranges to cut the table, if it needs so many. Each range takes a pass over all
