@@ -75,13 +75,17 @@ int64_t share_of(const Nest& nest) {
 }
 
 // Into how many ranges to cut the table, if it needs so many. Each range takes a pass over all
-// indices, so more threads pay only where a row is more work than that.
+// indices, so more threads pay only where a row is more work than that. In a table that stays in
+// the cache, that takes several lines, and items that have to be read.
 int64_t count_ranges(const Nest& nest, int64_t least) {
+  const bool is_small = nest.reach() <= detail::kFitsL2;
   const bool is_work =
-      nest.width() * nest.item_size >= detail::kCacheLine || nest.reach() > detail::kFitsL3;
+      nest.width() * nest.item_size >= int64_t{is_small ? 8 : 1} * detail::kCacheLine ||
+      nest.reach() > detail::kFitsL3;
   const bool is_one_item =
       std::ranges::all_of(nest.dims, [](const Nest::Dim& dim) { return dim.stride[kItems] == 0; });
-  const bool shares = least > 1 || (is_work && (nest.has_dense_items() || is_one_item));
+  const bool shares =
+      least > 1 || (is_work && (nest.has_dense_items() || (is_one_item && !is_small)));
   const int64_t workers = shares ? detail::workers_for(nest.work()) : 1;
   return detail::ceil_div(least, workers) * workers;
 }
