@@ -98,6 +98,16 @@ TEST_P(Parallel, NestedCallsRunInline) {
   EXPECT_TRUE(runs_inline(1000, 1));
 }
 
+TEST_P(Parallel, ABodyThatRunsAloneLeavesNoTrace) {
+  const int workers = worker_count();
+  detail::run_alone([] {
+    detail::run_alone([] { EXPECT_TRUE(runs_inline(1000, 1)); });
+    EXPECT_EQ(worker_count(), 1);
+  });
+  EXPECT_THROW(detail::run_alone([] { throw std::bad_alloc(); }), std::bad_alloc);
+  EXPECT_EQ(worker_count(), workers);
+}
+
 TEST_P(Parallel, FollowsTheHostsThreadCount) {
   for (const int threads : {2, 5, 3}) {
     host_threads = threads;

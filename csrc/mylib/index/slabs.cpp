@@ -88,9 +88,11 @@ void combine_in_slabs(const Nest& nest, const Totals& totals, int64_t slabs) {
       const Feed feed(slab.nest, totals.item_type, slabs > 1);
       memory::Room room;
       char* memory = room.take(slab.elements * size_of(totals.type));
-      slab.load(memory);
-      slab.add(feed, {0, feed.batches.count}, memory);
-      slab.store(memory);
+      detail::run_alone([&] {
+        slab.load(memory);
+        slab.add(feed, {0, feed.batches.count}, memory);
+        slab.store(memory);
+      });
     }
   });
 }

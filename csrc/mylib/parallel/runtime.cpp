@@ -1,5 +1,6 @@
 #include <atomic>
 #include <exception>
+#include <utility>
 
 #include "mylib/base/choice.h"
 #include "mylib/parallel/backend.h"
@@ -72,6 +73,15 @@ int detail::workers_for(Work work) {
 void detail::assume_cores(int cores) { known_cores = cores; }
 
 void detail::set_host(Host new_host) { host = new_host; }
+
+void detail::run_alone(FunctionRef<void()> body) {
+  struct Restorer {
+    bool before;
+    ~Restorer() { in_task = before; }
+  };
+  const Restorer restorer{std::exchange(in_task, true)};
+  body();
+}
 
 void detail::run_tasks(int64_t count, int workers, Task task) {
   if (count <= 1 || workers <= 1) {

@@ -41,6 +41,9 @@ struct Work {
 // again.
 MYLIB_API int workers_for(Work work);
 
+// Runs the body with one worker, so that what it writes stays in this core's cache.
+MYLIB_API void run_alone(FunctionRef<void()> body);
+
 using Task = FunctionRef<void(int64_t task, int worker)>;
 
 // Runs tasks 0..count, which must not wait for each other, on the `workers` that worker_count()
