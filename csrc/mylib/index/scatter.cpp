@@ -173,7 +173,8 @@ int64_t count_parts(const Nest& nest) {
 // Whether sums of float32 cost little more in float64 than in place.
 bool widens_cheaply(const Nest& nest) {
   constexpr int64_t kItemsPerPlace = 4;  // They repay the conversion of a table beyond the cache.
-  if (nest.places() * nest.free_points() <= kTotalsInScratch) return nest.terms() >= nest.places();
+  constexpr int64_t kSmallTable = 48 << 10;  // It stays in L2 with its totals and as many items.
+  if (nest.places() * nest.free_points() <= kSmallTable) return nest.terms() >= nest.places();
   return nest.terms() >= kItemsPerPlace * nest.places() &&
          nest.places() * least_points(nest) <= most_totals(nest) * count_passes(nest, 8);
 }
