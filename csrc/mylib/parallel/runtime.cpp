@@ -92,13 +92,11 @@ void detail::run_tasks(int64_t count, int workers, Task task) {
   std::exception_ptr first;
   usable_backend()(count, workers, [&](int64_t i, int worker) {
     if (failed.load(std::memory_order_relaxed)) return;
-    in_task = true;
     try {
-      task(i, worker);
+      run_alone([&] { task(i, worker); });
     } catch (...) {
       if (!failed.exchange(true)) first = std::current_exception();
     }
-    in_task = false;
   });
   if (first) std::rethrow_exception(first);
 }
