@@ -224,14 +224,14 @@ bool is_sparse(const Nest& nest) {
 bool needs_copies(const Nest& nest) {
   constexpr int64_t kShortRun = 1536;  // In bytes. Longer ones repay only a copy in the cache.
   const int64_t points = nest.free_points();
-  const int64_t run = std::max(share_of(nest), least_points(nest));
+  const int64_t share = share_of(nest);
+  if (share >= points || nest.width() > 1 || nest.terms() < nest.places()) return false;
+  const int64_t least = least_points(nest);
+  const int64_t run = std::max(share, least);
   const int64_t pitch = std::ranges::max(nest.axes, {}, &Axis::stride).stride;
   const auto is_inner = [&](const Nest::Dim& dim) { return dim.stride[kTable] < pitch; };
-  const bool parts_alternate = nest.width() == 1 && run < points &&
-                               2 * least_points(nest) <= points &&
-                               std::ranges::all_of(nest.dims, is_inner);
-  return parts_alternate && nest.terms() >= nest.places() &&
-         nest.places() * points <= most_totals(nest) &&
+  const bool parts_alternate = 2 * least <= points && std::ranges::all_of(nest.dims, is_inner);
+  return parts_alternate && nest.places() * points <= most_totals(nest) &&
          (run * nest.item_size < kShortRun || nest.places() * run <= kTotalsInScratch);
 }
 
