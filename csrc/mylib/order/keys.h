@@ -1,6 +1,8 @@
 // From keys back to elements.
 #pragma once
 
+#include <cstring>
+
 #include "mylib/order/kernels/kernels.h"
 
 namespace mylib::order {
@@ -18,6 +20,18 @@ void with_item_type(Type type, const F& f) {
   if (size_of(type) == 1) return f.template operator()<int8_t>();
   if (size_of(type) == 2) return f.template operator()<int16_t>();
   with_key_type(type, f);
+}
+
+template <class T>
+T item_at(const char* items, int64_t index) {
+  T item;
+  std::memcpy(&item, items + (index * sizeof(T)), sizeof(T));
+  return item;
+}
+
+template <class T>
+void put_item(char* items, int64_t index, T item) {
+  std::memcpy(items + (index * sizeof(T)), &item, sizeof(T));
 }
 
 // The keys that an ascending coding can give. For a floating type, the greatest is that of NaN.

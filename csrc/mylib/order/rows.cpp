@@ -15,13 +15,12 @@ using detail::kCacheLine;
 // Long rows cost little more than a read, so a second thread needs this many elements.
 constexpr int64_t kLeastPart = 2 * kGrainSize;
 
-// Between staged rows, in elements. An odd number of cache lines spreads them over all of L1.
+}  // namespace
+
 int64_t staged_pitch(int64_t elements, Type type) {
   const int64_t line = kCacheLine / size_of(type);
   return elements <= line ? elements : (ceil_div(elements, line) | 1) * line;
 }
-
-}  // namespace
 
 Rows::Rows(const Problem& problem, bool indexed)
     : data(problem.input.data), type(problem.input.type) {

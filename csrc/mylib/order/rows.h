@@ -19,6 +19,9 @@ struct Band {
   int64_t rows() const { return width * height; }
 };
 
+// Between staged rows, in elements. An odd number of cache lines spreads them over all of L1.
+int64_t staged_pitch(int64_t elements, Type type);
+
 class Rows {
  public:
   // Without indices, the elements of a row come in whatever order is quickest.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <numeric>
 
 #include "mylib/base/divide.h"
 #include "mylib/memory/room.h"
@@ -56,13 +55,6 @@ class Shortlist {
     }
     marks_of_.list(places, marks_, words_for(count), 0);
     return {places, static_cast<size_t>(listed)};
-  }
-
-  // The same for an array of just k keys. It sets no bound.
-  std::span<int64_t> of_all() {
-    auto* places = reinterpret_cast<int64_t*>(spare_);
-    std::iota(places, places + k_, int64_t{0});
-    return {places, static_cast<size_t>(k_)};
   }
 
   // No key of the last list is greater.

@@ -6,6 +6,7 @@
 #include "mylib/order/filter.h"
 #include "mylib/order/results.h"
 #include "mylib/order/sampling.h"
+#include "mylib/order/sort.h"
 
 namespace mylib::order {
 namespace {
@@ -35,9 +36,8 @@ void top_of_whole_rows(const Head& head, Range bands) {
     const auto add = [&](int64_t row, const char* elements, Range piece) {
       key_kernels<K>().encode(keys + piece.start, elements, piece.stop - piece.start, head.coding);
       if (piece.stop < rows.length) return;
-      const std::span<int64_t> places =
-          head.k == rows.length ? shortlist.of_all() : shortlist.of(keys, rows.length);
-      order_kernels<K>().order(places.data(), std::ssize(places), keys);
+      const std::span<int64_t> places = shortlist.of(keys, rows.length);
+      sort_kernels<K>().order(places.data(), std::ssize(places), keys);
       const Band own = rows.row_of(band, row);
       write_row(rows, head.output, own.from, own.to, places.first(head.k));
     };
@@ -94,7 +94,7 @@ void top_of_long_rows(const Head& head, const Band& band, bool guesses) {
     }
     if (best.count < head.k) return top_of_long_rows<K>(head, {from, to}, false);
     const std::span<int64_t> order = shortlist.of(best.keys, best.count);
-    order_kernels<K>().order(order.data(), std::ssize(order), best.keys);
+    sort_kernels<K>().order(order.data(), std::ssize(order), best.keys);
     for (int64_t& i : order) i = best.places[i];
     write_row(rows, head.output, from, to, order.first(head.k));
   });
@@ -117,6 +117,8 @@ void top(const Problem& problem, int64_t k, bool greatest) {
     };
     return pick_in_stacks(rows, {head.coding, k, rank, finish}, /*is_head=*/true);
   }
+  if (k == rows.length && problem.values.present())
+    return sort_rows(rows, head.output, head.coding);
   const bool filters = rows.length > kLongRow && rows.length >= kLongPerResult * k;
   // An element of a sample costs about an eighth of what a filter spends on each of k.
   const bool guesses = filters && 8 * k >= Sampling(rows.length).size();

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <tuple>
 
@@ -110,6 +111,34 @@ template <class K>
 struct OrderKernels {
   // Finds ascending ranks in linear time, and shuffles the keys.
   void (*find)(Found* found, std::span<const int64_t> ranks, K* keys, int64_t count);
+};
+
+// What a pass has learnt of some keys.
+template <class K>
+struct Spread {
+  K least = std::numeric_limits<K>::max();
+  K greatest = std::numeric_limits<K>::min();
+  // No key is from 1 to `gap`, or from ~gap to -2. Most of the keys of a floating type stand for
+  // tiny numbers that seldom occur, and digits leave those out.
+  std::make_unsigned_t<K> gap = -1;
+  bool in_order = true;
+};
+
+// The most keys whose places leave enough of 32 bits for a digit.
+inline constexpr int64_t kMostArranged = 16384;
+
+// None of these takes more than n log n steps. All but `sort` need a key.
+template <class K>
+struct SortKernels {
+  void (*sort)(K* keys, int64_t count);
+  // Moves about the lesser half to the front, and returns how many. Equal keys stay together.
+  int64_t (*halve)(K* keys, int64_t count);
+  Spread<K> (*survey)(const K* keys, int64_t count);
+  // The leading bits of keys within their spread, up to 16 of them. They never fall as keys rise.
+  void (*digits)(uint16_t* to, const K* keys, int64_t count, const Spread<K>& spread, int bits);
+  // The places of up to kMostArranged keys, in the order of a stable sort. Returns false, and
+  // writes nothing, if the keys are in order.
+  bool (*arrange)(int32_t* places, const K* keys, int64_t count);
   // Sorts ascending places by their keys, and keeps the order of equal ones.
   void (*order)(int64_t* places, int64_t count, const K* keys);
 };
@@ -118,6 +147,7 @@ template <template <class> class Kernels>
 using PerKey = std::tuple<Kernels<int32_t>, Kernels<int64_t>>;
 MYLIB_DECLARE_CONSTANT_PER_ISA(PerKey<KeyKernels>, kKeyKernels, all_key_kernels);
 MYLIB_DECLARE_CONSTANT_PER_ISA(PerKey<OrderKernels>, kOrderKernels, all_order_kernels);
+MYLIB_DECLARE_CONSTANT_PER_ISA(PerKey<SortKernels>, kSortKernels, all_sort_kernels);
 
 template <class K>
 const KeyKernels<K>& key_kernels() {
@@ -127,6 +157,11 @@ const KeyKernels<K>& key_kernels() {
 template <class K>
 const OrderKernels<K>& order_kernels() {
   return std::get<OrderKernels<K>>(all_order_kernels());
+}
+
+template <class K>
+const SortKernels<K>& sort_kernels() {
+  return std::get<SortKernels<K>>(all_sort_kernels());
 }
 
 }  // namespace mylib::order

@@ -58,10 +58,6 @@ struct Sort {
   }
   static Outcome run(Attempt& call, const Tensor& self, auto /*stable*/, int64_t dim,
                      bool descending) {
-    // The keys of a longer row outgrow a thread's scratch, unless they fit into its indices.
-    constexpr int64_t kLongestRow = 65536;
-    const bool keys_fit = self.element_size() < 8 && call.results[1].stride(dim) == 1;
-    if (!call.is_named && !keys_fit && self.size(dim) > kLongestRow) return kMemory;
     return sort_head(call, self, dim, descending);
   }
 };

@@ -1,0 +1,20 @@
+#include "mylib/order/pieces.h"
+
+namespace mylib::order {
+
+void for_each_part(int64_t count, int64_t parts, detail::FunctionRef<void(int64_t, Range)> body) {
+  parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
+    for (int64_t part = first; part < last; ++part) body(part, Range{0, count}.part(part, parts));
+  });
+}
+
+void copy_line(char* to, Line from, Type type, Range indices) {
+  with_item_type(type, [=]<class T>() {
+    const char* first = from.data + (indices.start * from.step * sizeof(T));
+    const int64_t count = indices.stop - indices.start;
+    if (from.step == 1) return static_cast<void>(std::memcpy(to, first, count * sizeof(T)));
+    for (int64_t i = 0; i < count; ++i) put_item(to, i, item_at<T>(first, i * from.step));
+  });
+}
+
+}  // namespace mylib::order
