@@ -11,7 +11,7 @@ namespace mylib::ops {
 class Outputs {
  public:
   // Those that the caller has passed, if any, and else those made so far. A bool is a 0-dim tensor.
-  std::array<at::Tensor, 2> results;
+  std::array<at::Tensor, 3> results;
 
   // Makes result k, dense by default. One that the caller has passed keeps its own strides, and
   // must have this dtype, and these sizes or no elements.

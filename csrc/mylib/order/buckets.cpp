@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "mylib/base/cache.h"
 #include "mylib/memory/room.h"
 
 namespace mylib::order {
@@ -13,6 +14,29 @@ namespace {
 
 Sorted advanced(const Sorted& row, Type type, int64_t by) {
   return {row.values + (by * row.step * size_of(type)), row.indices + (by * row.step), row.step};
+}
+
+// Each bucket is written from its start on, and too many at once for the CPU to see that.
+template <class T>
+void scatter_items(char* to, int64_t step, const int64_t* slots, int64_t count, auto item) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t place = slots[i] * step;
+    __builtin_prefetch(to + (place * sizeof(T)) + detail::kCacheLine, 1);
+    put_item<T>(to, place, item(i));
+  }
+}
+
+void scatter_values(const Sorted& to, Type type, const int64_t* slots, int64_t count,
+                    const char* elements) {
+  with_item_type(type, [&]<class T>() {
+    scatter_items<T>(to.values, to.step, slots, count,
+                     [elements](int64_t i) { return item_at<T>(elements, i); });
+  });
+}
+
+void scatter_indices(const Sorted& to, const int64_t* slots, int64_t count, auto index_at) {
+  scatter_items<int64_t>(reinterpret_cast<char*>(to.indices), to.step, slots, count, index_at);
 }
 
 template <class K>
@@ -39,17 +63,21 @@ class Deal {
     make_buckets(counts, pitch);
   }
 
-  // Calls put(element, index, slot) for each element of the row.
-  void run(Line from, auto put) const {
+  // Calls move(slots, count, first index, elements) for each piece of the row, with the places in
+  // the buckets that its elements are to take.
+  using Move = detail::FunctionRef<void(const int64_t*, int64_t, int64_t, const char*)>;
+  void run(Line from, Move move) const {
     for_each_part(count_, parts_, [&](int64_t part, Range indices) {
       memory::Room room;
       auto* next = room.take<int64_t>(buckets());
       for (int64_t b = 0; b < buckets(); ++b) next[b] = starts_[(b * parts_) + part];
       read(from, indices, [&](const uint16_t* own, int64_t size, int64_t first, const char* piece) {
-        with_item_type(coding_.type, [&]<class T>() {
-          if constexpr ((sizeof(T) == 8) == (sizeof(K) == 8))
-            deal_piece<T>(put, next, bucket_of_, own, piece, first, size);
-        });
+        const uint16_t* bucket_of = bucket_of_;
+        const int64_t last = count_ - 1;  // Another thread may have changed what was counted.
+        int64_t slots[kPiece];
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < size; ++i) slots[i] = std::min(next[bucket_of[own[i]]]++, last);
+        move(slots, size, first, piece);
       });
     });
   }
@@ -58,16 +86,6 @@ class Deal {
   int64_t start(int64_t bucket) const { return starts_[bucket * parts_]; }
 
  private:
-  // Everything comes by value, since a store of bytes might otherwise change it.
-  template <class T>
-  [[gnu::noinline]] static void deal_piece(auto put, int64_t* next, const uint16_t* bucket_of,
-                                           const uint16_t* digits, const char* elements,
-                                           int64_t first, int64_t count) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i)
-      put(item_at<T>(elements, i), first + i, next[bucket_of[digits[i]]]++);
-  }
-
   void read(Line from, Range indices, const auto& body) const {
     for_each_piece<K>(from, coding_, indices, [&](const K* keys, int64_t size, auto... rest) {
       alignas(64) uint16_t digits[kPiece];
@@ -163,34 +181,36 @@ void sort_bucket(const Sorted& row, int64_t count, Coding coding) {
       });
     };
     save({reinterpret_cast<char*>(row.indices), row.step}, Type::kI64);
-    deal.run(values, [row, old](auto /*element*/, int64_t index, int64_t slot) {
-      row.indices[slot * row.step] = old[index];
+    deal.run(values, [&](const int64_t* slots, int64_t size, int64_t first, const char* /*piece*/) {
+      scatter_indices(row, slots, size, [own = old + first](int64_t i) { return own[i]; });
     });
     save(values, coding.type);
-    deal.run({reinterpret_cast<char*>(old)}, [row](auto element, int64_t /*index*/, int64_t slot) {
-      put_item(row.values, slot * row.step, element);
-    });
+    deal.run({reinterpret_cast<char*>(old)},
+             [&](const int64_t* slots, int64_t size, int64_t /*first*/, const char* piece) {
+               scatter_values(row, coding.type, slots, size, piece);
+             });
   }
   sort_buckets(row, deal, coding);
 }
 
 template <class K>
 void sort_long_row(const Sorted& to, Line from, int64_t count, Coding coding) {
-  const auto put = [to, count](auto element, int64_t index, int64_t slot) {
-    slot = std::min(slot, count - 1);  // Another thread may have changed what was counted.
-    put_item(to.values, slot * to.step, element);
-    to.indices[slot * to.step] = index;
-  };
   const Spread<K> spread = survey<K>(from, coding, count);
   if (spread.in_order) {
     return with_item_type(coding.type, [&]<class T>() {
       parallel_for(0, count, [=](int64_t first, int64_t last) {
-        for (int64_t i = first; i < last; ++i) put(item_at<T>(from.data, i * from.step), i, i);
+        for (int64_t i = first; i < last; ++i) {
+          put_item(to.values, i * to.step, item_at<T>(from.data, i * from.step));
+          to.indices[i * to.step] = i;
+        }
       });
     });
   }
   const Deal<K> deal(from, count, coding, spread);
-  deal.run(from, put);
+  deal.run(from, [&](const int64_t* slots, int64_t size, int64_t first, const char* piece) {
+    scatter_values(to, coding.type, slots, size, piece);
+    scatter_indices(to, slots, size, [first](int64_t i) { return first + i; });
+  });
   sort_buckets(to, deal, coding);
 }
 

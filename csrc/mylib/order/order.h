@@ -1,5 +1,5 @@
-// The order family: the elements at some ranks of each row, and the places of those that are not
-// 0.
+// The order family: the elements at some ranks of each row, the distinct ones, and the places of
+// those that are not 0 or are searched for.
 //
 // Ranks are those of a stable sort, with NaN greatest. So no result depends on how it was found.
 #pragma once
@@ -61,6 +61,31 @@ void quantiles(const Problem& problem, const Quantiles& wanted);
 // If each row along `dim` has a NaN among its first `reach` elements, gives it the first one and
 // its index, and returns true. It stops at the first row that has none. Needs both results.
 bool pick_first_nans(const Problem& problem, size_t dim, int64_t reach);
+
+// Where groups of equal elements go: the first element of each, and how many it has, if wanted.
+struct Groups {
+  char* values;
+  int64_t* counts;
+};
+struct Grouping {
+  bool consecutive;  // Whether only neighbours are grouped. Otherwise the groups ascend.
+  int64_t* inverse;  // Gets the number of each element's group. May be null.
+  detail::FunctionRef<Groups(int64_t groups)> allocate;
+};
+
+// Of a dense vector. -0 equals +0, and each NaN is a group of its own.
+void unique(const Array& vector, const Grouping& grouping);
+// The same for the rows of a dense matrix, in the order of a dictionary. Needs an inverse. Returns
+// false, and does nothing, if there is a NaN.
+bool unique_rows(const Array& matrix, const Grouping& grouping);
+
+// Whether each element, in row-major order, equals one of a dense vector of its type.
+void are_among(const Array& elements, const Array& members, bool invert, bool* answers);
+
+// As torch.searchsorted, for dense arrays. The values and the boundaries have one type. The sorter
+// may be null, and must be in range.
+void search_sorted(const Array& boundaries, const int64_t* sorter, const Array& values, bool right,
+                   const Array& places);
 
 // Counts the elements that are not 0, and asks for an array of that many columns and a row for each
 // dimension. Fills it with their coordinates, in row-major order.

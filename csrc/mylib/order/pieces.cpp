@@ -17,4 +17,10 @@ void copy_line(char* to, Line from, Type type, Range indices) {
   });
 }
 
+void pick_items(char* to, const char* from, Type type, std::span<const int64_t> places) {
+  with_item_type(type, [=]<class T>() {
+    for (int64_t i = 0; i < std::ssize(places); ++i) put_item(to, i, item_at<T>(from, places[i]));
+  });
+}
+
 }  // namespace mylib::order

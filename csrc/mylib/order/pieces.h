@@ -26,6 +26,9 @@ void for_each_part(int64_t count, int64_t parts, detail::FunctionRef<void(int64_
 // Leaves no gaps between the elements.
 void copy_line(char* to, Line from, Type type, Range indices);
 
+// Copies the elements at some places of a dense row.
+void pick_items(char* to, const char* from, Type type, std::span<const int64_t> places);
+
 // Calls body(keys, count, first index, elements) for pieces of up to kPiece.
 template <class K>
 void for_each_piece(Line from, Coding coding, Range indices, const auto& body) {

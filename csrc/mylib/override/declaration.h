@@ -74,6 +74,8 @@ template <class D, class Op, class Meta, class Result, class First, class... Res
 class TakeOver<D, Op, Meta, Result(First, Rest...)> {
   static constexpr bool kIterates = std::is_base_of_v<at::TensorIteratorBase, Meta>;
   static constexpr bool kHasTwo = std::is_same_v<Result, std::tuple<Tensor, Tensor>>;
+  static constexpr bool kHasThree = std::is_same_v<Result, std::tuple<Tensor, Tensor, Tensor>>;
+  static constexpr int kResults = 1 + (kHasTwo ? 1 : 0) + (kHasThree ? 2 : 0);
   using Own = Result (*)(First, Rest...);
   using InPlace = Tensor& (*)(Tensor&, Rest...);
   using Out = std::conditional_t<kHasTwo,
@@ -120,7 +122,7 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
       for_each_input(self, note);
     }
     (for_each_input(rest, note), ...);
-    return call.carry_out(work, inputs, kHasTwo ? 2 : 1, [&] { return run(call, self, rest...); });
+    return call.carry_out(work, inputs, kResults, [&] { return run(call, self, rest...); });
   }
 
   static Outcome run(Attempt& call, const std::decay_t<First>& self, const Rest&... rest) {

@@ -54,8 +54,10 @@ Result unpack(auto& results, Args&... args) {
     return truth.isBool() ? truth.toBool() : *truth.toTensor().const_data_ptr<bool>();
   } else if constexpr (std::is_same_v<Result, Tensor>) {
     return result(0).toTensor();
-  } else {
+  } else if constexpr (std::tuple_size_v<Result> == 2) {
     return {result(0).toTensor(), result(1).toTensor()};
+  } else {
+    return {result(0).toTensor(), result(1).toTensor(), result(2).toTensor()};
   }
 }
 

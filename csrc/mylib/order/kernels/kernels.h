@@ -105,6 +105,11 @@ struct KeyKernels {
   // Lane i of `least` gets the least of keys i, i + groups, ... Needs `groups` to be a multiple of
   // 16, and no more than `count`. The last few keys may be left out.
   void (*fold)(K* least, int64_t groups, const K* keys, int64_t count);
+  void (*clamp)(K* keys, int64_t count, K least, K greatest);
+  // Sets a bit for each key that differs from the next, is above `greatest_shared` or ends its row,
+  // and clears the rest of the last word. Returns how many it set.
+  int64_t (*mark_ends)(uint64_t* marks, const K* keys, int64_t count, bool ends_row,
+                       K greatest_shared);
 };
 
 template <class K>
@@ -142,6 +147,21 @@ struct SortKernels {
   // Sorts ascending places by their keys, and keeps the order of equal ones.
   void (*order)(int64_t* places, int64_t count, const K* keys);
 };
+
+// Dense rows of values, and for each a dense row of boundaries of the same type.
+struct Lookup {
+  Type type;
+  const char* boundaries;
+  int64_t length;                   // Of their rows. From 1 to below INT32_MAX.
+  const int64_t* sorter = nullptr;  // For each place in a row, the index of its boundary.
+  bool right = false;               // Whether a value goes after the boundaries that equal it.
+  const char* values;
+  int64_t values_per_row;
+  void* places;
+  bool places_are_int32;
+};
+// Finds the places of some values.
+MYLIB_DECLARE_PER_ISA(search_some, void(const Lookup& lookup, int64_t first, int64_t last));
 
 template <template <class> class Kernels>
 using PerKey = std::tuple<Kernels<int32_t>, Kernels<int64_t>>;

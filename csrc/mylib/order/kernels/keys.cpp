@@ -100,7 +100,33 @@ void fold(K* least, int64_t groups, const K* keys, int64_t count) {
 }
 
 template <class K>
-constexpr KeyKernels<K> kOwn{encode<K>, tally<K>, fold<K>};
+void clamp(K* keys, int64_t count, K least, K greatest) {
+  for (int64_t i = 0; i < count; ++i) keys[i] = std::min(std::max(keys[i], least), greatest);
+}
+
+template <class K>
+int64_t mark_ends(uint64_t* marks, const K* keys, int64_t count, bool ends_row, K greatest_shared) {
+  using V = Vec<K>;
+  int64_t ends = 0;
+  for (int64_t first = 0; first < count; first += kMarksPerWord) {
+    uint64_t word = 0;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kMarksPerWord; i += kLanesOf<V>) {
+      const V own = load<V>(keys + first + i);
+      const V next = load<V>(keys + first + i + 1);
+      const auto greatest = splat<V>(greatest_shared);
+      word |= (bits_less(own, next) | bits_less(minimum(next, greatest), own)) << i;
+    }
+    if (first + kMarksPerWord >= count)
+      word = (word & low_bits(count - first)) | (uint64_t{ends_row} << (count - first - 1));
+    marks[first / kMarksPerWord] = word;
+    ends += std::popcount(word);
+  }
+  return ends;
+}
+
+template <class K>
+constexpr KeyKernels<K> kOwn{encode<K>, tally<K>, fold<K>, clamp<K>, mark_ends<K>};
 
 }  // namespace
 

@@ -33,20 +33,19 @@ MYLIB_INLINE K sign_of(K key) {
 template <class K>
 MYLIB_INLINE Spread<K> spread_of(int64_t count, auto key_at) {
   using U = std::make_unsigned_t<K>;
-  Spread<K> spread;
+  const auto gap_below = [](K key) MYLIB_LAMBDA { return static_cast<U>(key ^ sign_of(key)) - 1; };
+  K least = key_at(0);
+  K greatest = least;
+  U gap = gap_below(least);
   K falls = 0;
-  const auto add = [&](K key) MYLIB_LAMBDA {
-    spread.least = std::min(spread.least, key);
-    spread.greatest = std::max(spread.greatest, key);
-    spread.gap = std::min<U>(spread.gap, static_cast<U>(key ^ sign_of(key)) - 1);
-  };
-  add(key_at(0));
   for (int64_t i = 1; i < count; ++i) {
-    add(key_at(i));
-    falls |= key_at(i) < key_at(i - 1) ? 1 : 0;
+    const K key = key_at(i);
+    least = std::min(least, key);
+    greatest = std::max(greatest, key);
+    gap = std::min(gap, gap_below(key));
+    falls |= key < key_at(i - 1) ? 1 : 0;
   }
-  spread.in_order = falls == 0;
-  return spread;
+  return {least, greatest, gap, falls == 0};
 }
 
 template <class K>

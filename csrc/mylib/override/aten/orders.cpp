@@ -21,7 +21,8 @@ bool are_many(int64_t picks, const Tensor& self, OneDim dim) {
 // several.
 Outcome pick(const Attempt& call, const Tensor& self, OneDim dim, size_t axis, auto fill,
              const auto&... parameters) {
-  const auto& [values, indices] = call.results;
+  const Tensor& values = call.results[0];
+  const Tensor& indices = call.results[1];
   if (indices.defined() && values.strides() != indices.strides()) return kLayout;
   if (values.numel() == 0) return kTaken;
   fill({to_read(self), dims_of(self, dim), to_write(values), to_write(indices), axis},

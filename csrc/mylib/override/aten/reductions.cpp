@@ -69,7 +69,8 @@ const TakeOver<Aminmax, op::aminmax, structured_aminmax> kAminmax(cpu::aminmax, 
 template <auto kReduce>
 struct Top : Plain<kReduce, "max"> {
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, bool /*keepdim*/) {
-    const auto& [values, positions] = call.results;
+    const Tensor& values = call.results[0];
+    const Tensor& positions = call.results[1];
     const Array input = to_read(self);
     // Stock stops at a row's first NaN, which up to here takes less time than our pass over it all.
     const int64_t reach = loop::kLanes + (self.numel() / values.numel() / loop::kLanes);

@@ -1,0 +1,210 @@
+// Rows are taken in bands, a tile of steps at a time. An array that a kernel cannot use where it
+// lies goes through a buffer.
+#include "mylib/scan/scan.h"
+
+#include <cstring>
+
+#include "mylib/copy/copy.h"
+#include "mylib/loop/tiles.h"
+#include "mylib/memory/room.h"
+#include "mylib/parallel/parallel.h"
+
+namespace mylib::scan {
+namespace {
+
+using detail::ceil_div;
+
+// Which of a dimension's strides. Here they are in elements.
+constexpr size_t kValues = 0;
+constexpr size_t kInput = 1;
+
+// The steps of a tile that a kernel takes along its rows. The order of a sum depends on it.
+constexpr int64_t kStepsAlong = 1024;
+
+Type kernel_type(Type type, Rule rule) {
+  if (type == Type::kF64) return type;
+  const bool is_extreme = rule == Rule::kMaximum || rule == Rule::kMinimum;
+  return is_floating(type) || (is_extreme && fits_float(type)) ? Type::kF32 : Type::kI64;
+}
+
+class Scan {
+ public:
+  Scan(const Problem& problem, Rule rule)
+      : problem_(problem),
+        type_(kernel_type(problem.values.type, rule)),
+        kernels_(kernels_for()(rule, type_)) {
+    for (size_t d = problem.input.sizes.size(); d-- > 0;) {
+      (d == problem.dim ? along_ : kept_.emplace_back()) = {
+          problem.input.sizes[d], {problem.values.strides[d], problem.input.strides[d]}};
+    }
+    loop::simplify(kept_);
+    loop::pad(kept_, 2);
+    work_ = detail::Work(loop::count(kept_), along_.size, rule == Rule::kLogSumExp ? 16 : 2);
+    constexpr int64_t kShortRow = 32;
+    const bool are_wide = kept_[0].size >= kMostLanes && (is_column(kValues) || is_column(kInput));
+    across_ = are_wide || (kept_[0].size * kept_[1].size >= kMostLanes &&
+                           (along_.size < kShortRow || !kernels_.is_quick_along));
+    make_bands(most_rows());
+    steps_ = std::min(along_.size, across_ ? copy::kMostStaged / band_rows() : kStepsAlong);
+  }
+
+  void run() const {
+    const int64_t tiles = ceil_div(along_.size, steps_);
+    // Sharing a row takes a second pass over it.
+    if (!across_ && kernels_.total != nullptr && 2 * bands_ <= detail::workers_for(work_)) {
+      for (int64_t band = 0; band < bands_; ++band) share_rows(band, tiles);
+      return;
+    }
+    parallel_for(0, bands_, work_, [&](int64_t first, int64_t last) {
+      const Buffers buffers(*this);
+      for (int64_t band = first; band < last; ++band)
+        run_tiles(band, {0, tiles}, buffers, across_ ? kernels_.across : kernels_.along);
+    });
+  }
+
+ private:
+  struct Buffers {
+    memory::Room room;
+    char* states;
+    char* input;
+    char* values;
+    char* indices;
+
+    explicit Buffers(const Scan& scan)
+        : states(room.take((scan.band_rows() + kMostLanes) * kStateBytes)),
+          input(take(scan)),
+          values(take(scan)),
+          indices(take(scan)) {}
+    char* take(const Scan& scan) {
+      return room.take(((scan.band_rows() * scan.steps_) + kMostLanes) * int64_t{sizeof(double)});
+    }
+  };
+
+  bool is_column(size_t array) const { return kept_[0].stride[array] < along_.stride[array]; }
+  int64_t band_rows() const { return extent_[0] * extent_[1]; }
+
+  int64_t most_rows() const {
+    constexpr int64_t kWidest = 1024;       // Their states stay in L1.
+    constexpr int64_t kWidestTurned = 128;  // A tile then has whole cache lines both ways.
+    constexpr int64_t kLargePlane = 512;
+    constexpr int64_t kNarrowestShare = 64;
+    const int64_t width = kept_[0].size;
+    int64_t most = copy::kMostStaged / std::min(along_.size, kStepsAlong);
+    if (across_) {
+      const bool as_they_lie = is_column(kValues) && is_column(kInput);
+      const int64_t least =
+          is_column(kValues) || is_column(kInput) ? kWidestTurned : 2 * kMostLanes;
+      most = as_they_lie ? kWidest : std::clamp(most, least, kWidest);
+    }
+    // Planes go together only through the buffers.
+    if (width * along_.size >= kLargePlane && (!across_ || width >= kMostLanes))
+      most = std::min(most, width);
+    // Each thread should get a band, unless they would then write to the same cache lines.
+    const int64_t share = ceil_div(loop::count(kept_), detail::workers_for(work_));
+    const int64_t together = is_column(kValues) ? std::min(width, kNarrowestShare) : 1;
+    return std::min(most, std::max({share, together, across_ ? kMostLanes : 1}));
+  }
+
+  // Cuts are about even, and fall between cache lines where they can.
+  void make_bands(int64_t most) {
+    constexpr int64_t kLine = 16;
+    bands_ = loop::count(kept_);
+    for (size_t d = 0; d < extent_.size(); ++d) {
+      const int64_t size = kept_[d].size;
+      const int64_t even = ceil_div(size, ceil_div(size, most));
+      extent_[d] = std::min({ceil_div(even, kLine) * kLine, most, size});
+      most /= extent_[d];
+      cuts_[d] = ceil_div(size, extent_[d]);
+      bands_ = bands_ / size * cuts_[d];
+    }
+  }
+
+  void run_tiles(int64_t band, Range tiles, const Buffers& buffers, Kernel kernel) const {
+    std::array<int64_t, 2> extent = extent_;
+    const loop::Offsets<2> corner = loop::locate_box(kept_, cuts_, extent, band);
+    const int64_t rows = extent[0] * extent[1];
+    const auto is_in_place = [&](const Array& array, size_t k) {
+      const bool dense =
+          across_ ? kept_[0].stride[k] == 1 && rows >= kMostLanes : along_.stride[k] == 1;
+      return dense && extent[1] == 1 && array.type == type_;
+    };
+    const bool reads = is_in_place(problem_.input, kInput);
+    const bool writes = is_in_place(problem_.values, kValues);
+    for (int64_t first = tiles.start * steps_; first < std::min(tiles.stop * steps_, along_.size);
+         first += steps_) {
+      const int64_t steps = std::min(steps_, along_.size - first);
+      const auto in_tile_order = [&](int64_t along, int64_t width, int64_t height) {
+        return across_ ? std::array{width, height, along} : std::array{along, width, height};
+      };
+      const auto view = [&](const Array& array, size_t k) {
+        const int64_t item = array.item_size;
+        return copy::View{array.data + ((corner[k] + (first * along_.stride[k])) * item),
+                          array.type,
+                          in_tile_order(along_.stride[k] * item, kept_[0].stride[k] * item,
+                                        kept_[1].stride[k] * item)};
+      };
+      const auto pitch = [&](bool in_place, size_t k) {
+        if (in_place) return across_ ? along_.stride[k] : kept_[0].stride[k];
+        return across_ ? rows : steps;
+      };
+      const copy::Extent box = in_tile_order(steps, extent[0], extent[1]);
+      const copy::View input = view(problem_.input, kInput);
+      const copy::View values = view(problem_.values, kValues);
+      const copy::View indices = view(problem_.indices, kValues);
+      if (!reads) {
+        copy::to_buffer({buffers.input, type_, box[0]}, input, box);
+        std::memset(buffers.input + (rows * steps * size_of(type_)), 0,
+                    kMostLanes * sizeof(double));
+      }
+      kernel({reads ? input.data : buffers.input, pitch(reads, kInput),
+              writes ? values.data : buffers.values,
+              reinterpret_cast<int64_t*>(writes ? indices.data : buffers.indices),
+              pitch(writes, kValues), rows, first, steps},
+             buffers.states);
+      if (writes || kernel == kernels_.total) continue;
+      copy::from_buffer(values, {buffers.values, type_, box[0]}, box);
+      if (problem_.indices.present())
+        copy::from_buffer(indices, {buffers.indices, Type::kI64, box[0]}, box);
+    }
+  }
+
+  // The totals of all tiles tell each thread the state to start from.
+  void share_rows(int64_t band, int64_t tiles) const {
+    const int64_t bytes = band_rows() * kStateBytes;
+    memory::Room room;
+    char* totals = room.take(tiles * bytes);
+    parallel_for(0, tiles, work_, [&](int64_t first, int64_t last) {
+      const Buffers buffers(*this);
+      std::memset(buffers.states, 0, bytes);
+      for (int64_t tile = first; tile < last; ++tile) {
+        run_tiles(band, {tile, tile + 1}, buffers, kernels_.total);
+        std::memcpy(totals + (tile * bytes), buffers.states, bytes);
+      }
+    });
+    for (int64_t tile = 1; tile < tiles; ++tile)
+      kernels_.append(totals + (tile * bytes), totals + ((tile - 1) * bytes), band_rows());
+    parallel_for(0, tiles, work_, [&](int64_t first, int64_t last) {
+      const Buffers buffers(*this);
+      if (first > 0) std::memcpy(buffers.states, totals + ((first - 1) * bytes), bytes);
+      run_tiles(band, {first, last}, buffers, kernels_.along);
+    });
+  }
+
+  const Problem& problem_;
+  Type type_;  // Of the elements that the kernels take.
+  Kernels kernels_;
+  loop::Dim<2> along_;
+  loop::Dims<2> kept_;  // At least two.
+  detail::Work work_{0};
+  bool across_ = false;
+  std::array<int64_t, 2> extent_{};  // Of a band, in the first two of `kept_`.
+  std::array<int64_t, 2> cuts_{};
+  int64_t bands_ = 0;
+  int64_t steps_ = 0;  // Of a tile.
+};
+
+}  // namespace
+
+void run(const Problem& problem, Rule rule) { Scan(problem, rule).run(); }
+
+}  // namespace mylib::scan
