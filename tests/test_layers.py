@@ -9,7 +9,7 @@ SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
 OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
-ENTRIES = [f"{name}/{name}.h" for name in ("reduce", "map", "index", "order", "pairwise")]
+ENTRIES = [f"{name}/{name}.h" for name in ("reduce", "map", "index", "order", "scan", "pairwise")]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
     "base": [],
@@ -37,6 +37,8 @@ MAY_INCLUDE = {
     ],
     "order/kernels": VECTORS,
     "order": [*SHARED, "copy/copy.h", "order/kernels/kernels.h", "order/kernels/network.h"],
+    "scan/kernels": VECTORS,
+    "scan": [*SHARED, "copy/copy.h", "scan/kernels/kernels.h"],
     "pairwise/kernels": VECTORS,
     "pairwise": [
         *SHARED,

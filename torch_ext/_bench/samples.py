@@ -191,6 +191,35 @@ def _quantile(f: Any, t: Inputs) -> Call:
     return partial(f, t.x, t.pick(0.9, several), *t.along)
 
 
+def _keys(t: Inputs) -> Tensor:
+    """Integers are labels, or ids that lie far apart."""
+    return t.x if t.x.is_floating_point() or t.x.itemsize < 4 else t.pick(t.x, t.x * 7_000_003)
+
+
+def _unique(f: Any, t: Inputs) -> Call:
+    wanted = {"return_inverse": t.pick(False, True), "return_counts": t.pick(False, True)}
+    return partial(f, _keys(t), **wanted, dim=t.pick(None, None, t.dim))
+
+
+def _isin(f: Any, t: Inputs) -> Call:
+    keys = _keys(t)
+    members = keys.flatten()[: t.pick(1000, 1, 5, 100, keys.numel() // 3 + 1)]
+    return partial(f, *t.pick(*[(keys, members)] * 3, (members, keys)), invert=t.pick(False, True))
+
+
+def _boundaries(t: Inputs) -> Tensor:
+    return t.like_x.flatten()[: t.pick(256, 1, 4, 30, t.x.numel())].contiguous()
+
+
+def _searchsorted(f: Any, t: Inputs) -> Call:
+    values = t.pick(t.x, t.x, t.x[..., :1], t.x.sort().values).contiguous()
+    boundaries = t.pick(_boundaries(t), t.like_x.contiguous())
+    ordered, sorter = boundaries.sort()
+    if t.pick(False, False, False, True):
+        return partial(f, boundaries, values, sorter=sorter)
+    return partial(f, ordered, values, right=t.pick(False, True), out_int32=t.pick(False, True))
+
+
 def _cdist(f: Any, t: Inputs) -> Call:
     points = t.pick(t.rows, t.x)
     others = points[..., : t.pick(128, 1, 3, 10, 30, 500), :]
@@ -240,6 +269,15 @@ _ROWS = {
         lambda f, t: partial(f, t.x, t.share_of_a_row(), t.dim, sorted=t.pick(True, True, False))
     ),
     "sort": Sample(lambda f, t: partial(f, t.x, dim=t.dim, stable=t.pick(True, False))),
+    "unique unique_consecutive": Sample(_unique, dtype="uint8"),
+    "isin": Sample(_isin),
+    "searchsorted": Sample(_searchsorted),
+    "bucketize": Sample(
+        lambda f, t: partial(f, t.x, _boundaries(t).sort().values, right=t.pick(False, True))
+    ),
+    "cumsum cumprod cummax cummin logcumsumexp": Sample(
+        lambda f, t: partial(f, t.x, t.pick(0, t.dim, t.dim))
+    ),
     "kthvalue": Sample(lambda f, t: partial(f, t.x, t.share_of_a_row(), t.dim)),
     "median nanmedian": Sample(lambda f, t: partial(f, t.x, *t.along)),
     "quantile nanquantile": Sample(_quantile),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mylib/order/picks.h"
+#include "mylib/order/pieces.h"
 #include "mylib/order/sampling.h"
 
 namespace mylib::order {
@@ -36,7 +37,8 @@ class BracketPass {
       for (int64_t part = 0; part < parts_; ++part)
         parts[part].brackets[b].inside = inside + (part * pitch);
     }
-    rows_.for_each_part(parts_, [&](int64_t part, Range indices) { tally(parts[part], indices); });
+    for_each_part(rows_.length, parts_,
+                  [&](int64_t part, Range indices) { tally(parts[part], indices); });
     for (int64_t part = 1; part < parts_; ++part) merge(parts[0], parts[part]);
 
     std::vector<int64_t> missed;

@@ -73,10 +73,10 @@ struct Grouping {
   detail::FunctionRef<Groups(int64_t groups)> allocate;
 };
 
-// Of a dense vector. -0 equals +0, and each NaN is a group of its own.
-void unique(const Array& vector, const Grouping& grouping);
-// The same for the rows of a dense matrix, in the order of a dictionary. Needs an inverse. Returns
-// false, and does nothing, if there is a NaN.
+// Of a dense vector. -0 equals +0, and each NaN is a group of its own. Returns false, and does
+// nothing, if an inverse would depend on the order in which ATen's unstable sort leaves NaNs.
+bool unique(const Array& vector, const Grouping& grouping);
+// The same for the rows of a dense matrix, in the order of a dictionary. Any NaN makes it false.
 bool unique_rows(const Array& matrix, const Grouping& grouping);
 
 // Whether each element, in row-major order, equals one of a dense vector of its type.

@@ -23,4 +23,13 @@ void pick_items(char* to, const char* from, Type type, std::span<const int64_t> 
   });
 }
 
+bool has_nan(const char* elements, Type type, int64_t count) {
+  bool found = false;
+  if (!is_floating(type)) return found;
+  with_key_type(type, [&]<class K>() {
+    found = survey<K>({elements}, {type}, count).greatest == key_range({type}).greatest;
+  });
+  return found;
+}
+
 }  // namespace mylib::order

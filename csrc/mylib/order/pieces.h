@@ -64,6 +64,8 @@ Spread<K> survey(Line from, Coding coding, int64_t count) {
   return all;
 }
 
+bool has_nan(const char* elements, Type type, int64_t count);
+
 // Counts numbers from 0 to below `size`. A small table has several sets of counters, which take
 // turns, or a run of equal numbers would wait for each other.
 class Counters {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mylib/order/picks.h"
+#include "mylib/order/pieces.h"
 
 namespace mylib::order {
 namespace {
@@ -52,7 +53,7 @@ void find_places(const Rows& rows, const Band& band, const Job& job, Picks& pick
   }
   std::vector<std::vector<Search>> searches(parts, wanted);
   const auto search = [&] {
-    rows.for_each_part(parts, [&](int64_t part, Range indices) {
+    for_each_part(rows.length, parts, [&](int64_t part, Range indices) {
       search_part(rows, band, indices, searches[part]);
     });
   };

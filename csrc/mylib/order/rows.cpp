@@ -118,12 +118,6 @@ int64_t Rows::count_parts(const Band& band) const {
   return std::min({ceil_div(band.rows() * length, kLeastPart), workers, length});
 }
 
-void Rows::for_each_part(int64_t parts, detail::FunctionRef<void(int64_t, Range)> body) const {
-  parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
-    for (int64_t part = first; part < last; ++part) body(part, Range{0, length}.part(part, parts));
-  });
-}
-
 // Covers the indices with the largest boxes that start at each, and copies those.
 void Rows::stage(const Band& band, Range indices, char* to, int64_t element_step,
                  int64_t row_step) const {

@@ -73,7 +73,6 @@ class Rows {
   void share(bool splits, detail::FunctionRef<void(int64_t, int64_t)> body) const;
   // Into how many parts threads should split the rows of a band, here and now.
   int64_t count_parts(const Band& band) const;
-  void for_each_part(int64_t parts, detail::FunctionRef<void(int64_t, Range)> body) const;
 
   // Reading takes a buffer of buffer_size(rows, elements of each) bytes. The body gets some of the
   // elements of one row, and the index of the first.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "mylib/order/filter.h"
+#include "mylib/order/pieces.h"
 #include "mylib/order/results.h"
 #include "mylib/order/sampling.h"
 #include "mylib/order/sort.h"
@@ -78,7 +79,7 @@ void top_of_long_rows(const Head& head, const Band& band, bool guesses) {
     for (int64_t part = 0; part < parts; ++part)
       all.emplace_back(room, part == 0 ? parts * capacity : capacity).bound = bound;
   });
-  rows.for_each_part(parts, [&](int64_t part, Range indices) {
+  for_each_part(rows.length, parts, [&](int64_t part, Range indices) {
     memory::Room own_room;
     Filter<K> filter(own_room, head.coding, head.k);
     rows.scan(band, indices, [&](int64_t row, const char* elements, Range piece) {

@@ -199,10 +199,15 @@ void group_all(const Row& row, const Grouping& grouping) {
 
 }  // namespace
 
-void unique(const Array& vector, const Grouping& grouping) {
+bool unique(const Array& vector, const Grouping& grouping) {
   const Row row{vector.data, vector.sizes[0], {vector.type, /*zeros_tie=*/true}};
-  if (grouping.consecutive) return group_runs(row, nullptr, grouping);
+  if (grouping.consecutive) {
+    group_runs(row, nullptr, grouping);
+    return true;
+  }
+  if (grouping.inverse != nullptr && has_nan(row.data, vector.type, row.count)) return false;
   with_key_type(vector.type, [&]<class K>() { group_all<K>(row, grouping); });
+  return true;
 }
 
 }  // namespace mylib::order

@@ -1,6 +1,5 @@
 // Groups of equal rows. They are sorted by a key that holds as many of their leading columns as
 // fit, and those that tie are then compared whole.
-#include <atomic>
 #include <bit>
 #include <numeric>
 
@@ -20,12 +19,11 @@ class Matrix {
 
   int64_t row_bytes() const { return columns_ * int64_t{sizeof(T)}; }
   const char* row(int64_t i) const { return data_ + (i * row_bytes()); }
-  bool have_same_bits(int64_t a, int64_t b) const {
-    return std::memcmp(row(a), row(b), row_bytes()) == 0;
-  }
 
   // Negative, 0 or positive.
   int compare(int64_t a, int64_t b, int64_t from_column) const {
+    constexpr int64_t kWide = 16;  // Equal rows are common, and mostly have the same bits.
+    if (columns_ >= kWide && std::memcmp(row(a), row(b), row_bytes()) == 0) return 0;
     for (int64_t column = from_column; column < columns_; ++column) {
       const int64_t x = key(a, column);
       const int64_t y = key(b, column);
@@ -78,18 +76,6 @@ class Matrix {
   int64_t columns_;
 };
 
-// Of rows that differ only in the signs of zeros, ATen keeps the one that std::sort puts first.
-// That depends only on how the rows compare, which the numbers of their groups tell as well.
-void keep_atens_choice(const auto& matrix, char* values, std::span<int64_t> order,
-                       const int64_t* inverse) {
-  std::iota(order.begin(), order.end(), int64_t{0});
-  std::sort(order.begin(), order.end(),
-            [=](int64_t a, int64_t b) { return inverse[a] < inverse[b]; });
-  for (auto row = order.rbegin(); row != order.rend(); ++row)
-    std::memcpy(values + (inverse[*row] * matrix.row_bytes()), matrix.row(*row),
-                matrix.row_bytes());
-}
-
 template <class T>
 void group_rows(const Array& array, const Grouping& grouping) {
   const Matrix<T> matrix(array);
@@ -104,7 +90,10 @@ void group_rows(const Array& array, const Grouping& grouping) {
     const int64_t packed = matrix.pack(keys);
     sort_row({reinterpret_cast<char*>(sorted), order}, {reinterpret_cast<char*>(keys)}, count,
              {Type::kU64});
-    const auto less = [&](int64_t a, int64_t b) { return matrix.compare(a, b, packed) < 0; };
+    const auto less = [&](int64_t a, int64_t b) {
+      const int sign = matrix.compare(a, b, packed);
+      return sign < 0 || (sign == 0 && a < b);
+    };
     for (int64_t first = 0, last = 0; first < count && packed < array.sizes[1]; first = last) {
       while (last < count && sorted[last] == sorted[first]) ++last;
       if (!std::is_sorted(order + first, order + last, less))
@@ -112,13 +101,10 @@ void group_rows(const Array& array, const Grouping& grouping) {
     }
   }
 
-  std::atomic<bool> zeros_differ = false;
   const Runs runs(count, [&](uint64_t* marks, Range piece) {
     int64_t ends = 0;
     for (int64_t i = piece.start, bit = 0; i < piece.stop; ++i, ++bit) {
       const bool is_end = i + 1 == count || matrix.compare(order[i], order[i + 1], 0) != 0;
-      if (!is_end && is_floating(array.type) && !matrix.have_same_bits(order[i], order[i + 1]))
-        zeros_differ.store(true, std::memory_order_relaxed);
       marks[bit / kMarksPerWord] |= uint64_t{is_end} << (bit % kMarksPerWord);
       ends += is_end ? 1 : 0;
     }
@@ -131,21 +117,12 @@ void group_rows(const Array& array, const Grouping& grouping) {
       std::memcpy(groups.values + (group++ * bytes), matrix.row(order[start]), bytes);
   };
   runs.write(write, groups.counts, grouping.inverse, order);
-  if (zeros_differ && !grouping.consecutive)
-    keep_atens_choice(matrix, groups.values, std::span(order, count), grouping.inverse);
 }
 
 }  // namespace
 
 bool unique_rows(const Array& matrix, const Grouping& grouping) {
-  if (is_floating(matrix.type)) {
-    const Coding coding{matrix.type};
-    int64_t greatest = 0;
-    with_key_type(matrix.type, [&]<class K>() {
-      greatest = survey<K>({matrix.data}, coding, matrix.sizes[0] * matrix.sizes[1]).greatest;
-    });
-    if (greatest == key_range(coding).greatest) return false;
-  }
+  if (has_nan(matrix.data, matrix.type, matrix.sizes[0] * matrix.sizes[1])) return false;
   with_item_type(matrix.type, [&]<class T>() { group_rows<T>(matrix, grouping); });
   return true;
 }

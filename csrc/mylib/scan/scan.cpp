@@ -32,33 +32,41 @@ class Scan {
   Scan(const Problem& problem, Rule rule)
       : problem_(problem),
         type_(kernel_type(problem.values.type, rule)),
-        kernels_(kernels_for()(rule, type_)) {
+        kernels_(kernels_for()(rule, type_)),
+        is_costly_(rule == Rule::kLogSumExp) {
     for (size_t d = problem.input.sizes.size(); d-- > 0;) {
       (d == problem.dim ? along_ : kept_.emplace_back()) = {
           problem.input.sizes[d], {problem.values.strides[d], problem.input.strides[d]}};
     }
     loop::simplify(kept_);
     loop::pad(kept_, 2);
-    work_ = detail::Work(loop::count(kept_), along_.size, rule == Rule::kLogSumExp ? 16 : 2);
-    constexpr int64_t kShortRow = 32;
+    work_ = detail::Work(loop::count(kept_), along_.size, is_costly_ ? 16 : 2);
     const bool are_wide = kept_[0].size >= kMostLanes && (is_column(kValues) || is_column(kInput));
-    across_ = are_wide || (kept_[0].size * kept_[1].size >= kMostLanes &&
-                           (along_.size < kShortRow || !kernels_.is_quick_along));
+    across_ = are_wide ||
+              (kept_[0].size * kept_[1].size >= kMostLanes && along_.size < kernels_.long_row);
     make_bands(most_rows());
     steps_ = std::min(along_.size, across_ ? copy::kMostStaged / band_rows() : kStepsAlong);
   }
 
   void run() const {
     const int64_t tiles = ceil_div(along_.size, steps_);
+    const int64_t workers = detail::workers_for(work_);
     // Sharing a row takes a second pass over it.
-    if (!across_ && kernels_.total != nullptr && 2 * bands_ <= detail::workers_for(work_)) {
+    if (!across_ && kernels_.total != nullptr && 2 * bands_ <= workers) {
       for (int64_t band = 0; band < bands_; ++band) share_rows(band, tiles);
       return;
     }
+    // A core reads ahead into what its neighbour writes, and the two then take turns at those
+    // lines.
+    constexpr int64_t kApartBytes = int64_t{16} << 10;
+    const bool interleave =
+        across_ && is_column(kValues) && bands_ > 1 &&
+        along_.stride[kValues] * problem_.values.item_size < workers * kApartBytes &&
+        loop::count(kept_) < workers * kept_[0].size;
+    if (interleave && !is_costly_) return share_steps(tiles, std::min(workers, tiles));
     parallel_for(0, bands_, work_, [&](int64_t first, int64_t last) {
       const Buffers buffers(*this);
-      for (int64_t band = first; band < last; ++band)
-        run_tiles(band, {0, tiles}, buffers, across_ ? kernels_.across : kernels_.along);
+      for (int64_t band = first; band < last; ++band) run_tiles(band, {0, tiles}, buffers);
     });
   }
 
@@ -71,7 +79,7 @@ class Scan {
     char* indices;
 
     explicit Buffers(const Scan& scan)
-        : states(room.take((scan.band_rows() + kMostLanes) * kStateBytes)),
+        : states(room.take(scan.states_size())),
           input(take(scan)),
           values(take(scan)),
           indices(take(scan)) {}
@@ -82,6 +90,8 @@ class Scan {
 
   bool is_column(size_t array) const { return kept_[0].stride[array] < along_.stride[array]; }
   int64_t band_rows() const { return extent_[0] * extent_[1]; }
+
+  int64_t states_size() const { return (band_rows() + kMostLanes) * kStateBytes; }
 
   int64_t most_rows() const {
     constexpr int64_t kWidest = 1024;       // Their states stay in L1.
@@ -119,7 +129,9 @@ class Scan {
     }
   }
 
-  void run_tiles(int64_t band, Range tiles, const Buffers& buffers, Kernel kernel) const {
+  // A rehearsal writes only the states.
+  void run_tiles(int64_t band, Range tiles, const Buffers& buffers, bool rehearses = false) const {
+    const Kernel kernel = across_ ? kernels_.across : (rehearses ? kernels_.total : kernels_.along);
     std::array<int64_t, 2> extent = extent_;
     const loop::Offsets<2> corner = loop::locate_box(kept_, cuts_, extent, band);
     const int64_t rows = extent[0] * extent[1];
@@ -129,7 +141,7 @@ class Scan {
       return dense && extent[1] == 1 && array.type == type_;
     };
     const bool reads = is_in_place(problem_.input, kInput);
-    const bool writes = is_in_place(problem_.values, kValues);
+    const bool writes = !rehearses && is_in_place(problem_.values, kValues);
     for (int64_t first = tiles.start * steps_; first < std::min(tiles.stop * steps_, along_.size);
          first += steps_) {
       const int64_t steps = std::min(steps_, along_.size - first);
@@ -159,9 +171,9 @@ class Scan {
       kernel({reads ? input.data : buffers.input, pitch(reads, kInput),
               writes ? values.data : buffers.values,
               reinterpret_cast<int64_t*>(writes ? indices.data : buffers.indices),
-              pitch(writes, kValues), rows, first, steps},
+              rehearses ? 0 : pitch(writes, kValues), rows, first, steps},
              buffers.states);
-      if (writes || kernel == kernels_.total) continue;
+      if (writes || rehearses) continue;
       copy::from_buffer(values, {buffers.values, type_, box[0]}, box);
       if (problem_.indices.present())
         copy::from_buffer(indices, {buffers.indices, Type::kI64, box[0]}, box);
@@ -177,7 +189,7 @@ class Scan {
       const Buffers buffers(*this);
       std::memset(buffers.states, 0, bytes);
       for (int64_t tile = first; tile < last; ++tile) {
-        run_tiles(band, {tile, tile + 1}, buffers, kernels_.total);
+        run_tiles(band, {tile, tile + 1}, buffers, /*rehearses=*/true);
         std::memcpy(totals + (tile * bytes), buffers.states, bytes);
       }
     });
@@ -186,13 +198,42 @@ class Scan {
     parallel_for(0, tiles, work_, [&](int64_t first, int64_t last) {
       const Buffers buffers(*this);
       if (first > 0) std::memcpy(buffers.states, totals + ((first - 1) * bytes), bytes);
-      run_tiles(band, {first, last}, buffers, kernels_.along);
+      run_tiles(band, {first, last}, buffers);
+    });
+  }
+
+  // Threads first rehearse a band each, and note the states at which each of them will then take
+  // over all the bands, for some of the steps.
+  void share_steps(int64_t tiles, int64_t parts) const {
+    memory::Room room;
+    char* noted = room.take((parts - 1) * bands_ * states_size());
+    const auto before = [&](int64_t part, int64_t band) {
+      return noted + ((((part - 1) * bands_) + band) * states_size());
+    };
+    parallel_for(0, bands_, 1, [&](int64_t first, int64_t last) {
+      const Buffers buffers(*this);
+      for (int64_t band = first; band < last; ++band) {
+        for (int64_t part = 1; part < parts; ++part) {
+          run_tiles(band, Range{0, tiles}.part(part - 1, parts), buffers, /*rehearses=*/true);
+          std::memcpy(before(part, band), buffers.states, states_size());
+        }
+      }
+    });
+    parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
+      const Buffers buffers(*this);
+      for (int64_t part = first; part < last; ++part) {
+        for (int64_t band = 0; band < bands_; ++band) {
+          if (part > 0) std::memcpy(buffers.states, before(part, band), states_size());
+          run_tiles(band, Range{0, tiles}.part(part, parts), buffers);
+        }
+      }
     });
   }
 
   const Problem& problem_;
   Type type_;  // Of the elements that the kernels take.
   Kernels kernels_;
+  bool is_costly_;  // Whether the arithmetic takes longer than the memory.
   loop::Dim<2> along_;
   loop::Dims<2> kept_;  // At least two.
   detail::Work work_{0};

@@ -54,7 +54,7 @@ class Searches {
     Places high;
 
     MYLIB_INLINE Places middle() const { return low + ((high - low) >> 1); }
-    MYLIB_INLINE void narrow(Places goes_left) {
+    MYLIB_INLINE void narrow(auto goes_left) {
       const Places at = middle();
       low = goes_left ? low : minimum(at + 1, high);
       high = goes_left ? at : high;
@@ -67,25 +67,36 @@ class Searches {
   }
 
   void load_first_steps(int64_t row) {
-    std::array<int64_t, (2 * kLanes) + 1> lows;  // Of the spans after a step, and then the end + 1.
+    std::array<int64_t, (2 * kLanes) + 1>
+        lows;  // Of the spans before a step, and then the end + 1.
     lows[0] = 0;
     lows[1] = lookup_.length + 1;
     for (int step = 0; step < std::min(steps_, kFirstSteps); ++step) {
       In probes[kLanes] = {};
+      std::array<std::array<Place, kLanes>, 2> ends{};
       for (int64_t span = (1 << step) - 1; span >= 0; --span) {
-        const int64_t middle = (lows[span] + lows[span + 1] - 1) / 2;
+        const int64_t low = ends[0][span] = lows[span];
+        const int64_t high = ends[1][span] = lows[span + 1] - 1;
+        const int64_t middle = (low + high) / 2;
         probes[span] = boundary(row, std::min(middle, lookup_.length - 1));
         lows[(2 * span) + 2] = lows[span + 1];
         lows[(2 * span) + 1] = middle + 1;
-        lows[2 * span] = lows[span];
+        lows[2 * span] = low;
       }
       first_probes_[step] = load_as<V, In>(reinterpret_cast<const char*>(probes));
+      last_of_first_ = as<Span>(ends);
     }
   }
 
-  MYLIB_INLINE static V pick(V probes, Places lanes) {
+  MYLIB_INLINE static auto pick(auto table, Places lanes) {
     if constexpr (sizeof(T) == 8) lanes = (lanes << 1) | (lanes << 33) | (int64_t{1} << 32);
-    return pick_words(probes, as<Words>(lanes));
+    return pick_words(table, as<Words>(lanes));
+  }
+
+  // Calls body(goes_left), where that tells whether a value's place is up to the probe's.
+  MYLIB_INLINE void with_side(auto body) const {
+    if (lookup_.right) return body([](V probe, V value) MYLIB_LAMBDA { return probe > value; });
+    body([](V probe, V value) MYLIB_LAMBDA { return probe >= value; });
   }
 
   // `row` is the offset of the boundaries, or negative if each search has its own in `rows_`.
@@ -98,28 +109,33 @@ class Searches {
     const auto element = [&](int64_t k) MYLIB_LAMBDA {
       return load_as<V, In>(reinterpret_cast<const char*>(elements + (k * kLanes)));
     };
-    const Places ties_go_left = splat<Places>(lookup_.right ? 0 : -1);
-    const auto goes_left = [&](V probe, V value) MYLIB_LAMBDA {
-      return as<Places>(probe > value) | (as<Places>(probe == value) & ties_go_left);
-    };
     const Places end = splat<Places>(lookup_.length);
     const int first_steps = row < 0 ? 0 : std::min(steps_, kFirstSteps);
 
     std::fill_n(elements + ((vectors - 1) * kLanes), kLanes, In{});
     std::memcpy(elements, lookup_.values + (first * sizeof(In)), count * sizeof(In));
+    Places paths[kBatch / kLanes];  // The turns so far, as the bits of a number.
     for (int64_t k = 0; k < vectors; ++k) {
-      const V value = element(k);
-      Span span{{}, end};
-      Places path{};
-      for (int step = 0; step < first_steps; ++step) {
-        const Places left = goes_left(pick(first_probes_[step], path), value);
-        path += path + 1 + left;
-        span.narrow(left);
-      }
-      values[k] = value;
-      spans[k] = span;
-      store(next + (k * kLanes), minimum(span.middle(), end - 1));
+      values[k] = element(k);
+      paths[k] = Places{};
     }
+    with_side([&](auto goes_left) MYLIB_LAMBDA {
+      for (int step = 0; step + 1 < first_steps; ++step) {
+        for (int64_t k = 0; k < vectors; ++k) {
+          const Places left = paths[k] + paths[k];
+          paths[k] = goes_left(pick(first_probes_[step], paths[k]), values[k]) ? left : left + 1;
+        }
+      }
+      for (int64_t k = 0; k < vectors; ++k) {
+        Span span{{}, end};
+        if (first_steps > 0) {
+          span = {pick(last_of_first_.low, paths[k]), pick(last_of_first_.high, paths[k])};
+          span.narrow(goes_left(pick(first_probes_[first_steps - 1], paths[k]), values[k]));
+        }
+        spans[k] = span;
+        store(next + (k * kLanes), minimum(span.middle(), end - 1));
+      }
+    });
     for (int step = first_steps; step < steps_; ++step) {
       if (row >= 0 && lookup_.sorter == nullptr) {
         const char* boundaries = lookup_.boundaries + (row * sizeof(In));
@@ -130,10 +146,14 @@ class Searches {
         for (int64_t i = 0; i < count; ++i)
           elements[i] = boundary(row < 0 ? rows_[i] : row, next[i]);
       }
-      for (int64_t k = 0; k < vectors; ++k) {
-        spans[k].narrow(goes_left(element(k), values[k]));
-        store(next + (k * kLanes), minimum(spans[k].middle(), end - 1));
-      }
+      with_side([&](auto goes_left) MYLIB_LAMBDA {
+        for (int64_t k = 0; k < vectors; ++k) {
+          Span span = spans[k];
+          span.narrow(goes_left(element(k), values[k]));
+          spans[k] = span;
+          store(next + (k * kLanes), minimum(span.middle(), end - 1));
+        }
+      });
     }
     for (int64_t k = 0; k < vectors; ++k) store(next + (k * kLanes), spans[k].low);
     if (lookup_.places_are_int32) {
@@ -146,6 +166,7 @@ class Searches {
   Lookup lookup_;
   int steps_;
   std::array<V, kFirstSteps> first_probes_;
+  Span last_of_first_;  // By path, before the last of those steps.
   std::array<int64_t, kBatch> rows_;
 };
 

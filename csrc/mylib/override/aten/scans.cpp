@@ -44,7 +44,7 @@ const TakeOver<Cumulative<scan::Rule::kProduct>, op::cumprod, structured_cumprod
     cpu::cumprod, cpu::cumprod_, cpu::cumprod_outf);
 
 struct Logcumsumexp {
-  static constexpr Traits kTraits{.promise = kNoLessAccurate, .name = "logcumsumexp"};
+  static constexpr Traits kTraits{.promise = kNoLessAccurate, .key = kBelowAutograd};
   static Work work(const Tensor& self, int64_t dim) {
     return along(floors<"logcumsumexp">, self, dim);
   }
@@ -54,8 +54,9 @@ struct Logcumsumexp {
     return run_scan(call, self, dim, scan::Rule::kLogSumExp);
   }
 };
-const TakeOver<Logcumsumexp, op::_logcumsumexp> kLogcumsumexp(cpu::_logcumsumexp,
-                                                              cpu::_logcumsumexp_outf);
+const TakeOver<Logcumsumexp, op::logcumsumexp> kLogcumsumexp(below::logcumsumexp,
+                                                             below::logcumsumexp_outf,
+                                                             kBelowAutograd);
 
 template <scan::Rule kRule>
 struct RunningExtreme {

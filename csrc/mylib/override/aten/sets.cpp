@@ -23,10 +23,9 @@ Outcome group_elements(Attempt& call, const Tensor& self, Wanted wanted) {
     return order::Groups{to_write(values).data,
                          wanted.counts ? counts.mutable_data_ptr<int64_t>() : nullptr};
   };
-  order::unique(to_read(flat),
-                {wanted.consecutive, wanted.inverse ? inverse.mutable_data_ptr<int64_t>() : nullptr,
-                 allocate});
-  return kTaken;
+  int64_t* numbers = wanted.inverse ? inverse.mutable_data_ptr<int64_t>() : nullptr;
+  return order::unique(to_read(flat), {wanted.consecutive, numbers, allocate}) ? kTaken
+                                                                               : kNotFinite;
 }
 
 // Stock gives all three results here, wanted or not.
@@ -100,8 +99,8 @@ const TakeOver<UniqueConsecutive, op::unique_consecutive> kUniqueConsecutive(
 // The floors go by the first, which may be compared with elements of another dtype.
 Work against(const Floors& of, const Tensor& first, const Tensor& other) {
   if (other.numel() == 0) return kEmpty;
-  const at::ScalarType common = at::native::result_type(first, other);
-  if (!ops::engine_type(common) || common == at::kBool || c10::isBarebonesUnsignedType(common))
+  const at::ScalarType dtype = other.scalar_type();
+  if (!ops::engine_type(dtype) || dtype == at::kBool || c10::isBarebonesUnsignedType(dtype))
     return kDtype;
   return elementwise(of, {&first});
 }
@@ -120,9 +119,11 @@ struct Isin {
   static Outcome run(Attempt& call, const Tensor& elements, const Tensor& members,
                      bool /*assume_unique*/, bool invert) {
     if (!call.results[0].is_contiguous()) return kLayout;
-    // Stock has two ways, which promote a tensor of no dimensions differently.
+    // Stock has two ways, which agree only on a promotion that keeps every value.
     const at::ScalarType common = c10::promoteTypes(elements.scalar_type(), members.scalar_type());
-    if (common != at::native::result_type(elements, members)) return kMixedDtypes;
+    if (common != at::native::result_type(elements, members) ||
+        elements.is_floating_point() != members.is_floating_point())
+      return kMixedDtypes;
     order::are_among(to_read(elements.to(common)),
                      to_read(members.to(common).contiguous().view(-1)), invert,
                      call.results[0].mutable_data_ptr<bool>());
@@ -131,6 +132,18 @@ struct Isin {
 };
 const TakeOver<Isin, op::isin_Tensor_Tensor, structured_isin_Tensor_Tensor> kIsin(cpu::isin,
                                                                                   cpu::isin_outf);
+
+// Stock warns of a tensor that is not contiguous, but only once. So it has to do so itself, here in
+// a search of two zeros.
+void warn_as_stock(const Tensor& boundaries, const Tensor& values, const Tensor& sorter) {
+  if (boundaries.is_contiguous() && values.is_contiguous() && sorter.is_contiguous()) return;
+  const ops::StockScope stock;
+  const Tensor zeros = ops::new_result({3}, {}, at::kLong).zero_();
+  const auto like = [&](const Tensor& x) {
+    return zeros.as_strided({2}, {x.is_contiguous() ? 1 : 2});
+  };
+  cpu::searchsorted(like(boundaries), like(values), false, false, {}, like(sorter));
+}
 
 struct Searchsorted {
   static constexpr Traits kTraits{.dtypes = kNumbers, .reads_bits = true};
@@ -151,15 +164,13 @@ struct Searchsorted {
                                        right, side, order);
     const Tensor& places = call.make(0, self.sizes(), dtype);
     if (!places.is_contiguous()) return kLayout;
-    // Those that are not dense or have to be promoted, with stock's warning.
-    std::array<Tensor, 3> copies;
-    at::native::searchsorted_maybe_trim_input_tensors(copies[0], copies[1], copies[2], self,
-                                                      boundaries, order);
-    const auto read = [&](size_t k, const Tensor& x) {
-      return to_read(copies[k].defined() ? copies[k] : x);
-    };
-    order::search_sorted(read(1, boundaries), reinterpret_cast<const int64_t*>(read(2, order).data),
-                         read(0, self), side ? side == "right" : right, to_write(places));
+    warn_as_stock(boundaries, self, order);
+    const at::ScalarType common = at::native::result_type(boundaries, self);
+    const Tensor dense_order = order.defined() ? order.contiguous() : order;
+    order::search_sorted(to_read(boundaries.to(common).contiguous()),
+                         reinterpret_cast<const int64_t*>(to_read(dense_order).data),
+                         to_read(self.to(common).contiguous()), side ? side == "right" : right,
+                         to_write(places));
     return kTaken;
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "mylib/base/type.h"
 #include "mylib/simd/isa.h"
@@ -37,8 +38,8 @@ struct Kernels {
   Kernel across = nullptr;
   // A pitch is from row to row.
   Kernel along = nullptr;
-  // Whether `along` takes several steps at a time, and so beats turning the rows on their side.
-  bool is_quick_along = false;
+  // From this length on, `along` is quicker than to turn rows on their side.
+  int64_t long_row = std::numeric_limits<int64_t>::max();
   // If it is not null, threads can share a row. It gives the state that `along` would have at the
   // end of a tile if that had no earlier steps, and `append` adds such a state to the one before.
   Kernel total = nullptr;

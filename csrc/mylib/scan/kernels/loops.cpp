@@ -1,6 +1,7 @@
 // The loops that take rows through their steps.
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "mylib/scan/kernels/kernels.h"
 #include "mylib/scan/kernels/rules.h"
@@ -89,23 +90,65 @@ void one_by_one(const Tile& given, char* states) {
   });
 }
 
-// Most vectors of a long row have no new extreme.
+// A step of Sklansky's scan joins runs of so many lanes in pairs. The lanes of the second get the
+// last of the first, and those of the first keep what `others` has.
+template <int Half, class V>
+MYLIB_INLINE V ends_before(V v, V others) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+    return __builtin_shufflevector(v, others, ((I & Half) != 0 ? (I & -Half) - 1 : kLanes + I)...);
+  }(std::make_integer_sequence<int, kLanes>());
+}
+
+template <class V>
+MYLIB_INLINE V last_lane(V v) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+    return __builtin_shufflevector(v, v, (I | (kLanes - 1))...);
+  }(std::make_integer_sequence<int, kLanes>());
+}
+
+// Joins each lane with those before it, and with the carry, which then gets them all.
+template <int Half = 1, class V>
+MYLIB_INLINE V run_through(V& carry, V v, auto join) {
+  if constexpr (Half < kLanes) {
+    return run_through<2 * Half>(carry, join(ends_before<Half>(v, v), v), join);
+  } else {
+    return join(std::exchange(carry, join(carry, last_lane(v))), v);
+  }
+}
+
+// From a NaN on, a row goes one by one.
 template <template <class> class State, class T>
 void extremes_along(const Tile& given, char* states) {
   using V = Elements<T>::V;
+  const auto better = [](V a, V b) MYLIB_LAMBDA { return State<V>::beats(a, b) ? a : b; };
+  const auto later = [](V a, V b) MYLIB_LAMBDA { return a > b ? a : b; };
   const Tile tile = given;
   for_each_row<State, T>(tile, states, [&](const Elements<T>& row, auto& state) MYLIB_LAMBDA {
-    for (int64_t i = 0; i < tile.steps; i += kLanes) {
-      const State<V> all{splat<V>(state.best), splat<Vec<int64_t>>(state.index)};
-      if (tile.first_step + i > 0 && i + kLanes <= tile.steps &&
-          !has_any_bit(~all.beats(row.several(i)))) {
-        row.put(i, all.best);
-        store(row.indices + i, all.index);
-        continue;
+    V best = splat<V>(state.best);
+    V index = splat<V>(state.index);
+    V own = iota<V>() + splat<V>(tile.first_step);
+    int64_t i = 0;
+    for (; i + kLanes <= tile.steps; i += kLanes, own += kLanes) {
+      const V x = row.several(i);
+      V values = best;
+      V indices = index;
+      // Most vectors of a long row have no new extreme, or else nothing but new ones.
+      if (has_any_bit(~State<V>::beats(best, x))) {
+        if (i > 0 && !has_any_bit(~(State<V>::reaches(x, best) &
+                                    State<V>::reaches(x, row.several(i - 1))))) {
+          best = last_lane(values = x);
+          index = last_lane(indices = own);
+        } else {
+          if (has_any_bit(is_nan(x) | is_nan(best))) break;
+          values = run_through(best, x, better);
+          indices = run_through(index, x == values ? own : V{}, later);
+        }
       }
-      for (int64_t j = i; j < std::min(i + kLanes, tile.steps); ++j)
-        row.step(state, row.one(j), j, tile.first_step + j);
+      row.put(i, values);
+      store_as<int64_t>(reinterpret_cast<char*>(row.indices + i), indices);
     }
+    state = {best[0], static_cast<int64_t>(index[0])};
+    for (; i < tile.steps; ++i) row.step(state, row.one(i), i, tile.first_step + i);
   });
 }
 
@@ -134,8 +177,8 @@ void log_sums_along(const Tile& tile, char* states) {
   });
 }
 
-// Sklansky's scan of kMostLanes terms: each half of ever longer runs is raised by the last sum of
-// the half before. Rounding keeps order, so the sums never fall. In most other parallel scans they
+// Sklansky's scan of kMostLanes terms, in which a run is only ever raised by the last sum before
+// it. Rounding keeps order, so the sums never fall. In most other parallel scans they
 // can, since neighbours add their terms in different orders.
 template <int Half, class V, size_t N>
 MYLIB_INLINE void sum_up(std::array<V, N>& block) {
@@ -143,11 +186,9 @@ MYLIB_INLINE void sum_up(std::array<V, N>& block) {
   unroll<N>([&](int k) MYLIB_LAMBDA {
     V& v = block[k];
     if constexpr (Half < kLanes) {
-      [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
-        v += __builtin_shufflevector(v, V{}, ((I & Half) != 0 ? (I & -Half) - 1 : kLanes)...);
-      }(std::make_integer_sequence<int, kLanes>());
+      v += ends_before<Half>(v, V{});
     } else if (constexpr int kVectors = Half / kLanes; (k & kVectors) != 0) {
-      v += splat<V>(block[(k & -kVectors) - 1][kLanes - 1]);
+      v += last_lane(block[(k & -kVectors) - 1]);
     }
   });
 }
@@ -171,7 +212,7 @@ void sums_along(const Tile& given, char* states) {
         unroll<kVectors>(
             [&](int k) MYLIB_LAMBDA { row.put(i + (k * kLanes), before + (carry + block[k])); });
       }
-      carry += splat<V>(block.back()[kLanes - 1]);
+      carry += last_lane(block.back());
     }
     auto own = carry[0];
     for (; i < tile.steps; ++i) {
@@ -193,8 +234,9 @@ void append_sums(char* states, const char* before, int64_t rows) {
 template <class T>
 Kernels kernels_of(Rule rule) {
   using Wraps = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (rule == Rule::kMaximum) return {across<Maximum, T>, extremes_along<Maximum, T>, true};
-  if (rule == Rule::kMinimum) return {across<Minimum, T>, extremes_along<Minimum, T>, true};
+  constexpr int64_t kSettles = 256;  // New extremes are rare by then.
+  if (rule == Rule::kMaximum) return {across<Maximum, T>, extremes_along<Maximum, T>, kSettles};
+  if (rule == Rule::kMinimum) return {across<Minimum, T>, extremes_along<Minimum, T>, kSettles};
   if (rule == Rule::kProduct) return {across<Product, Wraps>, one_by_one<Product, Wraps>};
   if constexpr (std::is_floating_point_v<T>) {
     if (rule == Rule::kLogSumExp) return {across<LogSumExp, T>, log_sums_along<T>};
@@ -203,7 +245,7 @@ Kernels kernels_of(Rule rule) {
   if constexpr (std::is_same_v<T, double>) {
     return {across<Sum, T>, one_by_one<Sum, T>};
   } else {
-    return {across<Sum, Wraps>, sums_along<Wraps, true>, true, sums_along<Wraps, false>,
+    return {across<Sum, Wraps>, sums_along<Wraps, true>, 4 * kMostLanes, sums_along<Wraps, false>,
             append_sums<Wraps>};
   }
 }

@@ -7,6 +7,12 @@ namespace mylib::scan {
 inline namespace MYLIB_ISA {
 
 template <class V>
+MYLIB_INLINE auto is_nan(V x) {
+  const V same = x;  // Or compilers warn where V holds integers.
+  return x != same;
+}
+
+template <class V>
 struct Sum {
   V total{};
   MYLIB_INLINE V step(V x, int64_t /*index*/) { return total += x; }
@@ -21,14 +27,18 @@ struct Product {
 template <class V, bool Greatest>
 struct Extreme {
   using Index = std::conditional_t<sizeof(V) == sizeof(int64_t), int64_t, Vec<int64_t>>;
-  V best{};
+  using Limits = std::numeric_limits<std::conditional_t<
+      std::is_same_v<V, double> || std::is_same_v<V, Vec<double>>, double, int64_t>>;
+  static constexpr auto kHighest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr auto kLowest = Limits::has_infinity ? -kHighest : Limits::min();
+  V best = V{} + (Greatest ? kLowest : kHighest);
   Index index{};
 
   // False for a NaN on either side.
-  MYLIB_INLINE auto beats(V x) const { return Greatest ? best > x : best < x; }
+  MYLIB_INLINE static auto beats(V a, V b) { return Greatest ? a > b : a < b; }
+  MYLIB_INLINE static auto reaches(V a, V b) { return Greatest ? a >= b : a <= b; }
   MYLIB_INLINE V step(V x, int64_t own) {
-    if (own == 0) best = x;
-    const auto takes = (Greatest ? x >= best : x <= best) | (x != x);
+    const auto takes = reaches(x, best) | is_nan(x);
     index = takes ? Index{} + own : index;
     return best = takes ? x : best;
   }
