@@ -137,6 +137,34 @@ TEST_P(Order, LongRowsAndColumnsWithThreads) {
   }
 }
 
+// Around the size of each network, and of a row that is sorted whole.
+TEST_P(Order, SortsOfEveryLength) {
+  const Fenced memory;
+  for (const Type type : {Type::kF32, Type::kF64, Type::kI16}) {
+    for (int64_t edge = 2; edge <= 2 * order::kMostArranged; edge *= 2) {
+      for (const int64_t length : {edge - 1, edge, edge + 1}) {
+        const Matrix matrix(memory, noise(length, length % 2 == 0 ? 30'000 : 20), type, 3,
+                            length > edge);
+        matrix.expect_top(length, length == edge);
+      }
+    }
+  }
+}
+
+// Each power of 2 has a cluster of its own, so that a digit tells few of the keys apart.
+TEST_P(Order, SortsOfKeysAtEveryScale) {
+  const Fenced memory;
+  for (const int64_t length : {300, 16'000, 200'003}) {
+    Values row = noise(length, 1 << 12);
+    for (int64_t i = 0; i < length; ++i)
+      row[i] = std::ldexp(row[i] + (i % 5 == 0 ? -4096.0F : 4096.0F), i % 50 < 4 ? i / 50 % 48 : 0);
+    for (const Type type : {Type::kF32, Type::kF64, Type::kI64})
+      Matrix(memory, row, type).expect_top(length, type == Type::kF64);
+    std::ranges::sort(row);
+    Matrix(memory, row, Type::kF32).expect_top(length, false);
+  }
+}
+
 // The places of a long row that the sample of an attempt looks at.
 Places sampled_places(const Fenced& memory, int64_t length, int attempt) {
   Values own(length);

@@ -196,9 +196,16 @@ def _keys(t: Inputs) -> Tensor:
     return t.x if t.x.is_floating_point() or t.x.itemsize < 4 else t.pick(t.x, t.x * 7_000_003)
 
 
-def _unique(f: Any, t: Inputs) -> Call:
+def _unique(f: Any, t: Inputs, keys: Tensor) -> Call:
     wanted = {"return_inverse": t.pick(False, True), "return_counts": t.pick(False, True)}
-    return partial(f, _keys(t), **wanted, dim=t.pick(None, None, t.dim))
+    return partial(f, keys, **wanted, dim=t.pick(None, None, t.dim))
+
+
+def _unique_consecutive(f: Any, t: Inputs) -> Call:
+    """Mostly of runs, whose lengths vary."""
+    flat = t.x.flatten()
+    runs = flat[_indices(t, len(flat) // t.pick(5, 2, 30) + 1, len(flat)).sort().values]
+    return _unique(f, t, t.pick(*[runs.view(t.x.shape)] * 3, t.x))
 
 
 def _isin(f: Any, t: Inputs) -> Call:
@@ -269,7 +276,8 @@ _ROWS = {
         lambda f, t: partial(f, t.x, t.share_of_a_row(), t.dim, sorted=t.pick(True, True, False))
     ),
     "sort": Sample(lambda f, t: partial(f, t.x, dim=t.dim, stable=t.pick(True, False))),
-    "unique unique_consecutive": Sample(_unique, dtype="uint8"),
+    "unique": Sample(lambda f, t: _unique(f, t, _keys(t))),
+    "unique_consecutive": Sample(_unique_consecutive),
     "isin": Sample(_isin),
     "searchsorted": Sample(_searchsorted),
     "bucketize": Sample(

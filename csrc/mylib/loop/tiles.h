@@ -39,6 +39,16 @@ void for_each_tile(const Dims<N>& dims, int64_t begin, int64_t end, const Loop2d
   part_of_plane(last_index * plane, end);
 }
 
+// Boxes are cut from the first two dimensions. If those have few positions, the longest of the
+// others becomes the second: 256 crops of 3 x 3 should make boxes of 3 x 256, and not 256 boxes.
+template <size_t N>
+void widen_boxes(Dims<N>& dims) {
+  constexpr int64_t kFewPositions = 64;
+  pad(dims, 2);
+  if (dims[0].size * dims[1].size < kFewPositions)
+    std::swap(dims[1], *std::ranges::max_element(dims.begin() + 1, dims.end(), {}, &Dim<N>::size));
+}
+
 // The offsets of box `index`, where dimension d < R is cut into cuts[d] boxes of extent[d], and
 // later ones into single steps. Shrinks the extent of a box that is the last of its dimension.
 template <size_t N, size_t R>

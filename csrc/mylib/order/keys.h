@@ -45,6 +45,11 @@ KeyRange key_range(Coding coding);
 // tie.
 Interval elements_between(Coding coding, int64_t low, int64_t high);
 
+inline Interval nans_of(Type type) {
+  const Coding coding{type, /*zeros_tie=*/true};
+  return elements_between(coding, key_range(coding).greatest, key_range(coding).greatest);
+}
+
 template <class K>
 Interval keys_between(int64_t low, int64_t high) {
   return {sizeof(K), false, low, high};

@@ -1,5 +1,7 @@
 #include "mylib/order/pieces.h"
 
+#include <atomic>
+
 namespace mylib::order {
 
 void for_each_part(int64_t count, int64_t parts, detail::FunctionRef<void(int64_t, Range)> body) {
@@ -18,16 +20,24 @@ void copy_line(char* to, Line from, Type type, Range indices) {
 }
 
 void pick_items(char* to, const char* from, Type type, std::span<const int64_t> places) {
-  with_item_type(type, [=]<class T>() {
-    for (int64_t i = 0; i < std::ssize(places); ++i) put_item(to, i, item_at<T>(from, places[i]));
+  with_item_type(type, [=, count = places.size()]<class T>() {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; ++i) put_item(to, i, item_at<T>(from, places[i]));
   });
 }
 
 bool has_nan(const char* elements, Type type, int64_t count) {
-  bool found = false;
-  if (!is_floating(type)) return found;
-  with_key_type(type, [&]<class K>() {
-    found = survey<K>({elements}, {type}, count).greatest == key_range({type}).greatest;
+  if (!is_floating(type)) return false;
+  std::atomic<bool> found = false;
+  const Interval nans = nans_of(type);
+  parallel_for(0, count, [&](int64_t first, int64_t last) {
+    constexpr int64_t kAtOnce = 16 * kPiece;
+    uint64_t marks[words_for(kAtOnce)];
+    for (; first < last; first += kAtOnce) {
+      if (mark_kernels().mark(marks, elements + (first * size_of(type)),
+                              std::min(kAtOnce, last - first), nans) > 0)
+        found = true;
+    }
   });
   return found;
 }

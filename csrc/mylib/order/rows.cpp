@@ -50,13 +50,7 @@ Rows::Rows(const Problem& problem, bool indexed)
   count = loop::count(kept_);
   if (along_.empty()) along_.push_back({1, {size_of(type)}});
   loop::pad(along_, 2);
-  loop::pad(kept_, 2);
-  // 256 crops of 3 x 3 should make bands of 3 x 256, and not 256 bands.
-  constexpr int64_t kFewRows = 64;
-  if (kept_[0].size * kept_[1].size < kFewRows) {
-    const auto outer = std::span(kept_).subspan(1);
-    std::swap(outer[0], *std::ranges::max_element(outer, {}, &loop::Dim<2>::size));
-  }
+  loop::widen_boxes(kept_);
   group(1);
 }
 

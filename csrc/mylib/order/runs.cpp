@@ -50,14 +50,9 @@ void Runs::write(Starts starts, int64_t* lengths, int64_t* numbers, const int64_
     if (lengths != nullptr)
       std::transform(edges + 1, edges + 1 + runs, edges, lengths + piece.runs_before, std::minus());
     if (numbers == nullptr) return;
-    int64_t number = piece.runs_before;
-    for (int64_t i = own.start; i < own.stop; i += kMarksPerWord) {
-      uint64_t ends = piece.ends[(i - own.start) / kMarksPerWord];
-      for (int64_t j = i; j < std::min(i + kMarksPerWord, own.stop); ++j, ends >>= 1) {
-        numbers[places != nullptr ? places[j] : j] = number;
-        number += static_cast<int64_t>(ends & 1);
-      }
-    }
+    int64_t* to = places == nullptr ? numbers + own.start : edges;
+    mark_kernels().count_before(to, piece.ends.data(), own.size(), piece.runs_before);
+    for (int64_t i = own.start; places != nullptr && i < own.stop; ++i) numbers[places[i]] = *to++;
   };
   const detail::Work work(size() + (numbers != nullptr ? count_ : 0), 4);
   parallel_for(0, std::ssize(pieces_) - 1, work, [&](int64_t first, int64_t last) {

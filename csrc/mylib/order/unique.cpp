@@ -102,7 +102,6 @@ std::vector<Stretch<K>> split_keys(K* keys, int64_t count, int times) {
 }
 
 // Keys tell neither the sign of the first zero nor the bits of a NaN.
-template <class K>
 void restore_bits(const Row& row, char* zero, char* nans, int64_t count_of_nans) {
   const int64_t item = size_of(row.coding.type);
   if (zero != nullptr) {
@@ -110,13 +109,11 @@ void restore_bits(const Row& row, char* zero, char* nans, int64_t count_of_nans)
     search.look(row.data, {0, row.count});
     if (search.done()) std::memcpy(zero, row.data + (search.place * item), item);
   }
-  const int64_t nan = key_range(row.coding).greatest;
   for (int64_t first = 0; count_of_nans > 0 && first < row.count; first += kPiece) {
     uint64_t marks[words_for(kPiece)];
     int64_t places[kPiece + kPadding];
     const int64_t size = std::min(kPiece, row.count - first);
-    mark_kernels().mark(marks, row.data + (first * item), size,
-                        elements_between(row.coding, nan, nan));
+    mark_kernels().mark(marks, row.data + (first * item), size, nans_of(row.coding.type));
     const int64_t found =
         std::min(mark_kernels().list(places, marks, words_for(size), first), count_of_nans);
     pick_items(nans, row.data, row.coding.type, std::span(places, found));
@@ -166,7 +163,7 @@ void group_by_keys(const Row& row, const Grouping& grouping) {
     runs[i].write(write, groups.counts != nullptr ? groups.counts + before[i] : nullptr, nullptr,
                   nullptr);
   });
-  if (is_floating(type)) restore_bits<K>(row, zero, value(before.back() - nans), nans);
+  if (is_floating(type)) restore_bits(row, zero, value(before.back() - nans), nans);
 }
 
 // `places` are those that the elements had before they were sorted, if they were.

@@ -39,11 +39,11 @@ class Scan {
           problem.input.sizes[d], {problem.values.strides[d], problem.input.strides[d]}};
     }
     loop::simplify(kept_);
-    loop::pad(kept_, 2);
+    loop::widen_boxes(kept_);
     work_ = detail::Work(loop::count(kept_), along_.size, is_costly_ ? 16 : 2);
     const bool are_wide = kept_[0].size >= kMostLanes && (is_column(kValues) || is_column(kInput));
-    across_ = are_wide ||
-              (kept_[0].size * kept_[1].size >= kMostLanes && along_.size < kernels_.long_row);
+    across_ = are_wide || (kept_[0].size * kept_[1].size >= (is_costly_ ? 1 : 4) * kMostLanes &&
+                           along_.size < kernels_.long_row);
     make_bands(most_rows());
     steps_ = std::min(along_.size, across_ ? copy::kMostStaged / band_rows() : kStepsAlong);
   }

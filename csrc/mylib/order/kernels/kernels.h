@@ -61,6 +61,8 @@ struct MarkKernels {
   // Write `first` plus the number of each bit that is set, in order, and return how many.
   int64_t (*list)(int64_t* places, const uint64_t* marks, int64_t words, int64_t first);
   int64_t (*list_offsets)(int32_t* places, const uint64_t* marks, int64_t words, int64_t first);
+  // Writes `first` plus the number of bits that are set before each of `count`, and no padding.
+  void (*count_before)(int64_t* counts, const uint64_t* marks, int64_t count, int64_t first);
   // Writes (start + offset) % size for each offset, and replaces that with the quotient. Needs
   // start < size, and offsets below kMostSpread.
   void (*spread)(int64_t* coordinates, int32_t* offsets, int64_t count, int64_t start,

@@ -4,6 +4,7 @@
 #include "mylib/order/kernels/kernels.h"
 #include "mylib/simd/compress.h"
 #include "mylib/simd/prefetch.h"
+#include "mylib/simd/widen.h"
 
 namespace mylib::order {
 namespace {
@@ -100,6 +101,29 @@ int64_t list(T* places, const uint64_t* marks, int64_t words, int64_t first) {
   return places - front;
 }
 
+// For each byte, how many bits are set below each of its own.
+constexpr auto kSetBelow = [] {
+  std::array<std::array<uint8_t, 8>, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    for (int bit = 0; bit < 8; ++bit) table[byte][bit] = std::popcount(byte & ((1U << bit) - 1));
+  }
+  return table;
+}();
+
+void count_before(int64_t* counts, const uint64_t* marks, int64_t count, int64_t first) {
+  using V = Vec<int64_t>;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(marks);
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    const uint8_t byte = bytes[i / 8];
+    for (int64_t k = 0; k < 8; k += kLanesOf<V>)
+      store(counts + i + k,
+            first + load_as<V, uint8_t>(reinterpret_cast<const char*>(&kSetBelow[byte][k])));
+    first += std::popcount(byte);
+  }
+  for (; i < count; ++i) counts[i] = first + kSetBelow[bytes[i / 8]][i % 8];
+}
+
 // No offset goes round a longer dimension twice, so its last kMostSpread places stand for it. Then
 // all numbers are small enough for float32 to divide them.
 void spread(int64_t* __restrict coordinates, int32_t* __restrict offsets, int64_t count,
@@ -125,7 +149,7 @@ void spread(int64_t* __restrict coordinates, int32_t* __restrict offsets, int64_
 
 }  // namespace
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(MarkKernels, kMarkKernels){mark, place_after, list<int64_t>,
-                                                         list<int32_t>, spread};
+MYLIB_DEFINE_CONSTANT_PER_ISA(MarkKernels, kMarkKernels){mark,          place_after,  list<int64_t>,
+                                                         list<int32_t>, count_before, spread};
 
 }  // namespace mylib::order

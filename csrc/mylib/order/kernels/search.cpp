@@ -137,14 +137,20 @@ class Searches {
       }
     });
     for (int step = first_steps; step < steps_; ++step) {
-      if (row >= 0 && lookup_.sorter == nullptr) {
-        const char* boundaries = lookup_.boundaries + (row * sizeof(In));
+      const auto fetch = [&](auto place_of) MYLIB_LAMBDA {
+        const char* boundaries = lookup_.boundaries + (std::max<int64_t>(row, 0) * sizeof(In));
 #pragma GCC unroll 8
         for (int64_t i = 0; i < count; ++i)
-          elements[i] = load<In>(boundaries + (next[i] * sizeof(In)));
-      } else {
+          elements[i] = load<In>(boundaries + (place_of(i) * sizeof(In)));
+      };
+      if (lookup_.sorter != nullptr) {
         for (int64_t i = 0; i < count; ++i)
-          elements[i] = boundary(row < 0 ? rows_[i] : row, next[i]);
+          next[i] = lookup_.sorter[(row < 0 ? rows_[i] : row) + next[i]];
+      }
+      if (row < 0) {
+        fetch([&](int64_t i) MYLIB_LAMBDA { return rows_[i] + next[i]; });
+      } else {
+        fetch([&](int64_t i) MYLIB_LAMBDA { return next[i]; });
       }
       with_side([&](auto goes_left) MYLIB_LAMBDA {
         for (int64_t k = 0; k < vectors; ++k) {

@@ -152,6 +152,8 @@ struct Searchsorted {
   static Work work(const Tensor& boundaries, const Tensor& self, auto... /*rest*/) {
     if (boundaries.dim() == 0) return kBadArgument;
     if (boundaries.size(-1) >= INT32_MAX) return kTooLarge;
+    if (boundaries.dim() > 1 && self.dim() > 0 && self.size(-1) < 4 * loop::kLanes)
+      return against(floors<"search, for few in each row">, self, boundaries);
     const bool few = boundaries.size(-1) < loop::kLanes;
     return against(few ? floors<"search, among few"> : floors<"search">, self, boundaries);
   }

@@ -82,12 +82,25 @@ MYLIB_INLINE void for_each_row(const Tile& tile, char* memory, auto body) {
   }
 }
 
+// Each step waits for the one before, so some rows take turns.
 template <template <class> class State, class T>
-void one_by_one(const Tile& given, char* states) {
+void one_by_one(const Tile& given, char* memory) {
   const Tile tile = given;
-  for_each_row<State, T>(tile, states, [&](const Elements<T>& row, auto& state) MYLIB_LAMBDA {
-    for (int64_t i = 0; i < tile.steps; ++i) row.step(state, row.one(i), i, tile.first_step + i);
-  });
+  auto* states = states_for<State<typename Elements<T>::Lane>>(tile, memory, tile.rows);
+  int64_t row = 0;
+  const auto in_groups = [&]<int... K>(std::integer_sequence<int, K...>) MYLIB_LAMBDA {
+    for (; row + int64_t{sizeof...(K)} <= tile.rows; row += sizeof...(K)) {
+      const std::array rows{Elements<T>(tile, row + K)...};
+      std::array own{states[row + K]...};
+      for (int64_t i = 0; i < tile.steps; ++i) {
+        const std::array terms{rows[K].one(i)...};
+        (rows[K].step(own[K], terms[K], i, tile.first_step + i), ...);
+      }
+      ((states[row + K] = own[K]), ...);
+    }
+  };
+  in_groups(std::make_integer_sequence<int, 4>());
+  in_groups(std::make_integer_sequence<int, 1>());
 }
 
 // A step of Sklansky's scan joins runs of so many lanes in pairs. The lanes of the second get the
@@ -234,18 +247,21 @@ void append_sums(char* states, const char* before, int64_t rows) {
 template <class T>
 Kernels kernels_of(Rule rule) {
   using Wraps = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  constexpr int64_t kSettles = 256;  // New extremes are rare by then.
+  constexpr int64_t kSettles = 64;  // New extremes are rare by then.
+  // Numbers of 8 bytes cost more to turn on their side than to take one by one.
+  constexpr int64_t kFewSteps = sizeof(T) == 8 ? 0 : 4 * kMostLanes;
   if (rule == Rule::kMaximum) return {across<Maximum, T>, extremes_along<Maximum, T>, kSettles};
   if (rule == Rule::kMinimum) return {across<Minimum, T>, extremes_along<Minimum, T>, kSettles};
-  if (rule == Rule::kProduct) return {across<Product, Wraps>, one_by_one<Product, Wraps>};
+  if (rule == Rule::kProduct)
+    return {across<Product, Wraps>, one_by_one<Product, Wraps>, kFewSteps};
   if constexpr (std::is_floating_point_v<T>) {
     if (rule == Rule::kLogSumExp) return {across<LogSumExp, T>, log_sums_along<T>};
   }
   // Float64 has no spare digits to pay for another order of its terms.
   if constexpr (std::is_same_v<T, double>) {
-    return {across<Sum, T>, one_by_one<Sum, T>};
+    return {across<Sum, T>, one_by_one<Sum, T>, kFewSteps};
   } else {
-    return {across<Sum, Wraps>, sums_along<Wraps, true>, 4 * kMostLanes, sums_along<Wraps, false>,
+    return {across<Sum, Wraps>, sums_along<Wraps, true>, kFewSteps, sums_along<Wraps, false>,
             append_sums<Wraps>};
   }
 }
