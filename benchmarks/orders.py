@@ -1,4 +1,4 @@
-"""Selection on input whose order or ties defeat simple methods: time over a read, at two sizes."""
+"""Selection and sorts on input whose order or ties defeat simple methods, over a read."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +26,8 @@ CALLS: dict[str, Callable[[Tensor], Tensor]] = {
     "kthvalue": lambda x: x.kthvalue(len(x) // 3).values,
     "quartiles": lambda x: x.quantile(torch.tensor([0.25, 0.5, 0.75])),
     "top 100": lambda x: x.topk(100).values,
+    "sort": lambda x: x.sort().values,
+    "unique": torch.unique,
     "rows: median": lambda x: x.view(-1, 1000).median(1).values,
     "rows: top 10": lambda x: x.view(-1, 1000).topk(10).values,
 }
@@ -46,7 +48,7 @@ def main() -> None:
         inputs = [make(torch.randn(size)) for size in SIZES]
         cells = ["; ".join(over_a_read(call, x) for x in inputs) for call in CALLS.values()]
         table.add_row(name, *cells)
-    Console(width=110).print(table)
+    Console(width=130).print(table)
 
 
 if __name__ == "__main__":

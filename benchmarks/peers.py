@@ -13,8 +13,10 @@ import cv2
 import fast_histogram
 import numkong
 import numpy as np
+import order_peers
 import scipy.sparse
 import torch
+from order_peers import Match
 from rich.console import Console
 from torch._inductor import cpu_vec_isa
 
@@ -25,9 +27,6 @@ from torch_ext._bench.tables import new_table
 from torch_ext._bench.timing import Contender, Ratio, format_seconds, race
 
 ops = torch.ops.mylib
-Match = tuple[str, Callable[[], Any], Callable[[], Any]]  # A title, ours and the peer's.
-
-
 kernels = partial(te.override, "kernels")
 
 
@@ -302,6 +301,12 @@ def main() -> None:
         f"NumPy {np.__version__}, take": numpy_take,
         f"NumPy {np.__version__}, compress": numpy_compress,
         f"NumPy {np.__version__}, add.at": partial(segment_sums, add_at),
+        f"NumPy {np.__version__}, argsort": order_peers.numpy_argsort,
+        f"NumPy {np.__version__}, sort without indices": order_peers.numpy_sort,
+        f"NumPy {np.__version__}, unique and isin": order_peers.numpy_sets,
+        f"NumPy {np.__version__}, searchsorted": order_peers.numpy_searches,
+        f"NumPy {np.__version__}, running totals": order_peers.numpy_running_totals,
+        f"polars {metadata.version('polars')}": order_peers.polars_unique,
         f"SciPy {scipy.__version__}, sparse product": partial(segment_sums, sparse_product),
         f"bottleneck {bottleneck.__version__}": with_gaps,
         f"fast-histogram {fast_histogram.__version__}": histograms,

@@ -86,7 +86,9 @@ def assert_agrees(info, sample):
         formula.value_terms = 1
         formula.gradient_terms = 1 if sample.input.dtype == torch.float64 else 2**-24
     if info.name == "logcumsumexp" and sample.input.numel() > 0:
-        formula.power = sample.input.double().abs().max().item()  # The gradient has exp(input - result).
+        formula.power = (
+            sample.input.double().abs().max().item()
+        )  # The gradient has exp(input - result).
     return assert_same_program(info.op, args, sample.kwargs, "all", formula=formula)
 
 

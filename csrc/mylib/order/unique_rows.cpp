@@ -67,7 +67,9 @@ class Matrix {
       if (type_ == Type::kBool) return bits != 0 ? 1 : 0;
       if (type_ == Type::kU8) return static_cast<uint8_t>(bits);
     }
-    return is_floating(type_) && bits < 0 ? std::numeric_limits<T>::min() - bits : bits;
+    // A branch on the sign would often be guessed wrong.
+    const int64_t negates = (int64_t{bits} >> 63) & -int64_t{is_floating(type_)};
+    return (bits ^ (negates & std::numeric_limits<T>::max())) - negates;
   }
 
   const char* data_;
@@ -76,47 +78,57 @@ class Matrix {
   int64_t columns_;
 };
 
+// The runs of equal rows, when they are taken in some order.
+Runs runs_of(const auto& matrix, std::span<const int64_t> order) {
+  return {std::ssize(order), [&](uint64_t* marks, Range piece) {
+            int64_t ends = 0;
+            for (int64_t i = piece.start, bit = 0; i < piece.stop; ++i, ++bit) {
+              const bool is_end =
+                  i + 1 == std::ssize(order) || matrix.compare(order[i], order[i + 1], 0) != 0;
+              marks[bit / kMarksPerWord] |= uint64_t{is_end} << (bit % kMarksPerWord);
+              ends += is_end ? 1 : 0;
+            }
+            return ends;
+          }};
+}
+
+// Finds the order of a stable sort, and gives its runs.
+Runs sort_whole(const auto& matrix, std::span<int64_t> order, int64_t columns) {
+  const int64_t count = std::ssize(order);
+  memory::Room room;
+  auto* keys = room.take<uint64_t>(count);
+  auto* sorted = room.take<uint64_t>(count);
+  const int64_t packed = matrix.pack(keys);
+  sort_row({reinterpret_cast<char*>(sorted), order.data()}, {reinterpret_cast<char*>(keys)}, count,
+           {Type::kU64});
+  if (packed == columns) return {reinterpret_cast<char*>(sorted), Type::kU64, count};
+  const auto less = [&](int64_t a, int64_t b) {
+    const int sign = matrix.compare(a, b, packed);
+    return sign < 0 || (sign == 0 && a < b);
+  };
+  for (int64_t first = 0, last = 0; first < count; first = last) {
+    while (last < count && sorted[last] == sorted[first]) ++last;
+    const std::span ties = order.subspan(first, last - first);
+    if (!std::ranges::is_sorted(ties, less)) std::ranges::sort(ties, less);
+  }
+  return runs_of(matrix, order);
+}
+
 template <class T>
 void group_rows(const Array& array, const Grouping& grouping) {
   const Matrix<T> matrix(array);
-  const int64_t count = array.sizes[0];
   memory::Room room;
-  auto* order = room.take<int64_t>(count);
-  if (grouping.consecutive) {
-    std::iota(order, order + count, int64_t{0});
-  } else {
-    auto* keys = room.take<uint64_t>(count);
-    auto* sorted = room.take<uint64_t>(count);
-    const int64_t packed = matrix.pack(keys);
-    sort_row({reinterpret_cast<char*>(sorted), order}, {reinterpret_cast<char*>(keys)}, count,
-             {Type::kU64});
-    const auto less = [&](int64_t a, int64_t b) {
-      const int sign = matrix.compare(a, b, packed);
-      return sign < 0 || (sign == 0 && a < b);
-    };
-    for (int64_t first = 0, last = 0; first < count && packed < array.sizes[1]; first = last) {
-      while (last < count && sorted[last] == sorted[first]) ++last;
-      if (!std::is_sorted(order + first, order + last, less))
-        std::sort(order + first, order + last, less);
-    }
-  }
-
-  const Runs runs(count, [&](uint64_t* marks, Range piece) {
-    int64_t ends = 0;
-    for (int64_t i = piece.start, bit = 0; i < piece.stop; ++i, ++bit) {
-      const bool is_end = i + 1 == count || matrix.compare(order[i], order[i + 1], 0) != 0;
-      marks[bit / kMarksPerWord] |= uint64_t{is_end} << (bit % kMarksPerWord);
-      ends += is_end ? 1 : 0;
-    }
-    return ends;
-  });
+  const std::span order(room.take<int64_t>(array.sizes[0]), array.sizes[0]);
+  if (grouping.consecutive) std::iota(order.begin(), order.end(), int64_t{0});
+  const Runs runs =
+      grouping.consecutive ? runs_of(matrix, order) : sort_whole(matrix, order, array.sizes[1]);
   const Groups groups = grouping.allocate(runs.size());
   const auto write = [&, bytes = matrix.row_bytes()](int64_t group,
                                                      std::span<const int64_t> starts) {
     for (const int64_t start : starts)
       std::memcpy(groups.values + (group++ * bytes), matrix.row(order[start]), bytes);
   };
-  runs.write(write, groups.counts, grouping.inverse, order);
+  runs.write(write, groups.counts, grouping.inverse, order.data());
 }
 
 }  // namespace

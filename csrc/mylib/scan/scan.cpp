@@ -56,14 +56,7 @@ class Scan {
       for (int64_t band = 0; band < bands_; ++band) share_rows(band, tiles);
       return;
     }
-    // A core reads ahead into what its neighbour writes, and the two then take turns at those
-    // lines.
-    constexpr int64_t kApartBytes = int64_t{16} << 10;
-    const bool interleave =
-        across_ && is_column(kValues) && bands_ > 1 &&
-        along_.stride[kValues] * problem_.values.item_size < workers * kApartBytes &&
-        loop::count(kept_) < workers * kept_[0].size;
-    if (interleave && !is_costly_) return share_steps(tiles, std::min(workers, tiles));
+    if (would_interleave(workers)) return share_steps(tiles, std::min(workers, tiles));
     parallel_for(0, bands_, work_, [&](int64_t first, int64_t last) {
       const Buffers buffers(*this);
       for (int64_t band = first; band < last; ++band) run_tiles(band, {0, tiles}, buffers);
@@ -92,6 +85,16 @@ class Scan {
   int64_t band_rows() const { return extent_[0] * extent_[1]; }
 
   int64_t states_size() const { return (band_rows() + kMostLanes) * kStateBytes; }
+
+  // Whether threads that took bands would write short runs of memory in turn. A core reads ahead
+  // into its neighbour's run, and the two then fight over those lines.
+  bool would_interleave(int64_t workers) const {
+    constexpr int64_t kShortRun = int64_t{16} << 10;
+    constexpr int64_t kMostNoted = int64_t{512} << 10;  // Bytes of states, for each thread.
+    return across_ && !is_costly_ && is_column(kValues) && bands_ > 1 &&
+           along_.stride[kValues] * problem_.values.item_size < workers * kShortRun &&
+           loop::count(kept_) < workers * kept_[0].size && bands_ * states_size() <= kMostNoted;
+  }
 
   int64_t most_rows() const {
     constexpr int64_t kWidest = 1024;       // Their states stay in L1.
