@@ -103,7 +103,7 @@ def is_promised(info, sample, stock):
         return False
     if info.name in MOVE:
         return True
-    if info.name == "sort" and (sample.input.dim() == 0 or dtype == torch.bool):
+    if info.name == "sort" and sample.input.dim() == 0:
         return False
     if info.name == "nn.functional.pdist":
         return len(sample.input) > 1

@@ -196,6 +196,15 @@ def _keys(t: Inputs) -> Tensor:
     return t.x if t.x.is_floating_point() or t.x.itemsize < 4 else t.pick(t.x, t.x * 7_000_003)
 
 
+def _sort(f: Any, t: Inputs) -> Call:
+    keys, dim = _keys(t), t.dim
+    if t.pick(False, False, True):
+        keys, dim = keys.flatten(), 0
+    return partial(
+        f, keys, dim=dim, stable=t.pick(True, False), descending=t.pick(False, False, True)
+    )
+
+
 def _unique(f: Any, t: Inputs, keys: Tensor) -> Call:
     wanted = {"return_inverse": t.pick(False, True), "return_counts": t.pick(False, True)}
     return partial(f, keys, **wanted, dim=t.pick(None, None, t.dim))
@@ -275,7 +284,7 @@ _ROWS = {
     "topk": Sample(
         lambda f, t: partial(f, t.x, t.share_of_a_row(), t.dim, sorted=t.pick(True, True, False))
     ),
-    "sort": Sample(lambda f, t: partial(f, t.x, dim=t.dim, stable=t.pick(True, False))),
+    "sort": Sample(_sort),
     "unique": Sample(lambda f, t: _unique(f, t, _keys(t))),
     "unique_consecutive": Sample(_unique_consecutive),
     "isin": Sample(_isin),

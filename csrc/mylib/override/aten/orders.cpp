@@ -51,11 +51,13 @@ struct Topk {
 const TakeOver<Topk, op::topk, structured_topk> kTopk(cpu::topk_symint, cpu::topk_symint_outf);
 
 struct Sort {
-  static constexpr Traits kTraits = of_order(kSameButForTies);
-  static Work work(const Tensor& self, auto stable, int64_t dim, bool /*descending*/) {
+  static constexpr Traits kTraits{
+      .promise = kSameButForTies, .dtypes = kNumbersAndBool, .reads_bits = true};
+  static Work work(const Tensor& self, auto stable, int64_t dim, bool descending) {
     if (!stable || self.dim() == 0) return kBadArgument;
-    const bool by_radix = self.dim() == 1 && self.numel() >= at::internal::GRAIN_SIZE;  // In stock.
-    return within(by_radix ? floors<"sort of a long vector"> : floors<"sort">, self, dim);
+    const bool stock_uses_radix = self.dim() == 1 && self.numel() >= at::internal::GRAIN_SIZE &&
+                                  !descending && !self.is_floating_point();
+    return within(stock_uses_radix ? floors<"sort of many integers"> : floors<"sort">, self, dim);
   }
   static Outcome run(Attempt& call, const Tensor& self, auto /*stable*/, int64_t dim,
                      bool descending) {

@@ -24,8 +24,8 @@ Outcome group_elements(Attempt& call, const Tensor& self, Wanted wanted) {
                          wanted.counts ? counts.mutable_data_ptr<int64_t>() : nullptr};
   };
   int64_t* numbers = wanted.inverse ? inverse.mutable_data_ptr<int64_t>() : nullptr;
-  return order::unique(to_read(flat), {wanted.consecutive, numbers, allocate}) ? kTaken
-                                                                               : kNotFinite;
+  const order::Grouping grouping{wanted.consecutive, numbers, allocate};
+  return order::unique(to_read(flat), grouping) ? kTaken : kNotFinite;
 }
 
 // Stock gives all three results here, wanted or not.
@@ -41,10 +41,8 @@ Outcome group_slices(Attempt& call, const Tensor& self, int64_t dim, bool consec
     return order::Groups{to_write(call.results[0]).data,
                          call.make(2, groups, at::kLong).mutable_data_ptr<int64_t>()};
   };
-  return order::unique_rows(to_read(matrix),
-                            {consecutive, inverse.mutable_data_ptr<int64_t>(), allocate})
-             ? kTaken
-             : kNotFinite;
+  const order::Grouping grouping{consecutive, inverse.mutable_data_ptr<int64_t>(), allocate};
+  return order::unique_rows(to_read(matrix), grouping) ? kTaken : kNotFinite;
 }
 
 constexpr Traits of_groups(const char* name) {
@@ -81,15 +79,13 @@ const TakeOver<UniqueSlices<true>, op::unique_dim_consecutive> kConsecutiveSlice
 
 struct UniqueConsecutive {
   static constexpr Traits kTraits = UniqueSlices<true>::kTraits;
-  static bool is_flat(const Tensor& self, OneDim dim) {
-    return !dim || (dim == 0 && self.dim() == 1);
-  }
+  static bool has_slices(const Tensor& self, int64_t dim) { return dim != 0 || self.dim() != 1; }
   static Work work(const Tensor& self, bool /*inverse*/, bool /*counts*/, OneDim dim) {
-    if (!is_flat(self, dim)) return UniqueSlices<true>::work(self, *dim);
+    if (dim && has_slices(self, *dim)) return UniqueSlices<true>::work(self, *dim);
     return elementwise(floors<"unique_consecutive">, {&self});
   }
   static Outcome run(Attempt& call, const Tensor& self, bool inverse, bool counts, OneDim dim) {
-    if (!is_flat(self, dim)) return UniqueSlices<true>::run(call, self, *dim);
+    if (dim && has_slices(self, *dim)) return UniqueSlices<true>::run(call, self, *dim);
     return group_elements(call, self, {true, inverse, counts});
   }
 };
@@ -99,6 +95,7 @@ const TakeOver<UniqueConsecutive, op::unique_consecutive> kUniqueConsecutive(
 // The floors go by the first, which may be compared with elements of another dtype.
 Work against(const Floors& of, const Tensor& first, const Tensor& other) {
   if (other.numel() == 0) return kEmpty;
+  if (other.dim() > kMaxDims) return kLayout;
   const at::ScalarType dtype = other.scalar_type();
   if (!ops::engine_type(dtype) || dtype == at::kBool || c10::isBarebonesUnsignedType(dtype))
     return kDtype;
@@ -109,7 +106,7 @@ struct Isin {
   static constexpr Traits kTraits{.dtypes = kNumbers, .reads_bits = true};
   static Work work(const Tensor& elements, const Tensor& members, bool assume_unique,
                    bool /*invert*/) {
-    // What stock answers if that is not so comes from its sort, which we take.
+    // Repeats would then show in stock's answers. Its time goes to a sort, which we take.
     if (assume_unique) return kNoConcern;
     if (members.numel() > elements.numel())
       return against(floors<"isin, of few">, members, elements);
@@ -149,7 +146,7 @@ struct Searchsorted {
   static constexpr Traits kTraits{.dtypes = kNumbers, .reads_bits = true};
   using Sorter = std::optional<Tensor>;
 
-  static Work work(const Tensor& boundaries, const Tensor& self, auto... /*rest*/) {
+  static Work work(const Tensor& boundaries, const Tensor& self, const auto&... /*rest*/) {
     if (boundaries.dim() == 0) return kBadArgument;
     if (boundaries.size(-1) >= INT32_MAX) return kTooLarge;
     if (boundaries.dim() > 1 && self.dim() > 0 && self.size(-1) < 4 * loop::kLanes)

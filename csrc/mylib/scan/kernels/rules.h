@@ -38,7 +38,7 @@ struct Extreme {
   MYLIB_INLINE static auto beats(V a, V b) { return Greatest ? a > b : a < b; }
   MYLIB_INLINE static auto reaches(V a, V b) { return Greatest ? a >= b : a <= b; }
   MYLIB_INLINE V step(V x, int64_t own) {
-    const auto takes = reaches(x, best) | is_nan(x);
+    const auto takes = reaches(x, best) || is_nan(x);
     index = takes ? Index{} + own : index;
     return best = takes ? x : best;
   }
