@@ -91,9 +91,9 @@ def unique(c, function):
 
 def isin(c):
     x = c.values()
-    members = c.values([c.rng.choice([1, 3, 40, 3000])], c.other_dtype())
+    members = c.values(c.rng.choice([[], [1], [3], [3, 4], [40], [3000]]), c.other_dtype())
     if members.dtype == x.dtype and x.numel() and c.flag():
-        members = torch.cat([members, x.flatten()[:: c.rng.choice([1, 7, 500])]])
+        members = torch.cat([members.flatten(), x.flatten()[:: c.rng.choice([1, 7, 500])]])
     return bound(torch.isin, x, members, invert=c.flag(), assume_unique=c.wrong())
 
 

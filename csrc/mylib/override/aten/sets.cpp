@@ -108,6 +108,7 @@ struct Isin {
                    bool /*invert*/) {
     // Repeats would then show in stock's answers. Its time goes to a sort, which we take.
     if (assume_unique) return kNoConcern;
+    if (members.dim() > 1 && !members.is_contiguous()) return kLayout;  // Stock may refuse those.
     if (members.numel() > elements.numel())
       return against(floors<"isin, of few">, members, elements);
     const bool few = members.numel() <= loop::kLanes;
