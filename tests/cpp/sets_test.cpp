@@ -9,6 +9,7 @@
 #include "fenced.h"
 #include "mylib/copy/kernels/convert.h"
 #include "mylib/order/order.h"
+#include "mylib/order/repeats.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -113,6 +114,29 @@ TEST_P(Sets, GroupsWithThreads) {
   expect_groups(draw(kCount, 9000), Type::kI32, 1, false);
   expect_groups(draw(kCount, 9000, int64_t{1} << 50), Type::kI64, 1, false);
   expect_groups(draw(kCount, 2), Type::kI8, 1, true);
+}
+
+// The sample that sizes the hash tables sees only zeros, or the keys all want the first slots.
+TEST_P(Sets, HashTablesThatAreFooledOnlyCostTime) {
+  constexpr int64_t kCount = 40'000;
+  const auto gives_up = [](const Numbers& numbers) {
+    Numbers notes(kCount);
+    expect_groups(numbers, Type::kI64, 1, false);
+    return order::Repeats(reinterpret_cast<const char*>(numbers.data()), kCount, {Type::kI64, true},
+                          notes.data())
+        .firsts()
+        .empty();
+  };
+  EXPECT_FALSE(gives_up(draw(kCount, 300, 1'000'003)));
+  Numbers hidden = draw(kCount, 30'000, 1'000'003);
+  for (int64_t i = 0; i < kCount; i += 51) hidden[i] = 0;
+  EXPECT_TRUE(gives_up(hidden));
+  Numbers colliding;
+  for (int64_t key = 0; colliding.size() < 300; key += 1000) {
+    if (order::hash_of(key) >> 56 == 0) colliding.push_back(key);
+  }
+  for (const int64_t pick : draw(kCount - 300, 300)) colliding.push_back(colliding[pick + 150]);
+  EXPECT_TRUE(gives_up(colliding));
 }
 
 TEST_P(Sets, GroupsOfRowsThatFitAKeyOrNot) {

@@ -45,6 +45,13 @@ KeyRange key_range(Coding coding);
 // tie.
 Interval elements_between(Coding coding, int64_t low, int64_t high);
 
+// The high bits depend on all of the key's, and those of evenly spaced keys look random too.
+inline uint64_t hash_of(uint64_t key) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  key *= kGoldenRatio;
+  return (key ^ (key >> 32)) * kGoldenRatio;
+}
+
 inline Interval nans_of(Type type) {
   const Coding coding{type, /*zeros_tie=*/true};
   return elements_between(coding, key_range(coding).greatest, key_range(coding).greatest);

@@ -52,7 +52,11 @@ void Runs::write(Starts starts, int64_t* lengths, int64_t* numbers, const int64_
     if (numbers == nullptr) return;
     int64_t* to = places == nullptr ? numbers + own.start : edges;
     mark_kernels().count_before(to, piece.ends.data(), own.size(), piece.runs_before);
-    for (int64_t i = own.start; places != nullptr && i < own.stop; ++i) numbers[places[i]] = *to++;
+    constexpr int64_t kAhead = 48;
+    for (int64_t i = own.start; places != nullptr && i < own.stop; ++i) {
+      __builtin_prefetch(numbers + places[std::min(i + kAhead, own.stop - 1)], 1);
+      numbers[places[i]] = *to++;
+    }
   };
   const detail::Work work(size() + (numbers != nullptr ? count_ : 0), 4);
   parallel_for(0, std::ssize(pieces_) - 1, work, [&](int64_t first, int64_t last) {

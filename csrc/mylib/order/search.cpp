@@ -33,7 +33,7 @@ class KeySet {
     bits_ = room.take<uint64_t>(words);
     std::fill_n(bits_, words, 0);
     for (const K key : std::span(members_, count_)) {
-      const uint64_t bit = hash_shift_ == 0 ? offset_of(key) : hash_of(key);
+      const uint64_t bit = hash_shift_ == 0 ? offset_of(key) : hashed(key);
       bits_[bit / kMarksPerWord] |= uint64_t{1} << (bit % kMarksPerWord);
     }
   }
@@ -53,7 +53,7 @@ class KeySet {
       const K key = keys[i];
       keys[open] = key;
       asked[open] = static_cast<int16_t>(i);
-      open += set.has(set.hash_of(key)) ? 1 : 0;
+      open += set.has(set.hashed(key)) ? 1 : 0;
     }
     std::fill_n(answers, count, invert);
     search_some({.type = type_of<K>(),
@@ -71,8 +71,7 @@ class KeySet {
 
  private:
   uint64_t offset_of(K key) const { return std::min(key - origin_, last_bit_ + 1); }
-  // Fibonacci hashing.
-  uint64_t hash_of(K key) const { return (key * uint64_t{0x9e3779b97f4a7c15}) >> hash_shift_; }
+  uint64_t hashed(K key) const { return hash_of(key) >> hash_shift_; }
   bool has(uint64_t bit) const {
     return ((bits_[bit / kMarksPerWord] >> (bit % kMarksPerWord)) & 1) != 0;
   }

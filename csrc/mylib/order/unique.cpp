@@ -3,6 +3,7 @@
 
 #include "mylib/order/buckets.h"
 #include "mylib/order/picks.h"
+#include "mylib/order/repeats.h"
 #include "mylib/order/runs.h"
 
 namespace mylib::order {
@@ -177,6 +178,35 @@ void group_runs(const Row& row, const int64_t* places, const Grouping& grouping)
   runs.write(write, groups.counts, grouping.inverse, places);
 }
 
+void group_by_sorting(const Row& row, const Grouping& grouping) {
+  memory::Room room;
+  const Sorted sorted{room.take(row.count * size_of(row.coding.type)),
+                      room.take<int64_t>(row.count)};
+  sort_row(sorted, {row.data}, row.count, row.coding);
+  group_runs({sorted.values, row.count, row.coding}, sorted.indices, grouping);
+}
+
+// Returns false, and allocates nothing, unless the elements repeat often.
+bool group_by_hashing(const Row& row, const Grouping& grouping) {
+  const Repeats repeats(row.data, row.count, row.coding, grouping.inverse);
+  const int64_t found = std::ssize(repeats.firsts());
+  if (found == 0) return false;
+  memory::Room room;
+  char* elements = room.take(found * size_of(row.coding.type));
+  auto* numbers = room.take<int64_t>(found);
+  pick_items(elements, row.data, row.coding.type, repeats.firsts());
+  int64_t* counts = nullptr;
+  const auto allocate = [&](int64_t size) {
+    const Groups groups = grouping.allocate(size);
+    counts = groups.counts;
+    if (counts != nullptr) std::fill_n(counts, size, 0);
+    return Groups{groups.values, nullptr};
+  };
+  group_by_sorting({elements, found, row.coding}, {false, numbers, allocate});
+  repeats.finish(numbers, counts);
+  return true;
+}
+
 template <class K>
 void group_all(const Row& row, const Grouping& grouping) {
   if (!is_floating(row.coding.type)) {
@@ -187,11 +217,7 @@ void group_all(const Row& row, const Grouping& grouping) {
       return group_by_counting(row, spread.least, static_cast<int64_t>(width) + 1, grouping);
   }
   if (grouping.inverse == nullptr) return group_by_keys<K>(row, grouping);
-  memory::Room room;
-  const Sorted sorted{room.take(row.count * size_of(row.coding.type)),
-                      room.take<int64_t>(row.count)};
-  sort_row(sorted, {row.data}, row.count, row.coding);
-  group_runs({sorted.values, row.count, row.coding}, sorted.indices, grouping);
+  if (!group_by_hashing(row, grouping)) group_by_sorting(row, grouping);
 }
 
 }  // namespace

@@ -21,6 +21,9 @@ constexpr size_t kInput = 1;
 // The steps of a tile that a kernel takes along its rows. The order of a sum depends on it.
 constexpr int64_t kStepsAlong = 1024;
 
+// Threads that took fewer columns each would write to the same cache lines.
+constexpr int64_t kNarrowestShare = 64;
+
 Type kernel_type(Type type, Rule rule) {
   if (type == Type::kF64) return type;
   const bool is_extreme = rule == Rule::kMaximum || rule == Rule::kMinimum;
@@ -57,10 +60,13 @@ class Scan {
       return;
     }
     if (would_interleave(workers)) return share_steps(tiles, std::min(workers, tiles));
-    parallel_for(0, bands_, work_, [&](int64_t first, int64_t last) {
-      const Buffers buffers(*this);
-      for (int64_t band = first; band < last; ++band) run_tiles(band, {0, tiles}, buffers);
-    });
+    const bool share_lines = run_of_a_thread(std::min(workers, bands_)) < kNarrowestShare / 2;
+    parallel_for(0, bands_, share_lines ? detail::Work(0) : work_,
+                 [&](int64_t first, int64_t last) {
+                   const Buffers buffers(*this);
+                   for (int64_t band = first; band < last; ++band)
+                     run_tiles(band, {0, tiles}, buffers);
+                 });
   }
 
  private:
@@ -81,10 +87,18 @@ class Scan {
     }
   };
 
-  bool is_column(size_t array) const { return kept_[0].stride[array] < along_.stride[array]; }
+  bool is_column(size_t array) const {
+    return 0 < kept_[0].stride[array] && kept_[0].stride[array] < along_.stride[array];
+  }
   int64_t band_rows() const { return extent_[0] * extent_[1]; }
 
   int64_t states_size() const { return (band_rows() + kMostLanes) * kStateBytes; }
+
+  // How many values in a row each thread would write, if so many took bands.
+  int64_t run_of_a_thread(int64_t workers) const {
+    const auto& outermost = kept_.back().size > 1 ? kept_.back() : kept_[0];
+    return outermost.stride[kValues] * ceil_div(outermost.size, workers);
+  }
 
   // Whether threads that took bands would write short runs of memory in turn. A core reads ahead
   // into its neighbour's run, and the two then fight over those lines.
@@ -92,15 +106,14 @@ class Scan {
     constexpr int64_t kShortRun = int64_t{16} << 10;
     constexpr int64_t kMostNoted = int64_t{512} << 10;  // Bytes of states, for each thread.
     return across_ && !is_costly_ && is_column(kValues) && bands_ > 1 &&
-           along_.stride[kValues] * problem_.values.item_size < workers * kShortRun &&
-           loop::count(kept_) < workers * kept_[0].size && bands_ * states_size() <= kMostNoted;
+           run_of_a_thread(workers) * problem_.values.item_size < kShortRun &&
+           loop::count(kept_) <= along_.stride[kValues] && bands_ * states_size() <= kMostNoted;
   }
 
   int64_t most_rows() const {
     constexpr int64_t kWidest = 1024;       // Their states stay in L1.
     constexpr int64_t kWidestTurned = 128;  // A tile then has whole cache lines both ways.
     constexpr int64_t kLargePlane = 512;
-    constexpr int64_t kNarrowestShare = 64;
     const int64_t width = kept_[0].size;
     int64_t most = copy::kMostStaged / std::min(along_.size, kStepsAlong);
     if (across_) {
@@ -110,11 +123,12 @@ class Scan {
       most = as_they_lie ? kWidest : std::clamp(most, least, kWidest);
     }
     // Planes go together only through the buffers.
-    if (width * along_.size >= kLargePlane && (!across_ || width >= kMostLanes))
+    if (width * along_.size >= kLargePlane && (across_ ? width >= kMostLanes : !is_column(kValues)))
       most = std::min(most, width);
-    // Each thread should get a band, unless they would then write to the same cache lines.
+    // Each thread should get a band.
     const int64_t share = ceil_div(loop::count(kept_), detail::workers_for(work_));
-    const int64_t together = is_column(kValues) ? std::min(width, kNarrowestShare) : 1;
+    const int64_t together =
+        is_column(kValues) ? std::min(along_.stride[kValues], kNarrowestShare) : 1;
     return std::min(most, std::max({share, together, across_ ? kMostLanes : 1}));
   }
 
@@ -213,7 +227,7 @@ class Scan {
     const auto before = [&](int64_t part, int64_t band) {
       return noted + ((((part - 1) * bands_) + band) * states_size());
     };
-    parallel_for(0, bands_, 1, [&](int64_t first, int64_t last) {
+    parallel_for(0, parts > 1 ? bands_ : 0, 1, [&](int64_t first, int64_t last) {
       const Buffers buffers(*this);
       for (int64_t band = first; band < last; ++band) {
         for (int64_t part = 1; part < parts; ++part) {

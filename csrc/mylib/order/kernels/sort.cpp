@@ -131,36 +131,40 @@ class Packing {
     return ~bits & low_bits(count - 1);
   }
 
+  // Most ties are in order already, since their keys are equal too.
   void settle_ties(Entry* entries, int64_t count) const {
     for (int64_t start = 0, done = 0; start < count; start = std::max(start + 64, done)) {
-      uint64_t ties = ties_among(entries + start, count - start);
-      for (; ties != 0; ties &= ~low_bits(done - start)) {
-        const int64_t first = start + std::countr_zero(ties);
-        done = first + 1 + std::countr_one(ties >> (first - start));
-        const Entry last_alike = entries[first] | place_mask_;
-        while (done > start + 64 && done < count && entries[done] <= last_alike) ++done;
-        sort_run(entries + first, done - first);
+      uint64_t falls = 0;
+      for (uint64_t ties = ties_among(entries + start, count - start); ties != 0;
+           ties &= ties - 1) {
+        const Entry* pair = entries + start + std::countr_zero(ties);
+        falls |= key_of(pair[1]) < key_of(pair[0]) ? ties & -ties : 0;
+      }
+      for (; falls != 0; falls &= ~low_bits(done - start)) {
+        int64_t first = start + std::countr_zero(falls);
+        int64_t last = first + 2;
+        const Entry own = entries[first];
+        while (first > done && entries[first - 1] >= (own & ~place_mask_)) --first;
+        while (last < count && entries[last] <= (own | place_mask_)) ++last;
+        sort_run(entries + first, last - first);
+        done = last;
       }
     }
   }
 
   MYLIB_INLINE void sort_run(Entry* run, int64_t count) const {
     if (count > 2) return sort_longer_run(run, count);
-    const Entry change = key_of(run[1]) < key_of(run[0]) ? run[0] ^ run[1] : 0;
-    run[0] ^= change;
-    run[1] ^= change;
+    std::swap(run[0], run[1]);
   }
 
   [[gnu::noinline]] void sort_longer_run(Entry* run, int64_t count) const {
     constexpr int64_t kFew = 8;
-    const auto key = [this](Entry entry) MYLIB_LAMBDA { return key_of(entry); };
-    if (std::ranges::is_sorted(run, run + count, {}, key)) return;
     if (count > kFew) {
       sort(run, count, [run, mask = place_mask_](int64_t i) MYLIB_LAMBDA { return run[i] & mask; });
       return;
     }
     for (int64_t i = 1; i < count; ++i) {
-      for (int64_t j = i; j > 0 && key(run[j]) < key(run[j - 1]); --j)
+      for (int64_t j = i; j > 0 && key_of(run[j]) < key_of(run[j - 1]); --j)
         std::swap(run[j], run[j - 1]);
     }
   }

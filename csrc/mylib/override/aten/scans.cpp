@@ -30,6 +30,9 @@ struct Cumulative {
     if (dtype && !stays_whole && dtype != at::kFloat && dtype != at::kDouble &&
         (dtype != self.scalar_type() || dtype == at::kBool))
       return kConversion;
+    // Stock's loop over one row is hard to beat, unless the terms may go in another order.
+    if (self.numel() == count_in(self.sizes(), dims_of(self, dim)))
+      return along(kSums ? floors<"cumsum of one row"> : floors<"cumprod of one row">, self, dim);
     return along(kSums ? floors<"cumsum"> : floors<"cumprod">, self, dim);
   }
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, auto dtype) {
