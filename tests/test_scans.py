@@ -13,7 +13,7 @@ from support import assert_identical, takes
 import torch_ext
 
 # One long row, some long rows, many short ones, and columns that are few, or shared among threads.
-LAYOUTS = [((70_001,), 0), ((3, 9001), 1), ((900, 7), 1), ((9001, 3), 0), ((700, 300), 0)]
+LAYOUTS = [((300_001,), 0), ((3, 9001), 1), ((900, 7), 1), ((9001, 3), 0), ((1000, 300), 0)]
 each_layout = pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
 
 

@@ -87,7 +87,7 @@ TEST_P(Scans, TilesAndBands) {
 
 TEST_P(Scans, ThreadsShareRowsStepsOrBands) {
   expect_scans(std::to_array<Shape>(
-      {{1, 66'001, 1}, {1, 22'001, 3}, {1, 257, 257}, {1, 3, 22'001}, {66, 1001, 1}}));
+      {{1, 270'001, 1}, {1, 90'001, 3}, {1, 1051, 257}, {1, 3, 22'001}, {66, 1001, 1}}));
 }
 
 }  // namespace

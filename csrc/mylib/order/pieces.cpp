@@ -26,20 +26,20 @@ void pick_items(char* to, const char* from, Type type, std::span<const int64_t> 
   });
 }
 
-bool has_nan(const char* elements, Type type, int64_t count) {
-  if (!is_floating(type)) return false;
-  std::atomic<bool> found = false;
-  const Interval nans = nans_of(type);
-  parallel_for(0, count, [&](int64_t first, int64_t last) {
-    constexpr int64_t kAtOnce = 16 * kPiece;
-    uint64_t marks[words_for(kAtOnce)];
-    for (; first < last; first += kAtOnce) {
-      if (mark_kernels().mark(marks, elements + (first * size_of(type)),
-                              std::min(kAtOnce, last - first), nans) > 0)
-        found = true;
-    }
-  });
-  return found;
+int64_t count_among(const char* elements, int64_t count, const Interval& interval) {
+  std::atomic<int64_t> all = 0;
+  parallel_for(0, count, detail::Work(count, interval.item_size, 0.25),
+               [&](int64_t first, int64_t last) {
+                 constexpr int64_t kAtOnce = 16 * kPiece;
+                 uint64_t marks[words_for(kAtOnce)];
+                 int64_t own = 0;
+                 for (; first < last; first += kAtOnce) {
+                   own += mark_kernels().mark(marks, elements + (first * interval.item_size),
+                                              std::min(kAtOnce, last - first), interval);
+                 }
+                 all += own;
+               });
+  return all;
 }
 
 }  // namespace mylib::order

@@ -64,7 +64,11 @@ Spread<K> survey(Line from, Coding coding, int64_t count) {
   return all;
 }
 
-bool has_nan(const char* elements, Type type, int64_t count);
+int64_t count_among(const char* elements, int64_t count, const Interval& interval);
+
+inline bool has_nan(const char* elements, Type type, int64_t count) {
+  return is_floating(type) && count_among(elements, count, nans_of(type)) > 0;
+}
 
 // Counts numbers from 0 to below `size`. A small table has several sets of counters, which take
 // turns, or a run of equal numbers would wait for each other.

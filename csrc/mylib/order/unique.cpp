@@ -26,29 +26,43 @@ void write_decoded(char* values, Type type, int64_t count, auto key_at) {
   if (count > 0) value_kernels().decode(values, type, keys, count);
 }
 
+// Calls body(keys, count, first index), with keys of a range. One can lie outside it only if
+// another thread writes to the row.
 template <class K>
-void group_by_counting(const Row& row, K least, int64_t range, const Grouping& grouping) {
-  // A key lies outside the range only if another thread writes to the row.
-  const auto for_each_slot = [&](Range indices, const auto& body) {
-    for_each_piece<K>({row.data}, row.coding, indices,
-                      [&](K* keys, int64_t size, int64_t first, auto) {
-                        key_kernels<K>().clamp(keys, size, least, least + (range - 1));
-                        body(keys, size, first);
-                      });
-  };
+void for_each_key(const Row& row, K least, int64_t range, Range indices, const auto& body) {
+  for_each_piece<K>({row.data}, row.coding, indices,
+                    [&](K* keys, int64_t size, int64_t first, auto) {
+                      key_kernels<K>().clamp(keys, size, least, least + (range - 1));
+                      body(keys, size, first);
+                    });
+}
+
+// How often each key of a range occurs.
+template <class K>
+int64_t* count_keys(memory::Room& room, const Row& row, K least, int64_t range) {
   const int64_t pitch = Counters::room_for(range);
   const int64_t parts = std::clamp<int64_t>(row.count / pitch, 1, parts_for(row.count));
-  memory::Room room;
   auto* table = room.take<int64_t>(parts * pitch);
+  if (row.coding.type == Type::kBool) {
+    table[1] = count_among(row.data, row.count, elements_between(row.coding, 1, 1));
+    table[0] = row.count - table[1];
+    return table;
+  }
   for_each_part(row.count, parts, [&](int64_t part, Range indices) {
     const Counters counters(table + (part * pitch), range);
-    for_each_slot(indices,
-                  [&](const K* keys, int64_t size, auto) { counters.add(keys, size, least); });
+    for_each_key(row, least, range, indices,
+                 [&](const K* keys, int64_t size, auto) { counters.add(keys, size, least); });
     counters.finish();
   });
   for (int64_t part = 1; part < parts; ++part)
     std::transform(table, table + range, table + (part * pitch), table, std::plus());
+  return table;
+}
 
+template <class K>
+void group_by_counting(const Row& row, K least, int64_t range, const Grouping& grouping) {
+  memory::Room room;
+  int64_t* table = count_keys(room, row, least, range);
   const Groups groups = grouping.allocate(range - std::count(table, table + range, 0));
   for (int64_t first = 0, done = 0; first < range; first += kPiece) {
     int64_t keys[kPiece];
@@ -66,11 +80,11 @@ void group_by_counting(const Row& row, K least, int64_t range, const Grouping& g
   }
   if (grouping.inverse == nullptr) return;
   for_each_part(row.count, parts_for(row.count), [&](int64_t /*part*/, Range indices) {
-    for_each_slot(
-        indices, [table, least, to = grouping.inverse](const K* keys, int64_t size, int64_t first) {
+    for_each_key(row, least, range, indices,
+                 [table, least, to = grouping.inverse](const K* keys, int64_t size, int64_t first) {
 #pragma GCC unroll 4
-          for (int64_t i = 0; i < size; ++i) to[first + i] = table[keys[i] - least];
-        });
+                   for (int64_t i = 0; i < size; ++i) to[first + i] = table[keys[i] - least];
+                 });
   });
 }
 
@@ -209,6 +223,7 @@ bool group_by_hashing(const Row& row, const Grouping& grouping) {
 
 template <class K>
 void group_all(const Row& row, const Grouping& grouping) {
+  if (row.coding.type == Type::kBool) return group_by_counting<K>(row, 0, 2, grouping);
   if (!is_floating(row.coding.type)) {
     const Spread<K> spread = survey<K>({row.data}, row.coding, row.count);
     if (spread.in_order) return group_runs(row, nullptr, grouping);

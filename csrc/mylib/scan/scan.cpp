@@ -51,15 +51,26 @@ class Scan {
     steps_ = std::min(along_.size, across_ ? copy::kMostStaged / band_rows() : kStepsAlong);
   }
 
+  // Whether the input is dense in neither direction of a tile, but in a third. A copy then finds a
+  // better way to read it.
+  bool is_crosswise() const {
+    const auto is_dense = [](const loop::Dim<2>& dim) {
+      return dim.size > 1 && dim.stride[kInput] == 1;
+    };
+    return std::any_of(kept_.begin() + 1, kept_.end(), is_dense) && !is_dense(kept_[0]) &&
+           !is_dense(along_);
+  }
+
   void run() const {
     const int64_t tiles = ceil_div(along_.size, steps_);
     const int64_t workers = detail::workers_for(work_);
-    // Sharing a row takes a second pass over it.
-    if (!across_ && kernels_.total != nullptr && 2 * bands_ <= workers) {
+    // Sharing a row takes a second pass over it, and so pays only for more work.
+    const int64_t sharers = detail::workers_for(detail::Work(work_.elements / 8));
+    if (!across_ && kernels_.total != nullptr && 2 * bands_ <= sharers) {
       for (int64_t band = 0; band < bands_; ++band) share_rows(band, tiles);
       return;
     }
-    if (would_interleave(workers)) return share_steps(tiles, std::min(workers, tiles));
+    if (would_interleave(workers)) return share_steps(tiles, std::min(sharers, tiles));
     const bool share_lines = run_of_a_thread(std::min(workers, bands_)) < kNarrowestShare / 2;
     parallel_for(0, bands_, share_lines ? detail::Work(0) : work_,
                  [&](int64_t first, int64_t last) {
@@ -263,6 +274,11 @@ class Scan {
 
 }  // namespace
 
-void run(const Problem& problem, Rule rule) { Scan(problem, rule).run(); }
+void run(const Problem& problem, Rule rule) {
+  const Scan scan(problem, rule);
+  if (!scan.is_crosswise()) return scan.run();
+  copy::copy_as({problem.values, problem.input});
+  Scan({problem.values, problem.dim, problem.values, problem.indices}, rule).run();
+}
 
 }  // namespace mylib::scan
