@@ -43,7 +43,7 @@ class Scan {
     }
     loop::simplify(kept_);
     loop::widen_boxes(kept_);
-    work_ = detail::Work(loop::count(kept_), along_.size, is_costly_ ? 16 : 2);
+    work_ = detail::Work(loop::count(kept_), along_.size, is_costly_ ? 4 : 2);
     const bool are_wide = kept_[0].size >= kMostLanes && (is_column(kValues) || is_column(kInput));
     across_ = are_wide || (kept_[0].size * kept_[1].size >= (is_costly_ ? 1 : 4) * kMostLanes &&
                            along_.size < kernels_.long_row);
