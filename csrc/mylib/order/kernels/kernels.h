@@ -1,4 +1,4 @@
-// What selection has compiled for each instruction set.
+// What the order family has compiled for each instruction set.
 //
 // The kernels work on *keys*: signed integers in the order of the values that they stand for. They
 // are int64 for elements of 8 bytes, and int32 for all others.
