@@ -66,9 +66,9 @@ def test_the_speed_up_is_split_into_kernels_and_memory(monkeypatch):
 def test_only_one_call_is_profiled(under_a_report):
     x, before = torch.ones(3), Profile.so_far()
     with profiling(under_a_report):
-        assert "not covered" in repr(torch_ext.compare(x.cumprod, 0))
-        x.cumprod(0)
-    assert (Profile.so_far() - before).calls["aten::cumprod", ""] == 1 + under_a_report
+        assert "not covered" in repr(torch_ext.compare(x.mode, 0))
+        x.mode(0)
+    assert (Profile.so_far() - before).calls["aten::mode", ""] == 1 + under_a_report
 
 
 def test_the_pool_is_timed_when_it_is_full():

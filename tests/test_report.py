@@ -35,13 +35,13 @@ def test_each_call_of_the_program_counts_once_with_its_verdict():
     x = torch.rand(30, 40)
 
     def program():
-        x.flip(0), x.flip(1), x.sum(), x.cumsum(0), torch_ext.var(x), x.rot90()
+        x.flip(0), x.flip(1), x.sum(), x.mode(0), torch_ext.var(x), x.rot90()
 
     profile = profile_of(program)
     assert profile.calls == {
         ("aten::flip", "taken"): 2,
         ("aten::sum", "stock is as fast"): 1,
-        ("aten::cumsum", ""): 1,
+        ("aten::mode", ""): 1,
         ("mylib::var", "ours"): 1,
         ("aten::rot90", ""): 1,
     }
