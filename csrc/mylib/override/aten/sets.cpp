@@ -109,6 +109,7 @@ struct Isin {
     // Repeats would then show in stock's answers. Its time goes to a sort, which we take.
     if (assume_unique) return kNoConcern;
     if (members.dim() > 1 && !members.is_contiguous()) return kLayout;  // Stock may refuse those.
+    if (members.numel() >= INT32_MAX) return kTooLarge;  // For the search among them.
     if (members.numel() > elements.numel())
       return against(floors<"isin, of few">, members, elements);
     const bool few = members.numel() <= loop::kLanes;
