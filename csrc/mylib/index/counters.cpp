@@ -1,10 +1,8 @@
 #include "mylib/index/counters.h"
 
 #include <algorithm>
-#include <functional>
 #include <mutex>
 
-#include "mylib/base/cache.h"
 #include "mylib/map/boxes.h"
 #include "mylib/memory/scratch.h"
 #include "mylib/parallel/parallel.h"
@@ -13,26 +11,15 @@ namespace mylib::index {
 
 void count_pieces(const Array& input, Type read_as, std::span<int64_t> counts,
                   detail::FunctionRef<void(const map::Piece&, Counters)> body) {
-  // A task has no more counters than this, 512 KiB, and this many elements for each, since it has
-  // to clear them and add them up. Where that cannot be, one thread uses the result itself.
-  constexpr int64_t kMostCounters = 65536;
+  // A task has this many elements for each of its counters, since it has to clear them and add them
+  // up. Where that cannot be, or they would be too many, one thread uses the result itself.
   constexpr int64_t kElementsPerCounter = 4;
-  // Beyond this many bins, two sets miss L1 so much less than four that they may as well wait more.
-  constexpr int64_t kFewBins = 1024;
-  constexpr int64_t kLine = detail::kCacheLine / sizeof(int64_t);
 
   const map::Problem problem{input.sizes, {input}};
   const map::Boxes boxes(problem, read_as, read_as);
-  const int64_t bins = std::ssize(counts);
-  const int64_t most = std::min(kMostCounters, boxes.count * boxes.elements / kElementsPerCounter);
-  const int64_t wanted = bins <= kFewBins ? 4 : 2;
-  const int64_t sets = bins * wanted <= most ? wanted : 1;
-  // An odd number of cache lines keeps the sets from looking alike to the core, which compares the
-  // low bits of addresses.
-  const int64_t pitch = (detail::ceil_div(bins, kLine) | 1) * kLine;
-  const auto count_into = [&](int64_t* table, int64_t first, int64_t last) {
-    Counters counters;
-    for (int64_t k = 0; k < std::ssize(counters); ++k) counters[k] = table + (k % sets * pitch);
+  const int64_t most = std::min(detail::CounterTable::kMostOfAThread,
+                                boxes.count * boxes.elements / kElementsPerCounter);
+  const auto count_into = [&](const Counters& counters, int64_t first, int64_t last) {
     const auto count = [&](const map::Piece& piece) {
       body(piece, counters);
       return false;
@@ -40,21 +27,22 @@ void count_pieces(const Array& input, Type read_as, std::span<int64_t> counts,
     boxes.visit(first, last, count);
   };
 
-  if (bins > most) {
-    count_into(counts.data(), 0, boxes.count);
+  if (std::ssize(counts) > most) {
+    Counters all_the_same;
+    all_the_same.fill(counts.data());
+    count_into(all_the_same, 0, boxes.count);
   } else {
+    const detail::CounterTable shape(std::ssize(counts), most);
     std::mutex merging;  // Integers add up to the same in any order.
-    const int64_t grain = std::max(kGrainSize, bins * sets * kElementsPerCounter) / boxes.elements;
+    const int64_t grain = std::max(kGrainSize, shape.size() * kElementsPerCounter) / boxes.elements;
     const bool shared = detail::workers_for(detail::Work(boxes.count, boxes.elements)) > 1;
     parallel_for(0, boxes.count, shared ? grain : boxes.count, [&](int64_t first, int64_t last) {
       memory::Scratch scratch;
-      auto* table = scratch.take<int64_t>(sets * pitch);
-      std::fill_n(table, sets * pitch, 0);
-      count_into(table, first, last);
+      auto* table = scratch.take<int64_t>(shape.size());
+      count_into(shape.clear(table), first, last);
+      shape.finish(table);
       const std::scoped_lock lock(merging);
-      for (int64_t k = 0; k < sets; ++k)
-        std::transform(counts.begin(), counts.end(), table + (k * pitch), counts.begin(),
-                       std::plus());
+      shape.add(counts.data(), table);
     });
   }
   if (boxes.repeats == 1) return;

@@ -50,15 +50,15 @@ class Deal {
             std::clamp(static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) - 8, 8, 14)),
         parts_(parts_for(count)),
         bucket_of_(room_.take<uint16_t>(int64_t{1} << bits_)) {
-    const int64_t digits = int64_t{1} << bits_;
-    const int64_t pitch = Counters::room_for(digits);
+    const CounterTable shape(int64_t{1} << bits_);
+    const int64_t pitch = shape.size();
     memory::Room room;
     auto* counts = room.take<int64_t>(parts_ * pitch);
     for_each_part(count, parts_, [&](int64_t part, Range indices) {
-      const Counters counters(counts + (part * pitch), digits);
+      const Counters counters = shape.clear(counts + (part * pitch));
       read(from, indices,
-           [&](const uint16_t* own, int64_t size, auto...) { counters.add(own, size); });
-      counters.finish();
+           [&](const uint16_t* own, int64_t size, auto...) { count_each(counters, own, size); });
+      shape.finish(counters[0]);
     });
     make_buckets(counts, pitch);
   }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "mylib/base/counters.h"
 #include "mylib/order/keys.h"
 #include "mylib/parallel/parallel.h"
 
@@ -64,52 +65,25 @@ Spread<K> survey(Line from, Coding coding, int64_t count) {
   return all;
 }
 
+// How many of some dense elements lie in an interval. On all threads.
 int64_t count_among(const char* elements, int64_t count, const Interval& interval);
 
 inline bool has_nan(const char* elements, Type type, int64_t count) {
   return is_floating(type) && count_among(elements, count, nans_of(type)) > 0;
 }
 
-// Counts numbers from 0 to below `size`. A small table has several sets of counters, which take
-// turns, or a run of equal numbers would wait for each other.
-class Counters {
- public:
-  static int64_t room_for(int64_t size) { return (size + kApart) * (size <= kSmall ? kSets : 1); }
+using detail::Counters;
+using detail::CounterTable;
 
-  Counters(int64_t* room, int64_t size)
-      : table_(room), size_(size), pitch_(size <= kSmall ? size + kApart : 0) {
-    std::fill_n(table_, room_for(size), 0);
+// Counts each number less `origin`. The counters are a copy, which no store can alias.
+template <class T>
+void count_each(const Counters counters, const T* numbers, int64_t count, T origin = 0) {
+  constexpr int64_t kSets = std::tuple_size_v<Counters>;
+  int64_t i = 0;
+  for (; i + kSets <= count; i += kSets) {
+    for (int64_t set = 0; set < kSets; ++set) ++counters[set][numbers[i + set] - origin];
   }
-
-  // Counts each number less `origin`.
-  template <class T>
-  void add(const T* numbers, int64_t count, T origin = 0) const {
-    int64_t* const table = table_;
-    const int64_t pitch = pitch_;
-    int64_t i = 0;
-    for (; i + kSets <= count; i += kSets) {
-      for (int64_t set = 0; set < kSets; ++set)
-        ++table[(set * pitch) + (numbers[i + set] - origin)];
-    }
-    for (; i < count; ++i) ++table[numbers[i] - origin];
-  }
-
-  // Leaves the counts at the start of the room.
-  void finish() const {
-    for (int64_t set = 1; set < kSets && pitch_ > 0; ++set) {
-      for (int64_t i = 0; i < size_; ++i) table_[i] += table_[(set * pitch_) + i];
-    }
-  }
-
- private:
-  static constexpr int64_t kSmall = 512;
-  static constexpr int64_t kSets = 4;
-  // A line, so that the sets do not look alike to a core that compares low address bits.
-  static constexpr int64_t kApart = 8;
-
-  int64_t* table_;
-  int64_t size_;
-  int64_t pitch_;
-};
+  for (; i < count; ++i) ++counters[0][numbers[i] - origin];
+}
 
 }  // namespace mylib::order

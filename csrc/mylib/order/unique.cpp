@@ -40,7 +40,8 @@ void for_each_key(const Row& row, K least, int64_t range, Range indices, const a
 // How often each key of a range occurs.
 template <class K>
 int64_t* count_keys(memory::Room& room, const Row& row, K least, int64_t range) {
-  const int64_t pitch = Counters::room_for(range);
+  const CounterTable shape(range);
+  const int64_t pitch = shape.size();
   const int64_t parts = std::clamp<int64_t>(row.count / pitch, 1, parts_for(row.count));
   auto* table = room.take<int64_t>(parts * pitch);
   if (row.coding.type == Type::kBool) {
@@ -49,13 +50,13 @@ int64_t* count_keys(memory::Room& room, const Row& row, K least, int64_t range) 
     return table;
   }
   for_each_part(row.count, parts, [&](int64_t part, Range indices) {
-    const Counters counters(table + (part * pitch), range);
-    for_each_key(row, least, range, indices,
-                 [&](const K* keys, int64_t size, auto) { counters.add(keys, size, least); });
-    counters.finish();
+    const Counters counters = shape.clear(table + (part * pitch));
+    for_each_key(row, least, range, indices, [&](const K* keys, int64_t size, auto) {
+      count_each(counters, keys, size, least);
+    });
+    shape.finish(counters[0]);
   });
-  for (int64_t part = 1; part < parts; ++part)
-    std::transform(table, table + range, table + (part * pitch), table, std::plus());
+  for (int64_t part = 1; part < parts; ++part) shape.add(table, table + (part * pitch));
   return table;
 }
 
