@@ -1,6 +1,5 @@
 // A NaN decides a median or an extreme, so rows that have one early need not be read further.
 #include <atomic>
-#include <cstring>
 
 #include "mylib/order/picks.h"
 #include "mylib/order/results.h"
@@ -21,14 +20,10 @@ class NanFinder {
     constexpr int64_t kOneByOne = 16;
     const int64_t end = stride_ == sizeof(T) ? std::min(reach_, kOneByOne) : reach_;
     for (int64_t i = 0; i < end; ++i) {
-      T bits = 0;
-      std::memcpy(&bits, row + (i * stride_), sizeof bits);
-      if ((bits & kMagnitude) > infinity_) return i;
+      if ((item_at<T>(row + (i * stride_), 0) & kMagnitude) > infinity_) return i;
     }
     if (end == reach_) return -1;
-    const Coding coding{type_, true};
-    const int64_t nan = key_range(coding).greatest;
-    Search search{elements_between(coding, nan, nan), 0};
+    Search search{nans_of(type_), 0};
     for (int64_t at = end; at < reach_ && !search.done(); at *= 8)
       search.look(row + (at * stride_), {at, std::min(8 * at, reach_)});
     return search.place;
@@ -64,8 +59,7 @@ bool pick_first_nans(const Problem& problem, size_t dim, int64_t reach) {
           found = place >= 0;
           if (!found) return;
           output.indices[to] = place;
-          std::memcpy(output.values + (to * sizeof(T)), rows.data + from + (place * rows.stride()),
-                      sizeof(T));
+          put_item(output.values, to, item_at<T>(rows.data + from + (place * rows.stride()), 0));
         });
         if (!found) all = false;
       }

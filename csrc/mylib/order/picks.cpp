@@ -55,9 +55,6 @@ void pick_in_constant_rows(const Rows& rows, const Job& job, int64_t first, int6
 void pick(Rows& rows, const Job& job) {
   // From here on it pays to take a sample first, and columns would not fit in L2.
   constexpr int64_t kLongRow = 16384;
-  constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
-  // So many elements repay the planning of a copy.
-  constexpr int64_t kBand = 4096;
   // The picks of a stack have room for every target in each of 64 rows.
   constexpr int64_t kMostStackedTargets = 1024;
 
@@ -65,9 +62,10 @@ void pick(Rows& rows, const Job& job) {
     return pick_in_stacks(rows, job, /*is_head=*/false);
   const int64_t staged = rows.side_by_side() * rows.length * size_of(rows.type);
   const bool constant = rows.are_constant();
-  if (!constant && (rows.length > kLongRow || staged > kMostStagedBytes))
+  if (!constant && (rows.length > kLongRow || staged > Rows::kMostStagedBytes))
     return pick_in_long_rows(rows, job);
-  rows.group(std::max(rows.side_by_side(), kBand / std::max(rows.length, job.targets)));
+  rows.group(
+      std::max(rows.side_by_side(), Rows::kLeastStaged / std::max(rows.length, job.targets)));
   with_key_type(rows.type, [&]<class K>() {
     rows.share(false, [&](int64_t first, int64_t last) {
       (constant ? pick_in_constant_rows<K> : pick_in_whole_rows<K>)(rows, job, first, last);

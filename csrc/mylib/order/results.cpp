@@ -1,7 +1,5 @@
 #include "mylib/order/results.h"
 
-#include <cstring>
-
 namespace mylib::order {
 namespace {
 
@@ -21,8 +19,7 @@ void write_run(const char* data, int64_t stride, char* values, int64_t* indices,
   for (int64_t i = 0; i < run.count; ++i, from += run.step[0], to += run.step[1]) {
     const int64_t place = places[i];
     indices[to] = place;
-    if (values != nullptr)
-      std::memcpy(values + (to * sizeof(T)), data + from + (place * stride), sizeof(T));
+    if (values != nullptr) put_item(values, to, item_at<T>(data + from + (place * stride), 0));
   }
 }
 

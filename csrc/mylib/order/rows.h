@@ -1,6 +1,7 @@
 // The rows of a problem: where they lie, how they group into bands, and how to read them densely.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "mylib/loop/plan.h"
@@ -43,6 +44,14 @@ class Rows {
 
   // Makes bands of up to so many rows.
   void group(int64_t most);
+  // The same for rows that are staged whole: enough of them to repay the planning of a copy, and
+  // all that are worth reading together, as far as they stay in L2.
+  void group_to_stage(int64_t bytes_of_a_row) {
+    group(std::max(std::min(side_by_side(), kMostStagedBytes / bytes_of_a_row),
+                   kLeastStaged / length));
+  }
+  static constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
+  static constexpr int64_t kLeastStaged = 4096;  // Elements.
   int64_t band_rows() const { return extent_[0] * extent_[1]; }
   Band band(int64_t index) const;
   Band row_of(const Band& band, int64_t row) const;

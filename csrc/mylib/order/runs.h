@@ -24,7 +24,7 @@ class Runs {
   int64_t size() const { return pieces_.back().runs_before; }
 
   // Writes the length of each run, and for element i the number of its run at numbers[places[i]].
-  // Any of the three may be null. No places stand for 0, 1, 2, and so on.
+  // `lengths` and `numbers` are null if they are not wanted, and `places` if places[i] is i.
   void write(Starts starts, int64_t* lengths, int64_t* numbers, const int64_t* places) const;
 
  private:

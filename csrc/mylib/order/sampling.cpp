@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 namespace mylib::order {
 namespace {
@@ -34,7 +33,7 @@ void Sampling::gather(char* elements, const Rows& rows, int64_t from) const {
       state = (state * 6364136223846793005) + 1442695040888963407;  // Knuth's generator.
       const auto jitter = static_cast<int64_t>((state >> 48) * stretch >> 16);
       const int64_t index = (i * stretch) + std::min(i, longer) + jitter;
-      std::memcpy(elements + (i * sizeof(T)), row + rows.offset_of(index), sizeof(T));
+      put_item(elements, i, item_at<T>(row + rows.offset_of(index), 0));
     }
   });
 }

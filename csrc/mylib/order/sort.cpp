@@ -53,8 +53,6 @@ void sort_whole_rows(const Rows& rows, const Output& output, Coding coding, Rang
 }  // namespace
 
 void sort_rows(Rows& rows, const Output& output, Coding coding) {
-  constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
-  constexpr int64_t kBand = 4096;  // So many elements repay the planning of a copy.
   const int64_t item = size_of(rows.type);
   if (rows.length > kMostArranged) {
     return rows.share(true, [&](int64_t first, int64_t last) {
@@ -65,9 +63,7 @@ void sort_rows(Rows& rows, const Output& output, Coding coding) {
       }
     });
   }
-  const int64_t bytes_of_a_row = rows.length * ((2 * item) + int64_t{sizeof(int64_t)});
-  rows.group(std::max(std::min(rows.side_by_side(), kMostStagedBytes / bytes_of_a_row),
-                      kBand / rows.length));
+  rows.group_to_stage(rows.length * ((2 * item) + int64_t{sizeof(int64_t)}));
   with_key_type(rows.type, [&]<class K>() {
     rows.share(false, [&](int64_t first, int64_t last) {
       sort_whole_rows<K>(rows, output, coding, {first, last});

@@ -107,7 +107,6 @@ void top(const Problem& problem, int64_t k, bool greatest) {
   // A filter pays where the keys of a row would not stay in L1, and most are left out.
   constexpr int64_t kLongRow = 4096;
   constexpr int64_t kLongPerResult = 4;
-  constexpr int64_t kMostStagedBytes = int64_t{512} << 10;
 
   Rows rows(problem);
   const Head head{rows, Output(problem), {rows.type, true, greatest}, k};
@@ -123,9 +122,7 @@ void top(const Problem& problem, int64_t k, bool greatest) {
   const bool filters = rows.length > kLongRow && rows.length >= kLongPerResult * k;
   // An element of a sample costs about an eighth of what a filter spends on each of k.
   const bool guesses = filters && 8 * k >= Sampling(rows.length).size();
-  const int64_t bytes_of_a_row = filters ? 64 * k : rows.length * size_of(rows.type);
-  rows.group(std::max(std::min(rows.side_by_side(), kMostStagedBytes / bytes_of_a_row),
-                      kLongRow / rows.length));
+  rows.group_to_stage(filters ? 64 * k : rows.length * size_of(rows.type));
   with_key_type(rows.type, [&]<class K>() {
     rows.share(filters, [&](int64_t first, int64_t last) {
       if (!filters) return top_of_whole_rows<K>(head, {first, last});

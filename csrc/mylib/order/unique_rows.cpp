@@ -60,7 +60,7 @@ class Matrix {
   }
 
  private:
-  // As the kernels encode it where zeros tie, unless it is NaN.
+  // In the order of the kernels' keys where zeros tie. Comparisons want one at a time.
   int64_t key(int64_t i, int64_t column) const {
     const T bits = item_at<T>(row(i), column);
     if constexpr (sizeof(T) == 1) {
