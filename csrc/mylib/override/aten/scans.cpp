@@ -15,9 +15,23 @@ Outcome run_scan(const Attempt& call, const Tensor& self, int64_t dim, scan::Rul
   return kTaken;
 }
 
+// The results are dense whatever the input is, and how they lie matters as much as its kind.
+template <Name kName>
+const Floors& by_results(const Tensor& self, DimSet dim) {
+  const int64_t columns = count_in(self.sizes(), ~((dim << 1) - 1));
+  if (self.numel() == count_in(self.sizes(), dim)) return floors<kName + " of one row">;
+  if (columns == 1) return floors<kName + " of rows">;
+  if (columns < loop::kLanes) return floors<kName + " of few columns">;
+  return self.stride(-1) == 1 ? floors<kName> : floors<kName + " of permuted columns">;
+}
+
+template <Name kName>
+Work scan_of(const Tensor& self, int64_t dim) {
+  return along(by_results<kName>(self, dims_of(self, dim)), self, dim);
+}
+
 template <scan::Rule kRule>
 struct Cumulative {
-  static constexpr bool kSums = kRule == scan::Rule::kSum;
   static constexpr Traits kTraits{
       .promise = kNoLessAccurate, .dtypes = kNumbersAndBool, .elementwise = true};
 
@@ -30,10 +44,7 @@ struct Cumulative {
     if (dtype && !stays_whole && dtype != at::kFloat && dtype != at::kDouble &&
         (dtype != self.scalar_type() || dtype == at::kBool))
       return kConversion;
-    // Stock's loop over one row is hard to beat, unless the terms may go in another order.
-    if (self.numel() == count_in(self.sizes(), dims_of(self, dim)))
-      return along(kSums ? floors<"cumsum of one row"> : floors<"cumprod of one row">, self, dim);
-    return along(kSums ? floors<"cumsum"> : floors<"cumprod">, self, dim);
+    return kRule == scan::Rule::kSum ? scan_of<"cumsum">(self, dim) : scan_of<"cumprod">(self, dim);
   }
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim, auto dtype) {
     const at::ScalarType usual = self.is_floating_point() ? self.scalar_type() : at::kLong;
@@ -65,7 +76,7 @@ template <scan::Rule kRule>
 struct RunningExtreme {
   static constexpr Traits kTraits{
       .dtypes = kNumbersAndBool, .key = kBelowAutograd, .reads_bits = true};
-  static Work work(const Tensor& self, int64_t dim) { return along(floors<"cummax">, self, dim); }
+  static Work work(const Tensor& self, int64_t dim) { return scan_of<"cummax">(self, dim); }
   static Outcome run(Attempt& call, const Tensor& self, int64_t dim) {
     at::maybe_wrap_dim(dim, self.dim());
     call.make(0, self.sizes(), self.scalar_type());
