@@ -115,13 +115,15 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
     const Work work = are_plain(self, rest...) ? D::work(self, rest...) : kNotPlain;
     if (work.outcome != kTaken) return work.outcome;
     c10::SmallVector<const Tensor*, 8> inputs;
-    const auto note = [&](const Tensor& x) { inputs.push_back(&x); };
-    if constexpr (std::is_same_v<Self, Tensor&>) {
-      call.results[0] = self;
-    } else {
-      for_each_input(self, note);
-    }
-    (for_each_input(rest, note), ...);
+    const auto note = [&]<class Declared>(const auto& argument) {
+      if constexpr (std::is_same_v<Declared, Tensor&>) {
+        call.results[0] = argument;
+      } else {
+        for_each_input(argument, [&](const Tensor& x) { inputs.push_back(&x); });
+      }
+    };
+    note.template operator()<Self>(self);
+    (note.template operator()<Rest>(rest), ...);
     return call.carry_out(work, inputs, kResults, [&] { return run(call, self, rest...); });
   }
 

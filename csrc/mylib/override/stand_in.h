@@ -45,7 +45,7 @@ Result unpack(auto& results, Args&... args) {
   constexpr size_t kLast = sizeof...(Args) - 1;
   const auto result = [&](size_t i) { return c10::IValue(std::move(results[i])); };
   if constexpr (std::is_same_v<Result, Tensor&>) {
-    constexpr bool kInPlace = !std::is_const_v<std::tuple_element_t<0, std::tuple<Args...>>>;
+    constexpr bool kInPlace = std::is_same_v<std::tuple_element_t<0, std::tuple<Args...>>, Tensor>;
     return std::get<kInPlace ? 0 : kLast>(std::tie(args...));
   } else if constexpr (std::is_same_v<Result, std::tuple<Tensor&, Tensor&>>) {
     return {std::get<kLast - 1>(std::tie(args...)), std::get<kLast>(std::tie(args...))};

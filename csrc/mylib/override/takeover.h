@@ -32,8 +32,9 @@ inline constexpr Outcome kOutOfRange{17, "stock's gradient would leave the range
 inline constexpr Outcome kCancellation{18, "stock's gradient would cancel"};
 inline constexpr Outcome kNotFinite{19, "NaN or infinity"};
 inline constexpr Outcome kFlushing{20, "denormals are flushed"};
+inline constexpr Outcome kOtherNumbers{21, "stock draws other numbers"};
 // The last is not counted: it is for common calls that are plainly stock's.
-inline constexpr Outcome kNoConcern{21, ""};
+inline constexpr Outcome kNoConcern{22, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.

@@ -67,6 +67,18 @@ MYLIB_INLINE Vec<double> square_root(Vec<double> v) {
 #endif
 }
 
+MYLIB_INLINE Vec<float> square_root(Vec<float> v) {
+#if defined(MYLIB_ISA_AVX512)
+  return _mm512_sqrt_ps(v);
+#elif defined(MYLIB_ISA_AVX2)
+  return _mm256_sqrt_ps(v);
+#elif defined(__x86_64__)
+  return _mm_sqrt_ps(v);
+#else
+  return vsqrtq_f32(v);
+#endif
+}
+
 // -1, 0 or 1; 0 for NaN, as in torch.
 template <class V>
 MYLIB_INLINE V sign(V v) {
@@ -89,22 +101,42 @@ MYLIB_INLINE V maximum(V a, V b) {
   return mirror(minimum(mirror(a), mirror(b)));
 }
 
+#if defined(MYLIB_ISA_AVX512) || defined(MYLIB_ISA_AVX2) || defined(__aarch64__)
+inline constexpr bool kHasFma = true;
+#else
+inline constexpr bool kHasFma = false;
+#endif
+
+// a * b + c, rounded once. Without kHasFma, each lane costs a call of the C library.
+template <class V>
+MYLIB_INLINE V multiply_add(V a, V b, V c) {
+  constexpr bool kDouble = std::is_same_v<LaneOf<V>, double>;
+#if defined(MYLIB_ISA_AVX512)
+  if constexpr (kDouble) return _mm512_fmadd_pd(a, b, c);
+  if constexpr (!kDouble) return _mm512_fmadd_ps(a, b, c);
+#elif defined(MYLIB_ISA_AVX2)
+  if constexpr (kDouble) return _mm256_fmadd_pd(a, b, c);
+  if constexpr (!kDouble) return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  if constexpr (kDouble) return vfmaq_f64(c, a, b);
+  if constexpr (!kDouble) return vfmaq_f32(c, a, b);
+#else
+  for (int i = 0; i < kLanesOf<V>; ++i) {
+    if constexpr (kDouble) c[i] = __builtin_fma(a[i], b[i], c[i]);
+    if constexpr (!kDouble) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  }
+  return c;
+#endif
+}
+
 // sum + a * b. Needs an exact product: only then do sets with and without FMA agree.
 template <class V>
 MYLIB_INLINE V add_exact_product(V sum, V a, V b) {
-  [[maybe_unused]] constexpr bool kDouble = std::is_same_v<LaneOf<V>, double>;
-#if defined(MYLIB_ISA_AVX512)
-  if constexpr (kDouble) return _mm512_fmadd_pd(a, b, sum);
-  if constexpr (!kDouble) return _mm512_fmadd_ps(a, b, sum);
-#elif defined(MYLIB_ISA_AVX2)
-  if constexpr (kDouble) return _mm256_fmadd_pd(a, b, sum);
-  if constexpr (!kDouble) return _mm256_fmadd_ps(a, b, sum);
-#elif defined(__aarch64__)
-  if constexpr (kDouble) return vfmaq_f64(sum, a, b);
-  if constexpr (!kDouble) return vfmaq_f32(sum, a, b);
-#else
-  return sum + (a * b);
-#endif
+  if constexpr (kHasFma) {
+    return multiply_add(a, b, sum);
+  } else {
+    return sum + (a * b);
+  }
 }
 
 // The 32-bit lanes together get the sum of all bytes. How they share it is unspecified.

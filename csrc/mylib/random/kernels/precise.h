@@ -1,0 +1,127 @@
+// Logarithms, sines and cosines in vectors, with a few more digits than a float64 has.
+//
+// Torch calls the C library for these, whose results are not always the nearest float64. But
+// glibc's are within 0.55 of a last place. So unless the true value is near halfway between two
+// float64, which the further digits tell, its result is the nearest, and need not be asked for.
+#pragma once
+
+#include <numbers>
+
+#include "mylib/simd/math.h"
+
+namespace mylib::random {
+inline namespace MYLIB_ISA {
+
+using Doubles = Vec<double>;
+
+// Stands for a value that only the C library can give.
+inline constexpr double kInDoubt = std::numeric_limits<double>::quiet_NaN();
+
+// The sum of a number and a far smaller one.
+struct Precise {
+  Doubles high;
+  Doubles low;
+
+  static MYLIB_INLINE Precise of(double high, double low) {
+    return {splat<Doubles>(high), splat<Doubles>(low)};
+  }
+
+  MYLIB_INLINE Doubles nearest() const { return high + low; }
+
+  // Of the margin, 0.05 of a last place is the library's, and under 0.02 our own error for a sine
+  // or a cosine. For a logarithm they are 0.02 and 0.04. In a tiny sine, each side's pi would show
+  // too.
+  MYLIB_INLINE Doubles as_the_library() const {
+    constexpr double kMargin = 0.075 * 0x1p-52;
+    constexpr double kLeastMargin = 0x1p-90;
+    const auto power = as<Doubles>(as<BitsOf<Doubles>>(nearest()) & (uint64_t{0x7ff} << 52));
+    const Doubles margin =
+        multiply_add(power, splat<Doubles>(kMargin), splat<Doubles>(kLeastMargin));
+    const Doubles below = high + (low - margin);
+    return below == high + (low + margin) ? below : splat<Doubles>(kInDoubt);
+  }
+};
+
+// Needs `a` to be the larger, or 0.
+MYLIB_INLINE Precise operator+(Precise a, Precise b) {
+  const Doubles high = a.high + b.high;
+  return {high, ((a.high - high) + b.high) + (a.low + b.low)};
+}
+
+MYLIB_INLINE Precise operator*(Precise a, Doubles b) {
+  const Doubles high = a.high * b;
+  return {high, multiply_add(a.low, b, multiply_add(a.high, b, -high))};
+}
+
+MYLIB_INLINE Precise operator*(Precise a, Precise b) {
+  const Precise product = a * b.high;
+  return {product.high, multiply_add(a.high, b.low, product.low)};
+}
+
+// The sum of coefficient(n) * x^n, for n below N.
+template <int N, auto kCoefficient>
+MYLIB_INLINE Doubles series(Doubles x) {
+  constexpr auto kAll = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{kCoefficient(I)...};
+  }(std::make_integer_sequence<int, N>());
+  auto sum = splat<Doubles>(kAll[N - 1]);
+  unroll<N - 1>([&](int i)
+                    MYLIB_LAMBDA { sum = multiply_add(sum, x, splat<Doubles>(kAll[N - 2 - i])); });
+  return sum;
+}
+
+// Of x^(First + 2n) in the series of a sine or a cosine.
+template <int First>
+constexpr double of_wave(int n) {
+  const int power = First + (2 * n);
+  double factorial = 1;
+  for (int i = 2; i <= power; ++i) factorial *= i;
+  return (power % 4 < 2 ? 1 : -1) / factorial;
+}
+
+constexpr double of_logarithm(int n) { return 2.0 / ((2 * n) + 3); }
+
+// Of a normal x up to 1, which is (1 + f) / 2^k. And log(1 + f) is 2 atanh(s), for s = f / (2 + f).
+MYLIB_INLINE Precise logarithm(Doubles x) {
+  using Bits = BitsOf<Doubles>;
+  const Bits k = (as<uint64_t>(std::numbers::sqrt2) - as<Bits>(x)) >> 52;
+  const Doubles f = as<Doubles>(as<Bits>(x) + (k << 52)) - 1;
+  const Doubles s = f / (2 + f);
+  const Doubles z = s * s;
+  // What the division lost, times the slope of the series, which comes to 1 / (1 + s).
+  const Doubles lost = multiply_add(-s, f, f - (s + s));
+  const Doubles rest = multiply_add(s * z, series<11, of_logarithm>(z), lost * ((1 - s) + z));
+  const Doubles exponent = 0x1p52 - as<Doubles>(k | as<uint64_t>(0x1p52));
+  return (Precise::of(std::numbers::ln2, 0x1.abc9e3b39803fp-56) * exponent) + Precise{s + s, rest};
+}
+
+// The cosine and the sine of an angle from 0 to 2 pi, after `round` has made a float64 of each.
+MYLIB_INLINE std::array<Doubles, 2> direction(Doubles angle, auto round) {
+  constexpr double kWhole = 0x1.8p52;  // A sum with this has no fraction.
+  constexpr double kSixth = 1.0 / 6;
+  constexpr double kRestOfSixth = 0x1p-54 / 6;
+  const Doubles shifted = (angle * (2 / std::numbers::pi)) + kWhole;
+  const Doubles quarters = shifted - kWhole;
+  const Doubles x = multiply_add(quarters, splat<Doubles>(-std::numbers::pi / 2), angle);
+  const Doubles rest_of_x = quarters * -0x1.1a62633145c07p-54;
+  const Precise z{x * x, multiply_add(x, x, -(x * x))};
+  const Precise cube = z * x;
+  const Precise fourth = z * z;
+  Precise sine = Precise{x, cube.high * z.high * series<7, of_wave<5>>(z.high)} +
+                 (cube * Precise::of(-kSixth, -kRestOfSixth));
+  Precise cosine =
+      Precise{splat<Doubles>(1), fourth.high * z.high * series<7, of_wave<6>>(z.high)} +
+      Precise{z.high * -0.5, z.low * -0.5} + (fourth * Precise::of(kSixth / 4, kRestOfSixth / 4));
+  sine.low = multiply_add(rest_of_x, cosine.high, sine.low);
+  cosine.low = multiply_add(-rest_of_x, sine.high, cosine.low);
+  const Doubles near_sine = round(sine);
+  const Doubles near_cosine = round(cosine);
+  const auto sine_after = [&](BitsOf<Doubles> turn) MYLIB_LAMBDA {
+    const Doubles size = (turn & 1) != 0 ? near_cosine : near_sine;
+    return as<Doubles>(as<BitsOf<Doubles>>(size) ^ ((turn & 2) << 62));
+  };
+  return {sine_after(as<BitsOf<Doubles>>(shifted) + 1), sine_after(as<BitsOf<Doubles>>(shifted))};
+}
+
+}  // namespace MYLIB_ISA
+}  // namespace mylib::random
