@@ -104,17 +104,24 @@ def overridden_on(backend: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _seeded() -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        yield
+
+
 def _measure_takeover(case: Case, backends: Sequence[str]) -> Row:
     name, (x, y) = OVERRIDDEN[case.operator], case.inputs()
 
     def fresh(x: Tensor = x, y: Tensor = y) -> Call:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+        with _seeded():
             return call_of(name, Inputs(x, y, list(case.dims)))
 
     def values(call: Call) -> Tensor:
         """Among equal ones, the choice of indices may be open."""
-        return torch.as_tensor(tree_leaves(call())[0])
+        with _seeded():
+            return torch.as_tensor(tree_leaves(call())[0])
 
     stock = values(fresh())
     with override("kernels"):

@@ -236,6 +236,41 @@ def _searchsorted(f: Any, t: Inputs) -> Call:
     return partial(f, ordered, values, right=t.pick(False, True), out_int32=t.pick(False, True))
 
 
+def _refill(t: Inputs, method: Any, *parameters: Any) -> Call:
+    """Into a tensor that lies as x does, unless that is expanded."""
+    strides = t.x.contiguous().stride() if 0 in t.x.stride() else t.x.stride()
+    return partial(method, t.x.new_empty_strided(t.x.shape, strides).zero_(), *parameters)
+
+
+def _chances(x: Tensor) -> Tensor:
+    return torch.empty_like(x, dtype=x.dtype if x.is_floating_point() else torch.float).uniform_()
+
+
+def _normal(f: Any, t: Inputs) -> Call:
+    if t.pick(True, True, False):
+        return _refill(t, Tensor.normal_, *t.pick((0, 1), (0.3, 0.02)))
+    return partial(f, *t.pick((t.x, 0.7), (0.3, t.x.abs()), (t.x, t.y.abs())))
+
+
+def _random(_: object, t: Inputs) -> Call:
+    return _refill(t, Tensor.random_, *t.pick((100,), (2,), (-5, 100), (10**12,), ()))
+
+
+def _bernoulli(_: object, t: Inputs) -> Call:
+    return _refill(t, Tensor.bernoulli_, t.pick(0.9, 0.5, _chances(t.x), _chances(t.y)))
+
+
+def _randperm(f: Any, t: Inputs) -> Call:
+    return partial(f, t.x.numel(), dtype=t.pick(torch.int64, torch.int32))
+
+
+def _multinomial(f: Any, t: Inputs) -> Call:
+    weights = _chances(t.pick(t.rows, t.rows, t.x.flatten())).add_(0.01)
+    length, replacement = weights.size(-1), t.pick(False, True)
+    samples = t.pick(1, 1, 2, 10, length // 20 + 1, length, 3 * length)
+    return partial(f, weights, samples if replacement else min(samples, length), replacement)
+
+
 def _cdist(f: Any, t: Inputs) -> Call:
     points = t.pick(t.rows, t.x)
     others = points[..., : t.pick(128, 1, 3, 10, 30, 500), :]
@@ -317,6 +352,13 @@ _ROWS = {
     "index_add": Sample(_index_add, (150_000, 3)),
     "embedding_dense_backward": Sample(_embedding_gradient, (30_000, 16)),
     "repeat_interleave": Sample(_repeat_interleave),
+    "uniform": Sample(lambda _, t: _refill(t, Tensor.uniform_, *t.pick((0, 1), (-0.1, 0.3)))),
+    "normal": Sample(_normal),
+    "exponential": Sample(lambda _, t: _refill(t, Tensor.exponential_, t.pick(1, 0.3))),
+    "random": Sample(_random, dtype="int64"),
+    "bernoulli": Sample(_bernoulli),
+    "randperm": Sample(_randperm),
+    "multinomial": Sample(_multinomial),
     "cdist": Sample(_cdist, (30_000, 3)),
     "pdist": Sample(_pdist, (1000, 3)),
     "mm": Sample(lambda f, t: partial(f, t.rows[: t.pick(3, 1, 2, 4)], t.rows.T), (30_000, 384)),

@@ -2,29 +2,12 @@
 // which is far less work than making the values on the way.
 #include "mylib/random/fill.h"
 
-#include <cfenv>
-
 #include "mylib/copy/copy.h"
 #include "mylib/loop/tiles.h"
 #include "mylib/parallel/parallel.h"
 
 namespace mylib::random {
 namespace {
-
-// Torch draws on the calling thread, so it is that thread's settings which flush denormals, or not.
-class BorrowedSettings {
- public:
-  explicit BorrowedSettings(const std::fenv_t& callers) {
-    std::fegetenv(&own_);
-    std::fesetenv(&callers);
-  }
-  BorrowedSettings(const BorrowedSettings&) = delete;
-  BorrowedSettings& operator=(const BorrowedSettings&) = delete;
-  ~BorrowedSettings() { std::fesetenv(&own_); }
-
- private:
-  std::fenv_t own_{};
-};
 
 // Boxes of up to kBatch elements, each of which follows the one before in the order of memory.
 class Batches {
@@ -93,14 +76,14 @@ void fill(const Array& to, const UnevenSource& source, Generator& generator,
           const Array& parameters) {
   const Batches batches(to, parameters);
   const Range all{0, batches.count};
+  // With more shares, the last would spend nearly all its time on getting to its stretch.
+  constexpr double kSharesPerCost = 8;
   const int64_t shares =
-      std::min<int64_t>(detail::workers_for(detail::Work(batches.elements, source.cost)), all.stop);
+      std::min({int64_t{detail::workers_for(detail::Work(batches.elements, source.cost))},
+                static_cast<int64_t>(kSharesPerCost * source.cost), batches.count});
   if (shares == 1) return batches.write(all, source, generator);
   const Generator start = generator;
-  std::fenv_t settings;
-  std::fegetenv(&settings);
   parallel_for(0, shares, 1, [&](int64_t first, int64_t last) {
-    const BorrowedSettings as_the_caller(settings);
     Generator own = start;
     batches.write({all.part(first, shares).start, all.part(last - 1, shares).stop}, source, own);
     if (last == shares) generator = own;

@@ -9,9 +9,10 @@ namespace mylib::random {
 
 // A distribution, as the walk sees it.
 struct Source {
-  Type type;    // Of the values that it makes, which are converted to the array's.
-  int words;    // That a value takes.
-  double cost;  // Of a value beyond skipping it, in the elements that a sum reads meanwhile.
+  Type type;  // Of the values that it makes, which are converted to the array's.
+  int words;  // That a value takes.
+  double
+      cost;  // Of a value beyond skipping it, in the elements that a sum reads meanwhile. From 1.
   // Gets the batch with its words, and its part of the array of parameters if there is one. All
   // kBatch of those may be read.
   detail::FunctionRef<void(const Batch& batch, const char* parameters)> transform;
