@@ -22,6 +22,7 @@ class Outcome:
     gradients: list = field(default_factory=list)
     graph: list = field(default_factory=list)
     saved: list = field(default_factory=list)
+    generator: bytes = b""  # The state of the default one, afterwards.
 
 
 def graph_of(node, leaves):
@@ -50,7 +51,7 @@ def observe(function, args, kwargs, widen=False):
     args, kwargs = tree_map_only(torch.Tensor, fresh, (args, kwargs))
     tensors = [x for x in tree_leaves(args) if torch.is_tensor(x)]
     inputs, seen = [x for x in tensors if x.requires_grad], Outcome()
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, torch.random.fork_rng([]):
         warnings.simplefilter("always")
         try:
             with saved_tensors_hooks(pack, lambda x: x):
@@ -63,6 +64,7 @@ def observe(function, args, kwargs, widen=False):
                 seen.gradients = torch.autograd.grad(values, inputs, ones, materialize_grads=True)
         except Exception as error:
             seen.error = type(error), str(error)
+        seen.generator = torch.get_rng_state().numpy().tobytes()
     seen.warnings = [str(w.message) for w in caught]
     return seen
 
@@ -122,6 +124,7 @@ def assert_same_program(function, args, kwargs, only, judge_values=True, formula
     calls = tally() - before
     assert (ours.error, ours.warnings, ours.types) == (stock.error, stock.warnings, stock.types)
     assert [*map(layout_of, ours.values)] == [*map(layout_of, stock.values)]
+    assert ours.generator == stock.generator
     if only is None:
         assert ours.graph == stock.graph
         assert ours.saved == stock.saved

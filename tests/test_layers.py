@@ -9,7 +9,8 @@ SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
 OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
-ENTRIES = [f"{name}/{name}.h" for name in ("reduce", "map", "index", "order", "scan", "pairwise")]
+FAMILIES = ("reduce", "map", "index", "order", "scan", "random", "pairwise")
+ENTRIES = [f"{name}/{name}.h" for name in FAMILIES]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
     "base": [],
@@ -39,6 +40,8 @@ MAY_INCLUDE = {
     "order": [*SHARED, "copy/copy.h", "order/kernels/kernels.h", "order/kernels/network.h"],
     "scan/kernels": VECTORS,
     "scan": [*SHARED, "copy/copy.h", "scan/kernels/kernels.h"],
+    "random/kernels": [*VECTORS, "random/parameters.h", "random/twister.h"],
+    "random": [*SHARED, "copy/copy.h", "order/order.h", "random/kernels/kernels.h"],
     "pairwise/kernels": VECTORS,
     "pairwise": [
         *SHARED,
@@ -59,8 +62,23 @@ MAY_INCLUDE = {
         "ops/reduce/dtype_rule.h",
         "ops/reduce/point.h",
     ],
-    "override": ["base/", "loop/", "memory/pool.h", "simd/isa.h", "simd/short_call.h", "ops/*"],
-    "override/aten": [*ENTRIES, "override/*", "ops/operator.h", "ops/order/problem.h"],
+    "override": [
+        "base/",
+        "loop/",
+        "memory/pool.h",
+        "parallel/runtime.h",
+        "simd/isa.h",
+        "simd/short_call.h",
+        "random/random.h",
+        "ops/*",
+    ],
+    "override/aten": [
+        *ENTRIES,
+        "override/*",
+        "ops/operator.h",
+        "ops/tensors.h",
+        "ops/order/problem.h",
+    ],
 }
 KNOW_TENSORS = ("ops", "override")
 FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]

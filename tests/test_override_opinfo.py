@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from differential import Formula, assert_same_program
+from differential import Formula, assert_same_program, observe
 from oracles import FLOATS
+from torch.testing import assert_close
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import SampleInput
 from torch.utils._pytree import tree_leaves
@@ -34,6 +35,12 @@ BY_INDEXING = {
     "nn.functional.one_hot": "scatter",
     "nn.functional.embedding": "embedding_dense_backward",
 }
+DRAW = {
+    **{name: name for name in ("uniform", "normal", "exponential", "bernoulli", "multinomial")},
+    **{"rand_like": "uniform", "randn": "normal", "randn_like": "normal"},
+    **{"randint": "random", "randint_like": "random"},
+    **{f"nn.functional.{name}": "bernoulli" for name in ("dropout", "dropout2d", "alpha_dropout")},
+}
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
@@ -42,7 +49,7 @@ TAKEOVERS = {
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc")},
-    **{name: {takeover} for name, takeover in BY_INDEXING.items()},
+    **{name: {takeover} for name, takeover in (BY_INDEXING | DRAW).items()},
     **{name: {name} for name in ("cdist", *ELEMENTWISE)},
     "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
@@ -77,9 +84,19 @@ def chosen_dim(info, sample):
     return others[0] if others else sample.kwargs.get("dim", default)
 
 
+def assert_same_draws(function, args, kwargs):
+    stock, calls = assert_same_program(function, args, kwargs, "all", judge_values=False)
+    values = [y.clone() for y in stock.values]  # Some functions write to their input.
+    with torch_ext.override("all"):
+        assert_close(observe(function, args, kwargs).values, values, rtol=0, atol=0, equal_nan=True)
+    return stock, calls
+
+
 def assert_agrees(info, sample):
-    # The samples are near 1. Where the terms of a gradient cancel, their float64 roundings remain.
     args = (sample.input, *sample.args)
+    if info.name in DRAW:
+        return assert_same_draws(info.op, args, sample.kwargs)
+    # The samples are near 1. Where the terms of a gradient cancel, their float64 roundings remain.
     chooses = [chosen_dim(info, sample)] if info.name in CHOOSE else None
     formula = Formula(gradient_terms=2**-24, chooses=chooses)
     if info.name == "nn.functional.cosine_similarity":
@@ -148,7 +165,7 @@ def test_samples_in_every_dtype(info):
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
                 # Of these, only the tally can tell which concern us.
-                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *NAMESAKES]:
+                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *DRAW, *NAMESAKES]:
                     promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1

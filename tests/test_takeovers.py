@@ -68,7 +68,7 @@ def test_it_keeps_its_promise(name):
             stock, calls = assert_same_program(run, call.args, {}, name, rounds, formula)
         taken += calls[name, TAKEN] > 0
         if not rounds:
-            with torch_ext.override(name):
+            with torch_ext.override(name), torch.random.fork_rng([]):
                 ours = [torch.as_tensor(y) for y in tree_leaves(run(*call.args))]
             assert_same_choice(ours, stock.values, promise, call.keywords.get("sorted", True))
     assert taken >= 5
@@ -118,6 +118,7 @@ OUTS = {"empty": lambda y: y.new_empty(0), "alike": torch.empty_like, "with gaps
 def outcome_of(form, args, kwargs, outs):
     """Its error, or else what it has written to."""
     try:
+        torch.manual_seed(0)
         returned = tree_leaves(form(*args, **kwargs, **dict(zip(outs_of(form), outs, strict=True))))
     except RuntimeError as error:
         return str(error)
@@ -138,6 +139,7 @@ def test_the_forms_that_write_give_what_the_function_does(name):
         for call in calls:
             call()
     for op, args, kwargs in caught.calls:
+        torch.manual_seed(0)
         with torch_ext.override(name):
             results = tree_leaves(op(*args, **kwargs))
         for form in (form for form in writers if inputs_of(form) == inputs_of(op)):

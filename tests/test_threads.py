@@ -81,6 +81,8 @@ def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
             "small[:256].sort()", "small[:256].view(-1).sort()", "small[:256].unique()",
             "small[:256].cumsum(0)", "small[:256].view(-1).cumsum(0)", "torch.isin(labels, labels)",
             "torch.bucketize(small[:32], small[0])",
+            "torch.rand(200_000)", "torch.randn(50_000)", "torch.randperm(200_000)",
+            "torch.multinomial(torch.ones(8, 2000), 100, True)", "torch.ones(9000).multinomial(5)",
             "torch.stack([small[:512], small[512:]], -1)",
             "torch.cdist(small[:, :3], small[:40, :3])", "torch_ext.knn(small[:4], small, 1)",
             "torch_ext.masked_flip(small.view(4, -1), mask, [1])", "torch_ext.hflip_(small)",

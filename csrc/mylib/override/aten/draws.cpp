@@ -110,7 +110,9 @@ struct NormalOfTensors {
   static constexpr Traits kTraits = Normal::kTraits;
   static Work of(Work::Tensors tensors) {
     if (!tensors[0]->is_floating_point()) return kDtype;
-    return {floors<"normal of tensors">, loop::kind_of_map, tensors};
+    // We draw into the result, so how the inputs lie matters no more to us than to stock.
+    const auto dense = [](const loop::Layout& /*inputs*/) { return loop::Kind::kLongRows; };
+    return {floors<"normal of tensors">, dense, tensors};
   }
   static Work work(const Tensor& mean, double std, const AnyGenerator& /*generator*/) {
     return Normal::are_good(0, std) ? of({&mean}) : kBadArgument;
