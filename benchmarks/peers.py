@@ -14,6 +14,7 @@ import fast_histogram
 import numkong
 import numpy as np
 import order_peers
+import random_peers
 import scipy.sparse
 import torch
 from order_peers import Match
@@ -306,6 +307,12 @@ def main() -> None:
         f"NumPy {np.__version__}, unique and isin": order_peers.numpy_sets,
         f"NumPy {np.__version__}, searchsorted": order_peers.numpy_searches,
         f"NumPy {np.__version__}, running totals": order_peers.numpy_running_totals,
+        **{
+            f"NumPy {np.__version__}, Generator with {bits.__name__}": partial(
+                random_peers.numpy_generator, bits
+            )
+            for bits in (np.random.PCG64, np.random.SFC64)
+        },
         f"polars {metadata.version('polars')}": order_peers.polars_unique,
         f"SciPy {scipy.__version__}, sparse product": partial(segment_sums, sparse_product),
         f"bottleneck {bottleneck.__version__}": with_gaps,
@@ -323,9 +330,10 @@ def main() -> None:
         for title, ours, theirs in matches():
             with kernels():
                 result = ours()
-            torch.testing.assert_close(
-                as_numbers(result), as_numbers(theirs()), rtol=0.02, atol=0.02
-            )
+            compared = [as_numbers(result), as_numbers(theirs())]
+            if "Generator" in peer:
+                compared = [*map(random_peers.summary, compared)]
+            torch.testing.assert_close(*compared, rtol=0.02, atol=0.02)
             times = race({"ours": Contender(ours, kernels), "peer": Contender(theirs)})
             ratios.append(Ratio.of(times["peer"], times["ours"]))
             cells = [format_seconds(median(t)) for t in times.values()]

@@ -5,6 +5,7 @@ from samples import with_gradients
 from table import SAMPLES
 
 import torch_ext
+from torch_ext._override import TAKEN, tally
 
 assert torch_ext.available_isas() == ["baseline"]
 torch.manual_seed(0)
@@ -17,4 +18,20 @@ for sample in SAMPLES:
             # Half types have ties, which decide the rows chosen and the slopes of a maximum.
             ours, exact = ours[0][0], exact[0][0]
         torch.testing.assert_close(ours, exact, rtol=near, atol=near, check_dtype=False)
+
+
+def draws():
+    torch.manual_seed(0)
+    x = torch.rand(40, 99)
+    return (
+        *(x, torch.randn_like(x), torch.randn_like(x.double()), torch.randn_like(x.T)),
+        *(x.bernoulli(), x.multinomial(9), x.multinomial(200, True)),
+        *(torch.randint(99, [999]), torch.randperm(999)),
+    )
+
+
+stock = draws()
+with torch_ext.override("uniform,normal,bernoulli,multinomial,random,randperm"):
+    torch.testing.assert_close(draws(), stock, rtol=0, atol=0)
+assert {outcome for _, outcome in tally()} == {TAKEN}
 print(f"{len(SAMPLES)} calls ran on the baseline kernels")

@@ -99,8 +99,9 @@ def test_only_the_destination_leaves_its_copy_on_write_storage():
 def test_a_saved_tensor_that_is_overwritten_is_noticed():
     weight, saved = torch.rand(400, 300, requires_grad=True), torch.rand(400, 300)
     loss = (weight * saved).sum()
+    source = torch.rand(300, 400).T
     with torch_ext.override(), takes("copy_"):
-        saved.copy_(torch.rand(300, 400).T)
+        saved.copy_(source)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
 

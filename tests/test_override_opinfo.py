@@ -37,7 +37,7 @@ BY_INDEXING = {
 }
 DRAW = {
     **{name: name for name in ("uniform", "normal", "exponential", "bernoulli", "multinomial")},
-    **{"rand_like": "uniform", "randn": "normal", "randn_like": "normal"},
+    **{"randn": "normal", "randn_like": "normal"},
     **{"randint": "random", "randint_like": "random"},
     **{f"nn.functional.{name}": "bernoulli" for name in ("dropout", "dropout2d", "alpha_dropout")},
 }

@@ -39,7 +39,8 @@ def assert_as_stock(call, name, prepare=lambda: None, only=NAMES):
     assert is_same
     outcomes = {outcome for seen, outcome in tally() - before if seen == name}
     may_differ = IS_OLD_TORCH and name in ("uniform", "normal")  # In the half types.
-    assert outcomes and outcomes <= ({TAKEN, OTHER_NUMBERS} if may_differ else {TAKEN})
+    assert outcomes
+    assert outcomes <= ({TAKEN, OTHER_NUMBERS} if may_differ else {TAKEN})
 
 
 def blank(shape, dtype, seed):
@@ -370,8 +371,9 @@ def test_a_kernel_that_draws_other_numbers_gets_its_calls():
         stock = draws()
         with torch_ext.override("exponential,normal,bernoulli"):
             assert all(map(torch.equal, draws(), stock))
-        declined = {(name, "stock draws other numbers") for name in ("exponential", "normal", "bernoulli")}
-        assert set(tally()) == {*declined, ("exponential", "taken")}, tally()
+        declined = {name for name, why in tally() if why == "stock draws other numbers"}
+        assert declined == {"exponential", "normal", "bernoulli"}
+        assert [name for name, why in tally() if why == "taken"] == ["exponential"]
         """
     )
 

@@ -156,6 +156,8 @@ def test_the_forms_that_write_give_what_the_function_does(name):
                     (y.shape, y.stride()) for y in stock
                 ]
                 want = [y.to(got.dtype) for y, got in zip(results, ours, strict=True)]
+                if torch.Tag.nondeterministic_seeded in op.tags:
+                    want = stock  # What a seed gives depends on how `out` lies.
                 assert_close(ours, want, rtol=0, atol=0, equal_nan=True)
     reached = {str(inputs_of(op)) for op, _, _ in caught.calls}
     assert set(taken) == {form for form in writers if str(inputs_of(form)) in reached} != set()
