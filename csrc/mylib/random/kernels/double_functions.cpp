@@ -87,7 +87,7 @@ void groups(const Batch& batch, const Normal& parameters) {
   Points points;
   for (int64_t i = 0; i < count; i += kLanes) {
     const Doubles x = 1 - fractions<Doubles>(batch.words, place_of(i));
-    if constexpr (kHasFma) store(points.logs + i, logarithm(x).as_the_library());
+    if constexpr (kHasFma) store(points.logs + i, Logarithm(x).precise().as_the_library());
     store(points.angles + i, kTurn * fractions<Doubles>(batch.words, place_of(i) + kHalfGroup));
   }
   const Open open(count, [&](int64_t i) { return __builtin_isnan(points.logs[i]); });
@@ -167,7 +167,7 @@ void pairs(const Batch& batch, const Normal& parameters) {
   if (batch.type == Type::kF64) return exact_pairs(batch, of);
   const auto estimate = [=, words = batch.words](int64_t i) MYLIB_LAMBDA {
     const auto [for_angle, for_radius] = pairs_from(words, i / 2);
-    const Doubles radius = square_root(-2 * logarithm(1 - for_radius).nearest()) * of.deviation;
+    const Doubles radius = square_root(-2 * Logarithm(1 - for_radius).estimate()) * of.deviation;
     const auto [cosine, sine] = direction(kTurn * for_angle, [](Precise x) { return x.nearest(); });
     const auto [a, b] = in_turns({radius * cosine, radius * sine});
     const double offset = __builtin_fabs(of.mean);
@@ -189,8 +189,8 @@ void exact_exponential(const Batch& batch, double rate) {
 void exponential(const Batch& batch, double rate) {
   if (batch.type == Type::kF64) return exact_exponential(batch, rate);
   const auto estimate = [mean = 1 / rate, words = batch.words](int64_t i) MYLIB_LAMBDA {
-    const Doubles a = mean * abs(logarithm(1 - fractions<Doubles>(words, i)).nearest());
-    const Doubles b = mean * abs(logarithm(1 - fractions<Doubles>(words, i + kLanes)).nearest());
+    const Doubles a = mean * abs(Logarithm(1 - fractions<Doubles>(words, i)).estimate());
+    const Doubles b = mean * abs(Logarithm(1 - fractions<Doubles>(words, i + kLanes)).estimate());
     return Estimates{{a, b}, {a, b}};
   };
   write_floats(batch, estimate, [&](const Batch& wide) { exact_exponential(wide, rate); });

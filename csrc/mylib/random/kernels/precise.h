@@ -58,16 +58,18 @@ MYLIB_INLINE Precise operator*(Precise a, Precise b) {
   return {product.high, multiply_add(a.high, b.low, product.low)};
 }
 
-// The sum of coefficient(n) * x^n, for n below N.
-template <int N, auto kCoefficient>
+// The sum of coefficient(n) * x^n, for n below N. Two terms a step halve the chain of dependence.
+template <int N, auto kCoefficient, int First = 0>
 MYLIB_INLINE Doubles series(Doubles x) {
-  constexpr auto kAll = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{kCoefficient(I)...};
-  }(std::make_integer_sequence<int, N>());
-  auto sum = splat<Doubles>(kAll[N - 1]);
-  unroll<N - 1>([&](int i)
-                    MYLIB_LAMBDA { sum = multiply_add(sum, x, splat<Doubles>(kAll[N - 2 - i])); });
-  return sum;
+  constexpr double kFirst = kCoefficient(First);
+  constexpr double kSecond = kCoefficient(First + 1);
+  static_assert(N % 2 == 1);
+  if constexpr (First + 1 == N) {
+    return splat<Doubles>(kFirst);
+  } else {
+    return multiply_add(series<N, kCoefficient, First + 2>(x), x * x,
+                        multiply_add(x, splat<Doubles>(kSecond), splat<Doubles>(kFirst)));
+  }
 }
 
 // Of x^(First + 2n) in the series of a sine or a cosine.
@@ -81,19 +83,35 @@ constexpr double of_wave(int n) {
 
 constexpr double of_logarithm(int n) { return 2.0 / ((2 * n) + 3); }
 
-// Of a normal x up to 1, which is (1 + f) / 2^k. And log(1 + f) is 2 atanh(s), for s = f / (2 + f).
-MYLIB_INLINE Precise logarithm(Doubles x) {
-  using Bits = BitsOf<Doubles>;
-  const Bits k = (as<uint64_t>(std::numbers::sqrt2) - as<Bits>(x)) >> 52;
-  const Doubles f = as<Doubles>(as<Bits>(x) + (k << 52)) - 1;
-  const Doubles s = f / (2 + f);
-  const Doubles z = s * s;
-  // What the division lost, times the slope of the series, which comes to 1 / (1 + s).
-  const Doubles lost = multiply_add(-s, f, f - (s + s));
-  const Doubles rest = multiply_add(s * z, series<11, of_logarithm>(z), lost * ((1 - s) + z));
-  const Doubles exponent = 0x1p52 - as<Doubles>(k | as<uint64_t>(0x1p52));
-  return (Precise::of(std::numbers::ln2, 0x1.abc9e3b39803fp-56) * exponent) + Precise{s + s, rest};
-}
+// A normal x up to 1 is 2^exponent * (1 + f). And log(1 + f) is 2 atanh(s), for s = f / (2 + f).
+struct Logarithm {
+  Doubles exponent;
+  Doubles f;
+  Doubles s;
+
+  MYLIB_INLINE explicit Logarithm(Doubles x) {
+    const auto bits = as<BitsOf<Doubles>>(x);
+    const auto halvings = (as<uint64_t>(std::numbers::sqrt2) - bits) >> 52;
+    exponent = 0x1p52 - as<Doubles>(halvings | as<uint64_t>(0x1p52));
+    f = as<Doubles>(bits + (halvings << 52)) - 1;
+    s = f / (2 + f);
+  }
+
+  // Within 2^-50 of its size.
+  MYLIB_INLINE Doubles estimate() const {
+    const Doubles head = multiply_add(exponent, splat<Doubles>(std::numbers::ln2), s + s);
+    return multiply_add(s * s * s, series<9, of_logarithm>(s * s), head);
+  }
+
+  MYLIB_INLINE Precise precise() const {
+    const Doubles z = s * s;
+    // What the division lost, times the slope of the series, which comes to 1 / (1 + s).
+    const Doubles lost = multiply_add(-s, f, f - (s + s));
+    const Doubles rest = multiply_add(s * z, series<11, of_logarithm>(z), lost * ((1 - s) + z));
+    return (Precise::of(std::numbers::ln2, 0x1.abc9e3b39803fp-56) * exponent) +
+           Precise{s + s, rest};
+  }
+};
 
 // The cosine and the sine of an angle from 0 to 2 pi, after `round` has made a float64 of each.
 MYLIB_INLINE std::array<Doubles, 2> direction(Doubles angle, auto round) {
