@@ -378,6 +378,19 @@ def test_a_kernel_that_draws_other_numbers_gets_its_calls():
     )
 
 
+def test_many_samples_without_replacement_take_no_more_memory_than_their_scores():
+    run_measured("""
+        import torch, torch_ext
+        x = torch.rand(80_000, 100)
+        torch_ext.enable("multinomial")
+        open("/proc/self/clear_refs", "w").write("5")
+        before, code = status("VmRSS"), status("RssFile")
+        result = x.multinomial(90)
+        extra = status("VmHWM") - before - (status("RssFile") - code) - result.nbytes
+        assert extra < x.nbytes + 8 * 2**20, extra
+    """)
+
+
 @pytest.mark.parametrize(
     "call",
     [

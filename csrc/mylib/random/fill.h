@@ -11,8 +11,8 @@ namespace mylib::random {
 struct Source {
   Type type;  // Of the values that it makes, which are converted to the array's.
   int words;  // That a value takes.
-  double
-      cost;  // Of a value beyond skipping it, in the elements that a sum reads meanwhile. From 1.
+  // Of a value beyond skipping it, in the elements that a sum reads meanwhile. At least 1.
+  double cost;
   // Gets the batch with its words, and its part of the array of parameters if there is one. All
   // kBatch of those may be read.
   detail::FunctionRef<void(const Batch& batch, const char* parameters)> transform;
@@ -24,11 +24,11 @@ void fill(const Array& to, const Source& source, Generator& generator,
 
 // The same for a distribution whose values do not each take the same number of words.
 struct UnevenSource {
+  using Make = void(Generator& generator, char* values, int64_t count, const char* parameters);
+
   Type type;
   double cost;
-  detail::FunctionRef<void(Generator& generator, char* values, int64_t count,
-                           const char* parameters)>
-      make;
+  detail::FunctionRef<Make> make;
   detail::FunctionRef<void(Generator& generator, int64_t count)> skip;
 };
 void fill(const Array& to, const UnevenSource& source, Generator& generator,

@@ -1,4 +1,6 @@
 // Random choices among numbered things.
+#include <ATen/Parallel.h>
+
 #include <cfloat>
 
 #include "mylib/order/order.h"
@@ -20,8 +22,7 @@ struct Randperm {
   }
   static Outcome draw(Dialect /*dialect*/, const c10::SymInt& /*n*/, const AnyGenerator& generator,
                       const Tensor& out) {
-    const Array to = to_write(out);
-    return with_state(generator, [&](auto& state) { random::permutation(to, state); });
+    return draw_into(out, generator, random::permutation);
   }
   static Outcome run(Attempt& /*call*/, const c10::SymInt& n, const AnyGenerator& generator,
                      const Tensor& out) {
@@ -34,24 +35,38 @@ struct Randperm {
 };
 const TakeOver<Randperm, op::randperm_generator_out> kRandperm(cpu::randperm_symint_outf);
 
-// The columns of the k greatest in each row. Which of equal scores wins is part of what a seed
-// gives, so if any two that matter are equal, stock's topk decides.
-void pick_winners(const Tensor& scores, const Tensor& winners) {
+// Which of equal scores wins is part of what a seed gives. So if any two that matter are equal,
+// stock's topk decides.
+void rank_band(const Tensor& scores, Tensor winners) {
   const int64_t k = winners.size(1);
-  const DimSet along = dims_of(scores, 1);
-  if (k == 1)
-    return reduce::argmax({scores.sizes(), along, {to_read(scores)}, {to_write(winners)}, {}});
-  const ops::StockScope stock;
   const int64_t ranks = std::min(k + 1, scores.size(1));
   Tensor best = ops::new_result({scores.size(0), ranks}, {}, scores.scalar_type());
-  Tensor places = ranks == k ? winners : ops::new_result(best.sizes(), {}, at::kLong);
-  order::top({to_read(scores), along, to_write(best), to_write(places), 1}, ranks, true);
+  const Tensor places = ranks == k ? winners : ops::new_result(best.sizes(), {}, at::kLong);
+  order::top({to_read(scores), dims_of(scores, 1), to_write(best), to_write(places), 1}, ranks,
+             true);
   if (!cpu::all(cpu::gt(best.slice(1, 0, -1), best.slice(1, 1))).item<bool>()) {
     best.resize_(winners.sizes());
-    cpu::topk_out(best, places = winners, scores, k);
+    cpu::topk_out(best, winners, scores, k);
   } else if (ranks > k) {
     copy::copy_values({to_write(winners), to_read(places.slice(1, 0, k))});
   }
+}
+
+// The columns of the greatest scores in each row.
+void pick_winners(const Tensor& scores, const Tensor& winners) {
+  const int64_t k = winners.size(1);
+  if (k == 1) {
+    reduce::argmax(
+        {scores.sizes(), dims_of(scores, 1), {to_read(scores)}, {to_write(winners)}, {}});
+    return;
+  }
+  // A band's ranks fit a thread's scratch, or else the copy that stock's threads each make of a
+  // row.
+  constexpr int64_t kRanksAtOnce = 1 << 15;
+  const int64_t band = std::max<int64_t>(kRanksAtOnce / k, at::get_num_threads());
+  const ops::StockScope stock;
+  for (int64_t top = 0; top < scores.size(0); top += band)
+    rank_band(scores.slice(0, top, top + band), winners.slice(0, top, top + band));
 }
 
 struct Multinomial {
@@ -73,7 +88,8 @@ struct Multinomial {
     if (samples < self.size(-1) / loop::kLanes)
       return within(floors<"multinomial, few with replacement">, self, -1);
     Work work = within(floors<"multinomial with replacement">, self, -1);
-    work.size = static_cast<double>(samples) * static_cast<double>(self.dim() == 2 ? self.size(0) : 1);
+    work.size =
+        static_cast<double>(samples) * static_cast<double>(self.dim() == 2 ? self.size(0) : 1);
     return work;
   }
 
@@ -95,8 +111,7 @@ struct Multinomial {
 
   static Outcome draw_times(Dialect /*dialect*/, const Tensor& times, double rate,
                             const AnyGenerator& generator) {
-    const Array to = to_write(times);
-    return with_state(generator, [&](auto& state) { random::exponential(to, rate, state); });
+    return draw_into(times, generator, random::exponential, rate);
   }
 
   static Outcome draw(Dialect dialect, const Tensor& self, int64_t samples, bool replacement,

@@ -48,8 +48,7 @@ struct Uniform : Refill<Uniform, kAndComplex> {
     random::Uniform parameters{low, high, dialect.fused};
     if (dialect.excludes_end) parameters.excluded = rounded(high, reals.scalar_type());
     parameters.replacement = rounded(low, reals.scalar_type());
-    const Array to = to_write(reals);
-    return with_state(generator, [&](auto& state) { random::uniform(to, parameters, state); });
+    return draw_into(reals, generator, random::uniform, parameters);
   }
   static void trial(Trial& t) {
     const double few_steps = 3 * ops::epsilon_of(c10::toRealValueType(t.dtype));
@@ -67,9 +66,8 @@ struct Normals {
     const Tensor reals = as_reals(self);
     const random::Normal parameters{mean, self.is_complex() ? std / std::sqrt(2) : std,
                                     dialect.fused, dialect.polynomials};
-    const Array to = to_write(reals);
     constexpr auto kFill = InGroups ? random::normal_in_groups : random::normal_in_pairs;
-    return with_state(generator, [&](auto& state) { kFill(to, parameters, state); });
+    return draw_into(reals, generator, kFill, parameters);
   }
   static void trial(Trial& t) {
     const int64_t rows = (t.length / 3) | 1;
@@ -156,8 +154,7 @@ struct Exponential : Refill<Exponential, kFloating> {
   }
   static Outcome draw(Dialect /*dialect*/, const Tensor& self, double rate,
                       const AnyGenerator& generator) {
-    const Array to = to_write(self);
-    return with_state(generator, [&](auto& state) { random::exponential(to, rate, state); });
+    return draw_into(self, generator, random::exponential, rate);
   }
   static void trial(Trial& t) { t.draw<op::exponential_>(draw, t.blank(), 0.7, t.generator); }
   static inline constinit Dialects dialects{trial};
@@ -197,16 +194,13 @@ struct Integers : Refill<Integers, kNumbersAndBool> {
     return work(self, 0, {}, generator);
   }
 
-  static Outcome fill(const Tensor& self, random::Integers among, const AnyGenerator& generator) {
-    const Array to = to_write(self);
-    return with_state(generator, [&](auto& state) { random::integers(to, among, state); });
-  }
   static Outcome draw(Dialect /*dialect*/, const Tensor& self, int64_t low, Bound high,
                       const AnyGenerator& generator) {
     const uint64_t last = high ? *high - 1 : integers_in(self.scalar_type()).second;
     const uint64_t span = last - static_cast<uint64_t>(low);
     const int64_t origin = span == UINT64_MAX ? 0 : low;  // All of int64 is the words as they are.
-    return fill(self, {origin, span + 1, span >= kLeastWideCount - 1}, generator);
+    const random::Integers among{origin, span + 1, span >= kLeastWideCount - 1};
+    return draw_into(self, generator, random::integers, among);
   }
   static Outcome draw(Dialect dialect, const Tensor& self, int64_t high,
                       const AnyGenerator& generator) {
@@ -214,7 +208,8 @@ struct Integers : Refill<Integers, kNumbersAndBool> {
   }
   static Outcome draw(Dialect /*dialect*/, const Tensor& self, const AnyGenerator& generator) {
     const uint64_t last = integers_in(self.scalar_type()).second;
-    return fill(self, {0, last + 1, self.itemsize() == sizeof(uint64_t)}, generator);
+    const random::Integers among{0, last + 1, self.itemsize() == sizeof(uint64_t)};
+    return draw_into(self, generator, random::integers, among);
   }
 
   static void trial(Trial& t) {
@@ -236,11 +231,6 @@ const TakeOver<Integers, op::random_> kIntegers(cpu::random_);
 
 constexpr Traits kOfBernoulli{.dtypes = kNumbersAndBool, .elementwise = true};
 
-Outcome toss(const Tensor& self, const Array& chances, const AnyGenerator& generator) {
-  const Array to = to_write(self);
-  return with_state(generator, [&](auto& state) { random::bernoulli(to, chances, state); });
-}
-
 struct Bernoulli : Refill<Bernoulli, kNumbersAndBool> {
   static constexpr Traits kTraits = kOfBernoulli;
   static Work work(const Tensor& self, double p, const AnyGenerator& /*generator*/) {
@@ -248,7 +238,7 @@ struct Bernoulli : Refill<Bernoulli, kNumbersAndBool> {
   }
   static Outcome draw(Dialect /*dialect*/, const Tensor& self, double p,
                       const AnyGenerator& generator) {
-    return toss(self, Array(&p, Type::kF64, {}, {}), generator);
+    return draw_into(self, generator, random::bernoulli, Array(&p, Type::kF64, {}, {}));
   }
   static void trial(Trial& t) { t.draw<op::bernoulli__float>(draw, t.blank(), 0.3, t.generator); }
   static inline constinit Dialects dialects{trial};
@@ -282,7 +272,7 @@ struct BernoulliOfTensor {
   static Outcome draw(Dialect /*dialect*/, const Tensor& self, const Tensor& p,
                       const AnyGenerator& generator) {
     to_write(self);  // Before p is read, which may be the same copy-on-write tensor.
-    return toss(self, to_read(p), generator);
+    return draw_into(self, generator, random::bernoulli, to_read(p));
   }
   static void trial(Trial& t) {
     t.draw<op::bernoulli__Tensor>(draw, t.blank(), ramp(t.length, t.dtype), t.generator);
