@@ -40,7 +40,7 @@ at::Tensor& Trial::blank(at::IntArrayRef sizes, at::ScalarType of, at::IntArrayR
 
 bool Trial::agrees_with(const Trial& other) const {
   return std::ranges::equal(results_, other.results_, have_same_bytes) &&
-         have_same_bytes(generator.value().get_state(), other.generator.value().get_state());
+         have_same_bytes(generator.get_state(), other.generator.get_state());
 }
 
 std::optional<Dialect> Dialects::of(at::ScalarType dtype) {

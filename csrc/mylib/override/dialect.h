@@ -41,7 +41,7 @@ class Trial {
 
   at::ScalarType dtype;
   int64_t length;  // Odd, and enough for a rare difference in rounding to show.
-  AnyGenerator generator;
+  at::Generator generator;
 
  private:
   std::optional<Dialect> ours_;

@@ -21,6 +21,10 @@ struct Refill {
   static Outcome run(Attempt& /*call*/, const Tensor& self, const auto&... rest) {
     return draw_if_alike<D>(self.scalar_type(), self, rest...);
   }
+
+ private:
+  Refill() = default;
+  friend D;
 };
 
 // With parameters up to this size, no step of a distribution overflows float32.
@@ -163,15 +167,18 @@ const TakeOver<Exponential, op::exponential_> kExponential(cpu::exponential_);
 
 // The least and the greatest of the consecutive integers that a dtype holds. Beyond them stock
 // warns or raises.
+template <class T>
+std::pair<int64_t, int64_t> integers_in() {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (Limits::is_integer) {
+    return {Limits::lowest(), Limits::max()};
+  } else {
+    return {-(int64_t{1} << Limits::digits), int64_t{1} << Limits::digits};
+  }
+}
 std::pair<int64_t, int64_t> integers_in(at::ScalarType dtype) {
-  return AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, dtype, "", [] {
-    using Limits = std::numeric_limits<scalar_t>;
-    if constexpr (Limits::is_integer) {
-      return std::pair<int64_t, int64_t>(Limits::lowest(), Limits::max());
-    } else {
-      return std::pair(-(int64_t{1} << Limits::digits), int64_t{1} << Limits::digits);
-    }
-  });
+  return AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, dtype, "",
+                                    integers_in<scalar_t>);
 }
 
 // From `low` to below `high`. The bounds default to 0, and to the end of the dtype's integers.
