@@ -72,13 +72,7 @@ MAY_INCLUDE = {
         "random/random.h",
         "ops/*",
     ],
-    "override/aten": [
-        *ENTRIES,
-        "override/*",
-        "ops/operator.h",
-        "ops/tensors.h",
-        "ops/order/problem.h",
-    ],
+    "override/aten": [*ENTRIES, "override/*", "ops/operator.h", "ops/order/problem.h"],
 }
 KNOW_TENSORS = ("ops", "override")
 FILES = [file.relative_to(SOURCE) for file in SOURCE.rglob("*.*")]

@@ -1,5 +1,6 @@
 #include "mylib/override/dialect.h"
 
+#include <ATen/CPUFunctions.h>
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "mylib/ops/stock.h"
@@ -36,6 +37,11 @@ at::Tensor& Trial::blank(at::IntArrayRef sizes, at::ScalarType of, at::IntArrayR
   at::Tensor& result = results_.emplace_back(ops::new_result(sizes, strides, of));
   std::memset(result.mutable_data_ptr(), 0, result.nbytes());
   return result;
+}
+
+at::Tensor Trial::ramp(int64_t count) const {
+  at::Tensor steps = ops::new_result(count, {}, dtype);
+  return at::cpu::linspace_out(steps, 0, 1, count);
 }
 
 bool Trial::agrees_with(const Trial& other) const {

@@ -25,6 +25,8 @@ class Trial {
   // A dense tensor to draw into, which will be compared.
   at::Tensor& blank(at::IntArrayRef sizes, at::ScalarType of, at::IntArrayRef strides = {});
   at::Tensor& blank() { return blank(length, dtype); }
+  // Chances or weights, from 0 to 1.
+  at::Tensor ramp(int64_t count) const;
 
   // Calls ATen's overload `Op`, or ours(dialect, args...).
   template <class Op>
@@ -68,5 +70,12 @@ class Dialects {
   // Threads that come first together all find the same. A fork could leave a lock held.
   std::array<std::atomic<int>, static_cast<size_t>(at::ScalarType::NumOptions)> found_{};
 };
+
+// Declaration D draws with draw(dialect, args...), once its `dialects` has one for this dtype.
+template <class D>
+Outcome draw_if_alike(at::ScalarType dtype, const auto&... args) {
+  const std::optional<Dialect> dialect = D::dialects.of(dtype);
+  return dialect ? D::draw(*dialect, args...) : kOtherNumbers;
+}
 
 }  // namespace mylib::override

@@ -1,8 +1,5 @@
 // The distributions of single elements: which words each takes, and which kernel gets them.
 #include <cmath>
-#include <cstring>
-#include <functional>
-#include <numeric>
 
 #include "mylib/copy/copy.h"
 #include "mylib/random/fill.h"
@@ -14,10 +11,6 @@ namespace {
 constexpr double kPlainCost = 1;
 constexpr double kPolynomialCost = 4;
 constexpr double kLibraryCost = 32;
-
-int64_t elements_of(const Array& array) {
-  return std::reduce(array.sizes.begin(), array.sizes.end(), int64_t{1}, std::multiplies());
-}
 
 // The next normal of mean 0 and deviation 1, from the pair at hand or from a new one.
 double next_of_pair(Generator& generator) {
@@ -66,7 +59,7 @@ void normal_in_groups(const Array& to, const Normal& parameters, Generator& gene
     const Array part(to.data + (first * to.item_size), to.type, {&count, 1}, {&stride, 1});
     fill(part, source, generator);
   };
-  const int64_t count = elements_of(to);
+  const int64_t count = count_in(to.sizes, ~DimSet{0});
   const int64_t rest = count % kNormalGroup;
   fill_from(0, count - rest);
   if (rest == 0) return;
@@ -80,11 +73,10 @@ void normal_in_pairs(const Array& to, const Normal& parameters, Generator& gener
   const auto make = [&](Generator& own, char* values, int64_t count, const char*) {
     const auto single = [&](int64_t i) {
       const double x = next_of_pair(own);
-      const double value = parameters.fused ? std::fma(x, parameters.deviation, parameters.mean)
-                                            : (x * parameters.deviation) + parameters.mean;
-      const auto narrow = static_cast<float>(value);
-      const void* bits = type == Type::kF64 ? static_cast<const void*>(&value) : &narrow;
-      std::memcpy(values + (i * size_of(type)), bits, size_of(type));
+      double value = parameters.fused ? std::fma(x, parameters.deviation, parameters.mean)
+                                      : (x * parameters.deviation) + parameters.mean;
+      copy::from_buffer({values + (i * size_of(type)), type, {}},
+                        {reinterpret_cast<char*>(&value), Type::kF64, 1}, {1, 1, 1});
     };
     split_pairs(own, count, single, [&](int64_t first, int64_t paired) {
       alignas(64) uint32_t words[kBatchWords];
@@ -110,7 +102,7 @@ void integers(const Array& to, const Integers& parameters, Generator& generator)
 
 void bernoulli(const Array& to, const Array& chances, Generator& generator) {
   const Type type = wide_type(chances.type);
-  const bool each = elements_of(chances) > 1;
+  const bool each = count_in(chances.sizes, ~DimSet{0}) > 1;
   char of_all[sizeof(double)];
   copy::to_buffer({of_all, type, 1}, {chances.data, chances.type, {}}, {1, 1, 1});
   const auto transform = [&](const Batch& batch, const char* staged) {

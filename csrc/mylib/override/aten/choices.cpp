@@ -3,10 +3,11 @@
 
 #include <cfloat>
 
+#include "mylib/index/index.h"
 #include "mylib/order/order.h"
-#include "mylib/override/aten/weights.h"
 #include "mylib/override/declaration.h"
 #include "mylib/override/dialect.h"
+#include "mylib/reduce/reduce.h"
 
 namespace mylib::override {
 namespace {
@@ -26,7 +27,7 @@ struct Randperm {
   }
   static Outcome run(Attempt& /*call*/, const c10::SymInt& n, const AnyGenerator& generator,
                      const Tensor& out) {
-    return dialects.of(out.scalar_type()) ? draw({}, n, generator, out) : kOtherNumbers;
+    return draw_if_alike<Randperm>(out.scalar_type(), n, generator, out);
   }
   static void trial(Trial& t) {
     t.draw<op::randperm_generator_out>(draw, t.length, t.generator, t.blank());
@@ -104,9 +105,9 @@ struct Multinomial {
                      {to_read(rows)},
                      {to_write(least), to_write(greatest)},
                      {}});
-    const Extremes of_greatest = extremes_of(greatest);
+    const auto [lowest_peak, highest_peak] = index::range_of(to_read(greatest));
     const double most = (rows.dtype() == at::kDouble ? DBL_MAX : FLT_MAX) / (4 * kMostColumns);
-    return extremes_of(least).least >= 0 && of_greatest.least > 0 && of_greatest.greatest <= most;
+    return index::range_of(to_read(least))[0] >= 0 && lowest_peak > 0 && highest_peak <= most;
   }
 
   static Outcome draw_times(Dialect /*dialect*/, const Tensor& times, double rate,
@@ -143,7 +144,7 @@ struct Multinomial {
 
   static void trial(Trial& t) {
     constexpr int64_t kRows = 3;
-    const Tensor weights = ramp(kRows * 100, t.dtype).view({kRows, -1});
+    const Tensor weights = t.ramp(kRows * 100).view({kRows, -1});
     for (const int64_t samples : {1, 2, 70}) {
       for (const bool replacement : {false, true}) {
         t.draw<op::multinomial_out>(draw, weights, samples, replacement, t.generator,

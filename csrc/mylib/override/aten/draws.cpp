@@ -1,19 +1,12 @@
 // Random numbers, each from the same distribution or with parameters of its own.
 #include <ATen/Dispatch.h>
 
-#include "mylib/override/aten/weights.h"
+#include "mylib/index/index.h"
 #include "mylib/override/declaration.h"
 #include "mylib/override/dialect.h"
 
 namespace mylib::override {
 namespace {
-
-// Declaration D draws with draw(dialect, args...), once its `dialects` has one for this dtype.
-template <class D>
-Outcome draw_if_alike(at::ScalarType dtype, const auto&... args) {
-  const std::optional<Dialect> dialect = D::dialects.of(dtype);
-  return dialect ? D::draw(*dialect, args...) : kOtherNumbers;
-}
 
 template <class D, Dtypes kDtypes>
 struct Refill {
@@ -139,7 +132,7 @@ struct NormalOfTensors {
   }
   static Outcome run(Attempt& call, const Tensor& mean, const Tensor& std,
                      const AnyGenerator& generator) {
-    if (!(extremes_of(std).least >= 0)) return kBadArgument;
+    if (!(index::range_of(to_read(std))[0] >= 0)) return kBadArgument;
     const Tensor& result =
         call.make(0, at::infer_size_dimvector(mean.sizes(), std.sizes()), mean.scalar_type());
     const Outcome outcome = Normal::run(call, result, 0, 1, generator);
@@ -268,7 +261,7 @@ struct BernoulliOfTensor {
   }
   static Outcome run(Attempt& /*call*/, const Tensor& self, const Tensor& p,
                      const AnyGenerator& generator) {
-    const auto [least, greatest] = extremes_of(p);
+    const auto [least, greatest] = index::range_of(to_read(p));
     if (!(0 <= least && greatest <= 1)) return kBadArgument;
     return draw_if_alike<BernoulliOfTensor>(p.scalar_type(), self, p, generator);
   }
@@ -282,7 +275,7 @@ struct BernoulliOfTensor {
     return draw_into(self, generator, random::bernoulli, to_read(p));
   }
   static void trial(Trial& t) {
-    t.draw<op::bernoulli__Tensor>(draw, t.blank(), ramp(t.length, t.dtype), t.generator);
+    t.draw<op::bernoulli__Tensor>(draw, t.blank(), t.ramp(t.length), t.generator);
   }
   static inline constinit Dialects dialects{trial};
 };

@@ -71,15 +71,15 @@ void integers(const Batch& batch, const Integers& among) {
 template <class T>
 MYLIB_INLINE void write_successes(const Batch& batch, auto chances_from) {
   using V = Vec<T>;
-  write_all<uint8_t, kVectorBytes>(batch,
-                                   [=, words = batch.words](char* to, int64_t i) MYLIB_LAMBDA {
-                                     std::array<decltype(V{} < V{}), sizeof(T)> masks;
-                                     unroll<sizeof(T)>([&](int64_t k) MYLIB_LAMBDA {
-                                       const int64_t first = i + (k * kLanesOf<V>);
-                                       masks[k] = fractions<V>(words, first) < chances_from(first);
-                                     });
-                                     store(to, as_bools(masks));
-                                   });
+  const auto write = [=, words = batch.words](char* to, int64_t i) MYLIB_LAMBDA {
+    std::array<decltype(V{} < V{}), sizeof(T)> masks;
+    unroll<sizeof(T)>([&](int64_t k) MYLIB_LAMBDA {
+      const int64_t first = i + (k * kLanesOf<V>);
+      masks[k] = fractions<V>(words, first) < chances_from(first);
+    });
+    store(to, as_bools(masks));
+  };
+  write_all<uint8_t, kVectorBytes>(batch, write);
 }
 
 void bernoulli(const Batch& batch, const char* chances, Type type, bool each) {

@@ -7,7 +7,7 @@
 
 #include <numbers>
 
-#include "mylib/simd/math.h"
+#include "mylib/simd/exp.h"
 
 namespace mylib::random {
 inline namespace MYLIB_ISA {
@@ -115,11 +115,10 @@ struct Logarithm {
 
 // The cosine and the sine of an angle from 0 to 2 pi, after `round` has made a float64 of each.
 MYLIB_INLINE std::array<Doubles, 2> direction(Doubles angle, auto round) {
-  constexpr double kWhole = 0x1.8p52;  // A sum with this has no fraction.
   constexpr double kSixth = 1.0 / 6;
   constexpr double kRestOfSixth = 0x1p-54 / 6;
-  const Doubles shifted = (angle * (2 / std::numbers::pi)) + kWhole;
-  const Doubles quarters = shifted - kWhole;
+  const Doubles shifted = (angle * (2 / std::numbers::pi)) + kRounderOf<double>;
+  const Doubles quarters = shifted - kRounderOf<double>;
   const Doubles x = multiply_add(quarters, splat<Doubles>(-std::numbers::pi / 2), angle);
   const Doubles rest_of_x = quarters * -0x1.1a62633145c07p-54;
   const Precise z{x * x, multiply_add(x, x, -(x * x))};
