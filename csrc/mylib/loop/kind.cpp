@@ -208,4 +208,17 @@ Kind kind_of_join(const Layout& layout) {
   return run == 1 ? Kind::kSingle : by_bytes(run, piece, Kind::kShortRows);
 }
 
+Kind kind_of_windows(const Layout& layout) {
+  const Array& array = layout.arrays[0];
+  const size_t inner = find_stride(array, 1);
+  if (is_expanded(array)) return Kind::kExpanded;
+  if (inner == array.sizes.size()) return Kind::kStepped;
+  if (count_in(array.sizes, ~DimSet{0}) < kLanes * array.sizes.back()) return Kind::kSingle;
+  if (!contains(layout.dims, inner))
+    return array.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kMiddlingColumns;
+  if (!ends_with(array, inner)) return Kind::kTransposed;
+  if (count_in(array.sizes, layout.dims) < kLanes * kLanes) return Kind::kPieces;
+  return by_length(array.sizes.back(), Kind::kShortRows);
+}
+
 }  // namespace mylib::loop

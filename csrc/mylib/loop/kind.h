@@ -53,5 +53,7 @@ Kind kind_of_slices(const Layout& layout);
 Kind kind_of_elements(const Layout& layout);
 // Of an array that is joined to others along `dims`, by the runs that it has in the result.
 Kind kind_of_join(const Layout& layout);
+// Of an array over whose last `dims` a window moves. Columns are interleaved channels.
+Kind kind_of_windows(const Layout& layout);
 
 }  // namespace mylib::loop

@@ -61,6 +61,7 @@ inline at::OptionalScalarRef for_meta(const std::optional<at::Scalar>& x) {
   return x ? at::OptionalScalarRef(*x) : at::OptionalScalarRef();
 }
 inline int64_t for_meta(const c10::SymInt& x) { return x.expect_int(); }
+inline at::IntArrayRef for_meta(c10::SymIntArrayRef x) { return C10_AS_INTARRAYREF_SLOW(x); }
 inline const auto& for_meta(const auto& x) { return x; }
 
 }  // namespace mylib::ops

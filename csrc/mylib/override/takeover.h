@@ -33,8 +33,11 @@ inline constexpr Outcome kCancellation{18, "stock's gradient would cancel"};
 inline constexpr Outcome kNotFinite{19, "NaN or infinity"};
 inline constexpr Outcome kFlushing{20, "denormals are flushed"};
 inline constexpr Outcome kOtherNumbers{21, "stock draws other numbers"};
+inline constexpr Outcome kWideWindow{22, "window too large"};
+inline constexpr Outcome kInDoubt{23, "stock's rounding is in doubt"};
+inline constexpr Outcome kBicubic{24, "mode='bicubic'"};
 // The last is not counted: it is for common calls that are plainly stock's.
-inline constexpr Outcome kNoConcern{22, ""};
+inline constexpr Outcome kNoConcern{25, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.

@@ -105,6 +105,13 @@ MYLIB_INLINE V even_lanes(V a, V b) {
   }(std::make_integer_sequence<int, kLanesOf<V>>());
 }
 
+template <class V>
+MYLIB_INLINE V odd_lanes(V a, V b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+    return __builtin_shufflevector(a, b, ((2 * I) + 1)...);
+  }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
 // Lane i of the result is lane i ^ Mask of v.
 template <int Mask, class V>
 MYLIB_INLINE V exchange_lanes(V v) {

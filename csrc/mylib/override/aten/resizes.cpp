@@ -1,0 +1,148 @@
+// The operators behind interpolate.
+#include "mylib/override/declaration.h"
+#include "mylib/window/window.h"
+
+namespace mylib::override {
+namespace {
+
+using window::Kernel;
+
+// The arguments that follow the sizes.
+struct Scaling {
+  bool align_corners = false;
+  c10::SmallVector<std::optional<double>, 3> factors;
+
+  explicit Scaling(auto... arguments) { (add(arguments), ...); }
+  void add(bool align) { align_corners = align; }
+  void add(std::optional<double> factor) { factors.push_back(factor); }
+};
+
+constexpr bool is_nearest(Kernel kernel) { return kernel <= Kernel::kNearestExact; }
+constexpr bool is_smooth(Kernel kernel) { return kernel >= Kernel::kSmoothLinear; }
+
+// Empty where the pixel or the byte depends on which of its kernels stock takes, or on their build.
+std::optional<window::Taps> forward_taps(Kernel kernel, window::Resize resize, bool of_bytes) {
+  if (is_nearest(kernel)) {
+    window::Taps taps = window::resizing(kernel, resize);
+    resize.fused = false;
+    const bool is_sure = taps == window::resizing(kernel, resize, true) &&
+                         (kernel == Kernel::kNearest || taps == window::resizing(kernel, resize));
+    return is_sure ? std::optional(std::move(taps)) : std::nullopt;
+  }
+  if (resize.inputs == resize.outputs && (of_bytes || kernel != Kernel::kCubic))
+    return window::sliding(resize.inputs, resize.outputs, {});
+  resize.in_float64 = resize.in_float64 || of_bytes;
+  window::Taps taps = window::resizing(kernel, resize);
+  return of_bytes ? window::in_fixed_point(taps) : std::optional(std::move(taps));
+}
+
+window::Taps backward_taps(Kernel kernel, window::Resize resize) {
+  if (resize.inputs == resize.outputs && kernel == Kernel::kLinear)
+    return window::sliding(resize.inputs, resize.outputs, {});
+  resize.fused = kernel != Kernel::kCubic;  // That one of stock's is not compiled for each CPU.
+  return window::transposed(window::resizing(kernel, resize, is_nearest(kernel)));
+}
+
+Outcome resize(const Tensor& to, const Tensor& from, Kernel kernel, const Scaling& scaling,
+               bool backward) {
+  const bool of_bytes = from.scalar_type() == at::kByte;
+  window::Separable problem{
+      of_bytes ? window::Rule::kByteSum : window::Rule::kSum, to_write(to), to_read(from), {}};
+  if (is_nearest(kernel) && !backward) problem.rule = window::Rule::kPick;
+  int64_t dim = 2;
+  for (const std::optional<double> factor : scaling.factors) {
+    window::Resize side{from.size(dim), to.size(dim), factor, scaling.align_corners,
+                        from.scalar_type() == at::kDouble};
+    ++dim;
+    if (backward) std::swap(side.inputs, side.outputs);
+    if (std::max(side.inputs, side.outputs) >= window::kLongestTaps) return kLayout;
+    // Only a direct call of the operator can give a factor that contradicts the sizes.
+    if (factor > 0 && !(std::abs((factor.value_or(1) * static_cast<double>(side.inputs)) -
+                                 static_cast<double>(side.outputs)) < 2))
+      return kBadArgument;
+    std::optional<window::Taps> taps =
+        backward ? backward_taps(kernel, side) : forward_taps(kernel, side, of_bytes);
+    if (!taps) return kInDoubt;
+    problem.taps.push_back(*std::move(taps));
+  }
+  return window::run(problem) ? kTaken : kWideWindow;
+}
+
+// `given` is the tensor of the call, and the other side of it has these sizes at its end.
+template <Name kName>
+Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, int64_t rank,
+               bool backward) {
+  if (given.dim() != rank + 2 || std::ssize(others) < rank) return kBadArgument;
+  const bool has_bytes = !backward && (is_nearest(kernel) || rank == 2);
+  if (given.scalar_type() == at::kByte
+          ? !has_bytes
+          : !given.is_floating_point() || (is_smooth(kernel) && given.element_size() == 2))
+    return kDtype;
+  double growth = 1;
+  for (int64_t d = -rank; d < 0; ++d)
+    growth *=
+        static_cast<double>(others.end()[d].expect_int()) / static_cast<double>(given.size(d));
+  // Stock's time goes by the result of the forward pass, and ours by the larger side.
+  const bool shrinks = backward ? growth > 4 : growth < 0.25;
+  const auto of = [&]<Name kKernel>() -> const Floors& {
+    return shrinks ? floors<kKernel + " to far fewer"> : floors<kKernel>;
+  };
+  Work work = windows_of(is_nearest(kernel)  ? of.template operator()<kName + " nearest">()
+                         : is_smooth(kernel) ? floors<kName + " antialias">
+                                             : of.template operator()<kName + " linear or cubic">(),
+                         given, rank);
+  if (growth > 1) work.size *= growth;
+  return work;
+}
+
+template <Kernel kKernel>
+struct Interpolate {
+  static constexpr Traits kTraits{
+      .promise = kNoLessAccurate, .dtypes = kNumbers, .name = "interpolate"};
+  static Work work(const Tensor& self, c10::SymIntArrayRef sizes, auto... others) {
+    return resize_of<"interpolate">(kKernel, self, sizes, std::ssize(Scaling(others...).factors),
+                                    false);
+  }
+  static Outcome run(Attempt& call, const Tensor& self, c10::SymIntArrayRef /*sizes*/,
+                     auto... others) {
+    return resize(call.results[0], self, kKernel, Scaling(others...), false);
+  }
+};
+
+template <Kernel kKernel>
+struct InterpolateBackward {
+  static constexpr Traits kTraits{.promise = kNoLessAccurate, .name = "interpolate_backward"};
+  static Work work(const Tensor& gradient, c10::SymIntArrayRef /*outputs*/,
+                   c10::SymIntArrayRef inputs, auto... others) {
+    return resize_of<"interpolate_backward">(kKernel, gradient, inputs,
+                                             std::ssize(Scaling(others...).factors), true);
+  }
+  static Outcome run(Attempt& call, const Tensor& gradient, c10::SymIntArrayRef /*outputs*/,
+                     c10::SymIntArrayRef /*inputs*/, auto... others) {
+    return resize(call.results[0], gradient, kKernel, Scaling(others...), true);
+  }
+};
+
+#define MYLIB_TAKE_OVER_RESIZE(kernel, name)                                        \
+  const TakeOver<Interpolate<Kernel::kernel>, op::name, structured_##name> k##name( \
+      cpu::name##_symint, cpu::name##_symint_outf);                                 \
+  const TakeOver<InterpolateBackward<Kernel::kernel>, op::name##_backward,          \
+                 structured_##name##_backward>                                      \
+  k##name##_backward(cpu::name##_backward_symint, cpu::name##_backward_symint_outf)
+
+MYLIB_TAKE_OVER_RESIZE(kNearest, upsample_nearest1d);
+MYLIB_TAKE_OVER_RESIZE(kNearest, upsample_nearest2d);
+MYLIB_TAKE_OVER_RESIZE(kNearest, upsample_nearest3d);
+MYLIB_TAKE_OVER_RESIZE(kNearestExact, _upsample_nearest_exact1d);
+MYLIB_TAKE_OVER_RESIZE(kNearestExact, _upsample_nearest_exact2d);
+MYLIB_TAKE_OVER_RESIZE(kNearestExact, _upsample_nearest_exact3d);
+MYLIB_TAKE_OVER_RESIZE(kLinear, upsample_linear1d);
+MYLIB_TAKE_OVER_RESIZE(kLinear, upsample_bilinear2d);
+MYLIB_TAKE_OVER_RESIZE(kLinear, upsample_trilinear3d);
+MYLIB_TAKE_OVER_RESIZE(kCubic, upsample_bicubic2d);
+MYLIB_TAKE_OVER_RESIZE(kSmoothLinear, _upsample_bilinear2d_aa);
+MYLIB_TAKE_OVER_RESIZE(kSmoothCubic, _upsample_bicubic2d_aa);
+#undef MYLIB_TAKE_OVER_RESIZE
+
+}  // namespace
+}  // namespace mylib::override

@@ -1,0 +1,325 @@
+// A filter is one pass, whose taps are offsets in a tile of the input that has its padding.
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "mylib/base/divide.h"
+#include "mylib/reduce/reduce.h"
+#include "mylib/window/tiles.h"
+#include "mylib/window/window.h"
+
+namespace mylib::window {
+namespace {
+
+constexpr size_t kChannel = 1;
+constexpr size_t kRow = kRank - 2;
+constexpr size_t kColumn = kRank - 1;
+
+Box with_channels(const Array& array) { return Box::of(array, kChannel + 1); }
+
+// Result i reads the input at i * strides + offset, for the offset of each tap. What lies outside
+// the input is 0. A channel reads from the `fan_in` that start at channel / fan_out * fan_in.
+struct Correlation {
+  Box to;
+  Box from;
+  Shape strides{1, 1, 1, 1, 1};
+  int64_t fan_in = 1;
+  int64_t fan_out = 1;
+  std::vector<Shape> offsets{};
+  std::vector<double> weights{};  // For each channel, those of all the taps.
+  std::vector<double> biases{};
+};
+
+class Correlator {
+ public:
+  explicit Correlator(const Correlation& problem)
+      : problem_(problem),
+        lanes_(lanes_of(problem.to.type)),
+        per_vector_(passes().vector_bytes / size_of(lanes_)),
+        kernel_(passes().find(Rule::kSum, lanes_, false)),
+        floats_(problem.weights.begin(), problem.weights.end()) {
+    for (size_t d = 0; d < kRank && !problem.offsets.empty(); ++d) {
+      const auto [low, high] =
+          std::ranges::minmax(problem.offsets, {}, [d](const Shape& at) { return at[d]; });
+      spans_[d] = {low[d], high[d] - low[d]};
+    }
+  }
+
+  bool run() const {
+    const Box& to = problem_.to;
+    Shape halos = sizes_of(spans_);
+    halos[kChannel] = 0;
+    Tile whole;
+    std::ranges::transform(to.sizes, whole.begin(), [](int64_t size) { return Span{0, size}; });
+    const Tiling tiling{
+        to.sizes,
+        sizes_of(reach(whole)),
+        halos,
+        to.order(),
+        size_of(lanes_),
+        detail::Work(count_of(to.sizes), problem_.offsets.size() + 2, size_of(lanes_), 0.125)};
+    const std::optional<Tiles> tiles =
+        Tiles::cut(tiling, [&](const Shape& outputs, const Shape& inputs) {
+          return (count_of(outputs) + count_of(inputs)) * size_of(lanes_);
+        });
+    if (!tiles) return false;
+    tiles->share([&](int64_t begin, int64_t end) {
+      memory::Room room;
+      Buffers buffers{Buffer(room), Buffer(room), {}};
+      for (int64_t i = begin; i < end; ++i) run_tile((*tiles)[i], buffers);
+    });
+    return true;
+  }
+
+ private:
+  struct Buffers {
+    Buffer input;
+    Buffer output;
+    std::vector<int32_t> positions;
+  };
+
+  Tile reach(const Tile& tile) const {
+    Tile read;
+    for (size_t d = 0; d < kRank; ++d) {
+      read[d] = {(tile[d].first * problem_.strides[d]) + spans_[d].first,
+                 ((tile[d].count - 1) * problem_.strides[d]) + spans_[d].count + 1};
+    }
+    const int64_t first = first_input_of(tile[kChannel].first);
+    read[kChannel] = {first, first_input_of(tile[kChannel].first + tile[kChannel].count - 1) +
+                                 problem_.fan_in - first};
+    return read;
+  }
+
+  int64_t first_input_of(int64_t channel) const {
+    return channel / problem_.fan_out * problem_.fan_in;
+  }
+
+  bool is_direct(const Box& box) const { return box.type == lanes_ && box.strides[kColumn] == 1; }
+
+  // The input where it is, if the kernel can read it there, and else a padded copy.
+  Box input_of(const Tile& read, bool must_copy, Buffer& buffer) const {
+    Tile inside;
+    Tile in_copy;
+    double extent = 0;
+    for (size_t d = 0; d < kRank; ++d) {
+      const int64_t first = std::max<int64_t>(read[d].first, 0);
+      const int64_t end = std::min(read[d].first + read[d].count, problem_.from.sizes[d]);
+      inside[d] = {first, std::max<int64_t>(end - first, 0)};
+      in_copy[d] = {first - read[d].first, inside[d].count};
+      extent +=
+          static_cast<double>(spans_[d].count) * static_cast<double>(problem_.from.strides[d]);
+    }
+    const bool is_padded = sizes_of(inside) != sizes_of(read);
+    if (!must_copy && !is_padded && is_direct(problem_.from) && extent < 0x1p31)
+      return problem_.from.part(read);
+    const Box copy = buffer.dense(lanes_, sizes_of(read), kPlanar);
+    if (is_padded) std::memset(copy.data, 0, count_of(copy.sizes) * size_of(lanes_));
+    if (count_of(sizes_of(inside)) > 0) move(copy.part(in_copy), problem_.from.part(inside));
+    return copy;
+  }
+
+  void run_tile(const Tile& tile, Buffers& buffers) const {
+    const Shape& strides = problem_.strides;
+    const Tile read = reach(tile);
+    const Box result = problem_.to.part(tile);
+    const int64_t width = result.sizes[kColumn];
+    // Short rows run as one, together with the halos between them, unless those are most of it.
+    const bool are_joined = strides[kRow] == 1 && strides[kColumn] == 1 &&
+                            width < 2 * per_vector_ &&
+                            read[kColumn].count <= std::max(2 * width, per_vector_);
+    const bool is_narrow = are_joined || width < per_vector_;
+    const Box from = input_of(read, is_narrow, buffers.input);
+    Box to = result;
+    if (is_narrow || !is_direct(result)) {
+      if (are_joined) to.sizes[kColumn] = read[kColumn].count;
+      to = buffers.output.dense(lanes_, to.sizes, kPlanar);
+      to.sizes = result.sizes;
+    }
+    buffers.positions.clear();
+    for (const Shape& offset : problem_.offsets) {
+      int64_t position = 0;
+      for (size_t d = 0; d < kRank; ++d)
+        position += (offset[d] - spans_[d].first) * from.strides[d];
+      buffers.positions.push_back(static_cast<int32_t>(position));
+    }
+    const int64_t taps = std::ssize(buffers.positions);
+    const int64_t rows = result.sizes[kRow];
+    // The windows are the rows of the result.
+    Pass pass{
+        .taps = {.positions = buffers.positions.data(),
+                 .weights = nullptr,
+                 .slide = {taps, from.strides[kRow] * strides[kRow], 0, 0},
+                 .input = {0, std::numeric_limits<int64_t>::max()}},
+        .windows = {0, are_joined ? 1 : rows},
+        .to_stride = to.step(kRow),
+        .from_stride = size_of(lanes_),
+        .width = std::max(width + (are_joined ? (rows - 1) * to.strides[kRow] : 0), per_vector_),
+        .step = strides[kColumn],
+        .rows = result.sizes[2],
+        .to_pitch = to.step(2),
+        .from_pitch = from.step(2) * strides[2]};
+    for (int64_t n = 0; n < result.sizes[0]; ++n) {
+      for (int64_t k = 0; k < result.sizes[kChannel]; ++k) {
+        const int64_t channel = tile[kChannel].first + k;
+        pass.taps.weights =
+            lanes_ == Type::kF32
+                ? floats_.data() + (channel * taps)
+                : static_cast<const void*>(problem_.weights.data() + (channel * taps));
+        pass.bias = problem_.biases.empty() ? 0 : problem_.biases[channel];
+        pass.to = to.data + (n * to.step(0)) + (k * to.step(kChannel));
+        pass.from = from.data + (n * from.step(0)) +
+                    ((first_input_of(channel) - read[kChannel].first) * from.step(kChannel));
+        kernel_(pass);
+      }
+    }
+    if (to.data != result.data) move(result, to);
+  }
+
+  const Correlation& problem_;
+  Type lanes_;
+  int64_t per_vector_;
+  Passes::Kernel kernel_;
+  std::vector<float> floats_;
+  Tile spans_{};  // From the least offset to the greatest.
+};
+
+std::vector<double> as_doubles(const Array& array) {
+  if (!array.present()) return {};
+  const Box box = Box::of(array);
+  std::vector<double> values(count_of(box.sizes));
+  move(Box::dense(reinterpret_cast<char*>(values.data()), Type::kF64, box.sizes, kPlanar), box);
+  return values;
+}
+
+// The strides of the convolution, and the offsets of its taps in the order of the weights.
+struct Geometry {
+  Shape strides{1, 1, 1, 1, 1};
+  std::vector<Shape> offsets{Shape{}};
+
+  explicit Geometry(std::span<const Slide> slides) {
+    size_t d = kRank - slides.size();
+    for (const Slide& slide : slides) {
+      std::vector<Shape> longer;
+      for (Shape offset : offsets) {
+        for (int64_t k = 0; k < slide.count; ++k) {
+          offset[d] = (k * slide.dilation) - slide.padding;
+          longer.push_back(offset);
+        }
+      }
+      offsets = std::move(longer);
+      strides[d++] = slide.stride;
+    }
+  }
+};
+
+// Every strides-th element, from `first` on.
+Box every(Box box, const Shape& first, const Shape& strides) {
+  for (size_t d = 0; d < kRank; ++d) {
+    box.data += first[d] * box.step(d);
+    box.sizes[d] = detail::ceil_div(box.sizes[d] - first[d], strides[d]);
+    box.strides[d] *= strides[d];
+  }
+  return box;
+}
+
+}  // namespace
+
+bool filter(const Filter& problem) {
+  const Geometry geometry(problem.slides);
+  const int64_t fan_out = problem.output.sizes[kChannel] / problem.input.sizes[kChannel];
+  return Correlator({with_channels(problem.output), with_channels(problem.input), geometry.strides,
+                     1, fan_out, geometry.offsets, as_doubles(problem.weights),
+                     as_doubles(problem.bias)})
+      .run();
+}
+
+// With strides, the pixels that lie a stride apart have the same taps, and are a filter of their
+// own.
+bool filter_back_to_input(const Filter& problem) {
+  const Geometry geometry(problem.slides);
+  const Box input = with_channels(problem.input);
+  const std::vector<double> weights = as_doubles(problem.weights);
+  const int64_t taps = std::ssize(geometry.offsets);
+  const int64_t fan_in = problem.output.sizes[kChannel] / input.sizes[kChannel];
+  Shape phases;
+  std::ranges::transform(geometry.strides, input.sizes, phases.begin(), std::ranges::min);
+  for (int64_t phase = 0; phase < count_of(phases); ++phase) {
+    Shape first;
+    for (int64_t d = 0, rest = phase; d < std::ssize(first); rest /= phases[d++])
+      first[d] = rest % phases[d];
+    Correlation part{.to = every(input, first, geometry.strides),
+                     .from = with_channels(problem.output),
+                     .fan_in = fan_in};
+    std::vector<int64_t> chosen;
+    for (int64_t k = 0; k < fan_in * taps; ++k) {
+      Shape offset;
+      bool is_whole = true;
+      for (size_t d = 0; d < kRank; ++d) {
+        const int64_t distance = first[d] - geometry.offsets[k % taps][d];
+        offset[d] = distance / geometry.strides[d];
+        is_whole = is_whole && distance % geometry.strides[d] == 0;
+      }
+      if (!is_whole) continue;
+      offset[kChannel] = k / taps;
+      part.offsets.push_back(offset);
+      chosen.push_back(k);
+    }
+    for (int64_t channel = 0; channel < input.sizes[kChannel]; ++channel) {
+      for (const int64_t k : chosen) part.weights.push_back(weights[(channel * fan_in * taps) + k]);
+    }
+    if (!Correlator(part).run()) return false;
+  }
+  return true;
+}
+
+// Each tap's gradient is a dot product, over the results for which it is inside the input.
+void filter_back_to_parameters(const Filter& problem, const Array& weights, const Array& bias) {
+  const Box output = with_channels(problem.output);
+  const int64_t channels = problem.input.sizes[kChannel];
+  const int64_t fan_out = output.sizes[kChannel] / channels;
+  // The channels of the output become two dimensions: that of their input, and the rest.
+  using Split = std::array<int64_t, kRank + 1>;
+  const auto split = [](const Shape& list, int64_t by_input, int64_t within) {
+    return Split{list[0], by_input, within, list[2], list[3], list[4]};
+  };
+  const auto sum_to = [&](char* to, int64_t stride, const Box& gradient, const Box* input) {
+    const Split sizes = split(gradient.sizes, channels, fan_out);
+    const Split of_gradient =
+        split(gradient.strides, gradient.strides[kChannel] * fan_out, gradient.strides[kChannel]);
+    const Split of_input =
+        input == nullptr ? Split{} : split(input->strides, input->strides[kChannel], 0);
+    const std::array kept{channels, fan_out};
+    const std::array of_result{stride * fan_out, stride};
+    reduce::Problem sum{sizes, only(0) | only(3) | only(4) | only(5), {}, {}, {}};
+    sum.inputs[0] = {gradient.data, gradient.type, sizes, of_gradient};
+    sum.per_result[0] = {to, gradient.type, kept, of_result};
+    if (input == nullptr) return reduce::sum(sum);
+    sum.inputs[1] = {input->data, input->type, sizes, of_input};
+    reduce::dot(sum);
+  };
+  if (bias.present()) sum_to(bias.data, bias.strides[0], output, nullptr);
+  if (!weights.present()) return;
+
+  const Geometry geometry(problem.slides);
+  const Box input = with_channels(problem.input);
+  const Box all = with_channels(weights);
+  int64_t index = 0;
+  for (const Shape& offset : geometry.offsets) {
+    Tile inside{Span{0, output.sizes[0]}, Span{0, output.sizes[kChannel]}};
+    Shape first{};
+    char* to = all.data;
+    for (int64_t d = kColumn, rest = index++; d > int64_t{kChannel}; rest /= all.sizes[d--]) {
+      const int64_t stride = geometry.strides[d];
+      const int64_t begin = std::max<int64_t>(detail::ceil_div(-offset[d], stride), 0);
+      const int64_t end =
+          std::min(detail::ceil_div(input.sizes[d] - offset[d], stride), output.sizes[d]);
+      inside[d] = end > begin ? Span{begin, end - begin} : Span{};
+      first[d] = end > begin ? (begin * stride) + offset[d] : 0;
+      to += rest % all.sizes[d] * all.step(d);
+    }
+    const Box read = every(input, first, geometry.strides);
+    sum_to(to, all.strides[0], output.part(inside), &read);
+  }
+}
+
+}  // namespace mylib::window

@@ -1,0 +1,290 @@
+// Sampling at the points of a grid. Each lane is a point, and reads the corners of a cell of 2 x 2
+// (x 2) pixels. A cell that hangs over the edge is moved inside, so that every read is in bounds,
+// and the corners that it then has no business with are masked.
+#include <algorithm>
+
+#include "mylib/simd/exp.h"
+#include "mylib/simd/masks.h"
+#include "mylib/simd/type_list.h"
+#include "mylib/simd/widen.h"
+#include "mylib/window/kernels/kernels.h"
+
+namespace mylib::window {
+inline namespace MYLIB_ISA {
+namespace {
+
+template <class V>
+MYLIB_INLINE V nearest_whole(V v) {
+  return v + kRounderOf<LaneOf<V>> - kRounderOf<LaneOf<V>>;
+}
+
+template <class V>
+MYLIB_INLINE V whole_below(V v) {
+  const V near = nearest_whole(v);
+  return near > v ? near - 1 : near;
+}
+
+template <class V>
+MYLIB_INLINE V clamped(V v, V low, V high) {
+  v = v > low ? v : low;
+  return v < high ? v : high;
+}
+
+template <class V>
+MYLIB_INLINE V masked(V v, BitsOf<V> mask) {
+  return as<V>(as<BitsOf<V>>(v) & mask);
+}
+
+// What one dimension of the input does to coordinates.
+template <class V>
+class Side {
+  using T = LaneOf<V>;
+
+ public:
+  Side() = default;
+  MYLIB_INLINE Side(const Warp& warp, int64_t size)
+      : warp_(warp),
+        last_(size - 1),
+        span_(warp.align_corners ? size - 1 : size),
+        low_(warp.align_corners ? 0 : -0.5) {}
+
+  // In pixels, and at most 2 outside of them. `slope` is the derivative of that.
+  MYLIB_INLINE V place(V coordinate, V& slope, BitsOf<V>& is_odd) const {
+    slope = splat<V>(span_ / 2);
+    V x = warp_.fused ? multiply_add(coordinate + 1, slope, splat<V>(low_))
+                      : ((coordinate + 1) * slope) + low_;
+    const bool reflects = warp_.padding == Padding::kReflection;
+    is_odd |= ~as<BitsOf<V>>(abs(x) < (reflects ? splat<V>(2 * kLongestSide) : highest<V>()));
+    if (warp_.padding == Padding::kZeros) return clamped(x, splat<V>(-2), splat<V>(last_ + 2));
+    if (reflects && span_ > 0) {
+      const V period = splat<V>(2 * span_);
+      const V away = abs(x - low_);
+      const V rest = away - (whole_below(away / period) * period);
+      slope = x < low_ ? -slope : slope;
+      slope = rest > period - rest ? -slope : slope;
+      x = (rest < period - rest ? rest : period - rest) + low_;
+    }
+    slope = x > 0 ? (x < last_ ? slope : V{}) : V{};
+    return clamped(x, V{}, splat<V>(last_));
+  }
+
+  T last() const { return last_; }
+
+ private:
+  Warp warp_;
+  T last_;
+  T span_;
+  T low_;
+};
+
+// The cells of a vector of points. Bit d of a corner's number is its end along dimension d. The
+// nearest pixel is a cell with one corner.
+template <class V, int kRank, bool kNearest>
+struct Cells {
+  using Mask = BitsOf<V>;
+  using Offsets = Vec<int32_t, kLanesOf<V>>;
+  static constexpr int kCorners = kNearest ? 1 : 1 << kRank;
+
+  std::array<int32_t, kLanesOf<V>> offsets;  // Of corner 0.
+  std::array<std::array<V, 2>, kRank> weights;
+  std::array<std::array<Mask, 2>, kRank> masks;
+  std::array<V, kRank> slopes;  // Of the weight of end 1, by the coordinate.
+
+  MYLIB_INLINE bool find(const Points& points, const std::array<Side<V>, kRank>& sides, int64_t i) {
+    Mask is_odd{};
+    Offsets sum{};
+    unroll<kRank>([&](int d) MYLIB_LAMBDA {
+      const auto* row = reinterpret_cast<const LaneOf<V>*>(points.grid) + (d * points.count);
+      const V x = sides[d].place(load<V>(row + i), slopes[d], is_odd);
+      const V last = splat<V>(sides[d].last());
+      const V below = kNearest ? nearest_whole(x) : whole_below(x);
+      const V start = clamped(below, V{}, kNearest || sides[d].last() == 0 ? last : last - 1);
+      sum += __builtin_convertvector(start, Offsets) * static_cast<int32_t>(points.strides[d]);
+      if constexpr (kNearest) {
+        masks[d][0] = as<Mask>(below == start);
+      } else {
+        const V moved = below - start;
+        const V high = x - below;
+        weights[d] = {moved == 0 ? 1 - high : high, moved == 0 ? high : 1 - high};
+        masks[d] = {as<Mask>(abs(moved + 0.5F) < 1),
+                    sides[d].last() == 0 ? Mask{} : as<Mask>(abs(moved - 0.5F) < 1)};
+        slopes[d] = moved == 0 ? slopes[d] : -slopes[d];
+      }
+    });
+    store(offsets.data(), sum);
+    asm("" : "+m"(offsets));  // To load an offset is cheaper than to take it from a register.
+    return !has_any_bit(is_odd);
+  }
+
+  MYLIB_INLINE Mask mask(int corner) const {
+    Mask all = masks[0][corner & 1];
+    unroll<kRank - 1>([&](int d) MYLIB_LAMBDA { all &= masks[d + 1][(corner >> (d + 1)) & 1]; });
+    return all;
+  }
+
+  MYLIB_INLINE V weight(int corner, int but = -1) const {
+    V product = splat<V>(1);
+    unroll<kNearest ? 0 : kRank>([&](int d) MYLIB_LAMBDA {
+      if (d != but) product *= weights[d][(corner >> d) & 1];
+    });
+    return product;
+  }
+
+  MYLIB_INLINE static int64_t offset(const Points& points, int corner) {
+    int64_t sum = 0;
+    unroll<kRank>([&](int d) MYLIB_LAMBDA {
+      sum += ((corner >> d) & 1) != 0 && points.sizes[d] > 1 ? points.strides[d] : 0;
+    });
+    return sum;
+  }
+
+  // A vector of what lies at the offsets from lane `first` on. The hardware's gathers are slower
+  // than these loads on most CPUs.
+  template <class Lane, class Element, class In>
+  MYLIB_INLINE Vec<Lane> gather(const In* from, int first = 0) const {
+    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
+      return Vec<Lane>{load<Element>(from + offsets[first + I])...};
+    }(std::make_integer_sequence<int, kLanesOf<Vec<Lane>>>());
+  }
+
+  template <class In>
+  MYLIB_INLINE std::array<V, kCorners> read(const Points& points, int64_t channel) const {
+    const In* plane = reinterpret_cast<const In*>(points.input) + (channel * points.channel_stride);
+    std::array<V, kCorners> corners;
+    if constexpr (std::is_same_v<In, float> && !kNearest) {
+      if (offset(points, 1) == 1) {  // Both ends along x come with one load.
+        unroll<kCorners / 2>([&](int k) MYLIB_LAMBDA {
+          const In* from = plane + offset(points, 2 * k);
+          const auto a = as<V>(gather<double, double>(from));
+          const auto b = as<V>(gather<double, double>(from, kLanesOf<V> / 2));
+          corners[2 * k] = masked(even_lanes(a, b), mask(2 * k));
+          corners[(2 * k) + 1] = masked(odd_lanes(a, b), mask((2 * k) + 1));
+        });
+        return corners;
+      }
+    }
+#pragma GCC unroll 1
+    for (int k = 0; k < kCorners; ++k) {
+      if constexpr (sizeof(In) == 2) {
+        corners[k] = low_elements<In>(gather<uint32_t, uint16_t>(plane + offset(points, k)));
+      } else {
+        corners[k] = gather<In, In>(plane + offset(points, k));
+      }
+    }
+    unroll<kCorners>([&](int k) MYLIB_LAMBDA { corners[k] = masked(corners[k], mask(k)); });
+    return corners;
+  }
+};
+
+template <class V>
+MYLIB_INLINE LaneOf<V>* values_of(const Points& points, int64_t channel, int64_t i) {
+  return reinterpret_cast<LaneOf<V>*>(points.values) + (channel * points.values_pitch) + i;
+}
+
+struct Sample {
+  template <class In, class V, int kRank, bool kNearest>
+  MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
+                               int64_t i) {
+    for (int64_t c = 0; c < points.channels; ++c) {
+      const auto corners = cells.template read<In>(points, c);
+      V sum = kNearest ? corners[0] : corners[0] * cells.weight(0);
+      unroll<Cells<V, kRank, kNearest>::kCorners - 1>([&](int k) MYLIB_LAMBDA {
+        sum = multiply_add(corners[k + 1], cells.weight(k + 1), sum);
+      });
+      store(values_of<V>(points, c, i), sum);
+    }
+  }
+};
+
+struct Slope {
+  template <class In, class V, int kRank, bool kNearest>
+  MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
+                               int64_t i) {
+    std::array<V, kRank> sums{};
+    if constexpr (!kNearest) {
+      for (int64_t c = 0; c < points.channels; ++c) {
+        const auto corners = cells.template read<In>(points, c);
+        unroll<kRank>([&](int d) MYLIB_LAMBDA {
+          V rise{};
+          unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
+            if (((k >> d) & 1) != 0) return;
+            rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
+          });
+          sums[d] = multiply_add(rise, load<V>(values_of<V>(points, c, i)), sums[d]);
+        });
+      }
+    }
+    unroll<kRank>([&](int d) MYLIB_LAMBDA {
+      In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
+      store(to, load<V>(to) + (sums[d] * cells.slopes[d]));
+    });
+  }
+};
+
+// Each pixel gets its terms in the order of the points, whatever the width of a vector.
+struct Spread {
+  template <class In, class V, int kRank, bool kNearest>
+  MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
+                               int64_t i) {
+    constexpr int kCorners = Cells<V, kRank, kNearest>::kCorners;
+    for (int64_t c = 0; c < points.channels; ++c) {
+      In* plane = reinterpret_cast<In*>(points.input) + (c * points.channel_stride);
+      std::array<std::array<In, kLanesOf<V>>, kCorners> terms;
+      unroll<kCorners>([&](int k) MYLIB_LAMBDA {
+        const V term = load<V>(values_of<V>(points, c, i)) * cells.weight(k);
+        store(terms[k].data(), masked(term, cells.mask(k)));
+      });
+#pragma GCC unroll 1
+      for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+        In* cell = plane + cells.offsets[lane];
+        unroll<kCorners>([&](int k)
+                             MYLIB_LAMBDA { cell[cells.offset(points, k)] += terms[k][lane]; });
+      }
+    }
+  }
+};
+
+template <class Job, class In, int kRank, bool kNearest>
+bool for_each_vector(const Points& given) {
+  using V = Vec<std::conditional_t<std::is_same_v<In, double>, double, float>>;
+  const Points points = given;  // No store can change a copy.
+  std::array<Side<V>, kRank> sides;
+  unroll<kRank>([&](int d) MYLIB_LAMBDA { sides[d] = Side<V>(points.warp, points.sizes[d]); });
+  for (int64_t i = 0; i < points.count; i += kLanesOf<V>) {
+    Cells<V, kRank, kNearest> cells;
+    if (!cells.find(points, sides, i)) return false;
+    Job::template run<In>(points, cells, i);
+  }
+  return true;
+}
+
+template <class Job, class In>
+bool run_job(const Points& points) {
+  if constexpr (sizeof(In) > 2) {
+    if (points.warp.nearest) {
+      return points.rank == 2 ? for_each_vector<Job, In, 2, true>(points)
+                              : for_each_vector<Job, In, 3, true>(points);
+    }
+  }
+  return points.rank == 2 ? for_each_vector<Job, In, 2, false>(points)
+                          : for_each_vector<Job, In, 3, false>(points);
+}
+
+Samplers find_samplers(Type type) {
+  Samplers samplers;
+  with_type(FloatTypes(), type, [&]<class In>() {
+    samplers.sample = run_job<Sample, In>;
+    if constexpr (sizeof(In) > 2) {
+      samplers.slope = run_job<Slope, In>;
+      samplers.spread = run_job<Spread, In>;
+    }
+  });
+  return samplers;
+}
+
+}  // namespace
+}  // namespace MYLIB_ISA
+
+MYLIB_DEFINE_CONSTANT_PER_ISA(std::add_pointer_t<Samplers(Type)>, kSamplersFor) = find_samplers;
+
+}  // namespace mylib::window
