@@ -17,6 +17,7 @@ import order_peers
 import random_peers
 import scipy.sparse
 import torch
+import window_peers
 from order_peers import Match
 from rich.console import Console
 from torch._inductor import cpu_vec_isa
@@ -295,6 +296,10 @@ def main() -> None:
         f"OpenCV {cv2.__version__}": opencv,
         f"OpenCV {cv2.__version__}, layouts": opencv_layouts,
         f"OpenCV {cv2.__version__}, calcHist": opencv_histograms,
+        f"OpenCV {cv2.__version__}, windows: resize": window_peers.resize,
+        f"OpenCV {cv2.__version__}, windows: remap": window_peers.remap,
+        f"OpenCV {cv2.__version__}, windows: dilate": window_peers.dilate,
+        f"OpenCV {cv2.__version__}, windows: sepFilter2D": window_peers.sep_filter,
         f"NumPy {np.__version__}": numpy,
         f"NumPy {np.__version__}, scans and counts": numpy_scans,
         f"NumPy {np.__version__}, selection in long rows": partial(numpy_selections, True),
@@ -330,6 +335,8 @@ def main() -> None:
         for title, ours, theirs in matches():
             with kernels():
                 result = ours()
+            if "windows" in peer:
+                result = window_peers.as_opencv(result)
             compared = [as_numbers(result), as_numbers(theirs())]
             if "Generator" in peer:
                 compared = [*map(random_peers.summary, compared)]

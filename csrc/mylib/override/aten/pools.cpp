@@ -55,6 +55,15 @@ struct MaxPool {
     return windows_of(kIndices ? floors<"max_pool with indices"> : floors<"max_pool">, self, kRank);
   }
 
+  // With interleaved channels, stock refuses planes that a narrow integer cannot count. In three
+  // dimensions it has other indices for half types, and other strides where there is no batch.
+  static bool has_odd_kernel(const Tensor& self) {
+    if (kRank == 3 && self.dim() == 4) return self.stride(0) == 1;
+    const bool is_odd_type =
+        self.element_size() <= 2 && (!self.is_floating_point() || (kRank == 3 && kIndices));
+    return is_odd_type && self.suggest_memory_format() != at::MemoryFormat::Contiguous;
+  }
+
   static Outcome run(Attempt& call, const Tensor& self, auto... arguments) {
     std::vector<window::Taps> taps;
     at::DimVector sizes(self.sizes().slice(0, std::max<int64_t>(self.dim() - kRank, 0)));
@@ -64,6 +73,7 @@ struct MaxPool {
     });
     const at::MemoryFormat format = self.suggest_memory_format();
     TORCH_CHECK(format == at::MemoryFormat::Contiguous || self.dim() == kRank + 2);
+    if (has_odd_kernel(self)) return kLayout;
     if (kIndices && count_in(self.sizes().slice(self.dim() - kRank), ~DimSet{0}) > INT32_MAX)
       return kWideWindow;
     const at::DimVector strides = ops::dense_strides(sizes, format);

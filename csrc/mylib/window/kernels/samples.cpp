@@ -90,8 +90,8 @@ struct Cells {
   std::array<std::array<Mask, 2>, kRank> masks;
   std::array<V, kRank> slopes;  // Of the weight of end 1, by the coordinate.
 
-  MYLIB_INLINE bool find(const Points& points, const std::array<Side<V>, kRank>& sides, int64_t i) {
-    Mask is_odd{};
+  MYLIB_INLINE void find(const Points& points, const std::array<Side<V>, kRank>& sides, int64_t i,
+                         Mask& is_odd) {
     Offsets sum{};
     unroll<kRank>([&](int d) MYLIB_LAMBDA {
       const auto* row = reinterpret_cast<const LaneOf<V>*>(points.grid) + (d * points.count);
@@ -112,8 +112,6 @@ struct Cells {
       }
     });
     store(offsets.data(), sum);
-    asm("" : "+m"(offsets));  // To load an offset is cheaper than to take it from a register.
-    return !has_any_bit(is_odd);
   }
 
   MYLIB_INLINE Mask mask(int corner) const {
@@ -142,8 +140,11 @@ struct Cells {
   // than these loads on most CPUs.
   template <class Lane, class Element, class In>
   MYLIB_INLINE Vec<Lane> gather(const In* from, int first = 0) const {
+    // To load an offset again is cheaper than to keep it, which g++ would do on the stack.
+    const int32_t* at = offsets.data() + first;
+    asm volatile("" : "+r"(at));
     return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
-      return Vec<Lane>{load<Element>(from + offsets[first + I])...};
+      return Vec<Lane>{load<Element>(from + at[I])...};
     }(std::make_integer_sequence<int, kLanesOf<Vec<Lane>>>());
   }
 
@@ -181,43 +182,36 @@ MYLIB_INLINE LaneOf<V>* values_of(const Points& points, int64_t channel, int64_t
   return reinterpret_cast<LaneOf<V>*>(points.values) + (channel * points.values_pitch) + i;
 }
 
+// A job does one channel of the vector of points that starts with point i.
 struct Sample {
   template <class In, class V, int kRank, bool kNearest>
   MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
-                               int64_t i) {
-    for (int64_t c = 0; c < points.channels; ++c) {
-      const auto corners = cells.template read<In>(points, c);
-      V sum = kNearest ? corners[0] : corners[0] * cells.weight(0);
-      unroll<Cells<V, kRank, kNearest>::kCorners - 1>([&](int k) MYLIB_LAMBDA {
-        sum = multiply_add(corners[k + 1], cells.weight(k + 1), sum);
-      });
-      store(values_of<V>(points, c, i), sum);
-    }
+                               int64_t channel, int64_t i) {
+    const auto corners = cells.template read<In>(points, channel);
+    V sum = kNearest ? corners[0] : corners[0] * cells.weight(0);
+    unroll<Cells<V, kRank, kNearest>::kCorners - 1>(
+        [&](int k) MYLIB_LAMBDA { sum = multiply_add(corners[k + 1], cells.weight(k + 1), sum); });
+    store(values_of<V>(points, channel, i), sum);
   }
 };
 
 struct Slope {
   template <class In, class V, int kRank, bool kNearest>
   MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
-                               int64_t i) {
-    std::array<V, kRank> sums{};
+                               int64_t channel, int64_t i) {
     if constexpr (!kNearest) {
-      for (int64_t c = 0; c < points.channels; ++c) {
-        const auto corners = cells.template read<In>(points, c);
-        unroll<kRank>([&](int d) MYLIB_LAMBDA {
-          V rise{};
-          unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
-            if (((k >> d) & 1) != 0) return;
-            rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
-          });
-          sums[d] = multiply_add(rise, load<V>(values_of<V>(points, c, i)), sums[d]);
+      const auto corners = cells.template read<In>(points, channel);
+      unroll<kRank>([&](int d) MYLIB_LAMBDA {
+        V rise{};
+        unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
+          if (((k >> d) & 1) != 0) return;
+          rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
         });
-      }
+        In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
+        const V gradient = load<V>(values_of<V>(points, channel, i));
+        store(to, multiply_add(rise * cells.slopes[d], gradient, load<V>(to)));
+      });
     }
-    unroll<kRank>([&](int d) MYLIB_LAMBDA {
-      In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
-      store(to, load<V>(to) + (sums[d] * cells.slopes[d]));
-    });
   }
 };
 
@@ -225,35 +219,43 @@ struct Slope {
 struct Spread {
   template <class In, class V, int kRank, bool kNearest>
   MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
-                               int64_t i) {
+                               int64_t channel, int64_t i) {
     constexpr int kCorners = Cells<V, kRank, kNearest>::kCorners;
-    for (int64_t c = 0; c < points.channels; ++c) {
-      In* plane = reinterpret_cast<In*>(points.input) + (c * points.channel_stride);
-      std::array<std::array<In, kLanesOf<V>>, kCorners> terms;
-      unroll<kCorners>([&](int k) MYLIB_LAMBDA {
-        const V term = load<V>(values_of<V>(points, c, i)) * cells.weight(k);
-        store(terms[k].data(), masked(term, cells.mask(k)));
-      });
+    In* plane = reinterpret_cast<In*>(points.input) + (channel * points.channel_stride);
+    std::array<std::array<In, kLanesOf<V>>, kCorners> terms;
+    unroll<kCorners>([&](int k) MYLIB_LAMBDA {
+      const V term = load<V>(values_of<V>(points, channel, i)) * cells.weight(k);
+      store(terms[k].data(), masked(term, cells.mask(k)));
+    });
 #pragma GCC unroll 1
-      for (int lane = 0; lane < kLanesOf<V>; ++lane) {
-        In* cell = plane + cells.offsets[lane];
-        unroll<kCorners>([&](int k)
-                             MYLIB_LAMBDA { cell[cells.offset(points, k)] += terms[k][lane]; });
-      }
+    for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+      In* cell = plane + cells.offsets[lane];
+      unroll<kCorners>([&](int k)
+                           MYLIB_LAMBDA { cell[cells.offset(points, k)] += terms[k][lane]; });
     }
   }
 };
 
+// The cells of a block of points are found first. The loop over a channel is then so short that
+// many of its reads are under way at once.
 template <class Job, class In, int kRank, bool kNearest>
 bool for_each_vector(const Points& given) {
   using V = Vec<std::conditional_t<std::is_same_v<In, double>, double, float>>;
+  constexpr int64_t kBlock = 512 / sizeof(LaneOf<V>);
   const Points points = given;  // No store can change a copy.
   std::array<Side<V>, kRank> sides;
   unroll<kRank>([&](int d) MYLIB_LAMBDA { sides[d] = Side<V>(points.warp, points.sizes[d]); });
-  for (int64_t i = 0; i < points.count; i += kLanesOf<V>) {
-    Cells<V, kRank, kNearest> cells;
-    if (!cells.find(points, sides, i)) return false;
-    Job::template run<In>(points, cells, i);
+  std::array<Cells<V, kRank, kNearest>, kBlock / kLanesOf<V>> block;
+  for (int64_t first = 0; first < points.count; first += kBlock) {
+    const int64_t count = std::min(kBlock, points.count - first) / kLanesOf<V>;
+    BitsOf<V> is_odd{};
+    for (int64_t k = 0; k < count; ++k)
+      block[k].find(points, sides, first + (k * kLanesOf<V>), is_odd);
+    if (has_any_bit(is_odd)) return false;
+    for (int64_t channel = 0; channel < points.channels; ++channel) {
+      for (int64_t k = 0; k < count; ++k)
+        Job::template run<In>(points, block[k], channel, first + (k * kLanesOf<V>));
+    }
   }
   return true;
 }
