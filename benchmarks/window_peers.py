@@ -23,7 +23,8 @@ def pictures(*dtypes: torch.dtype) -> Iterator[tuple[str, Tensor]]:
 
 
 def on_picture(f: Callable[[Tensor], Tensor], picture: Tensor) -> Callable[[], Tensor]:
-    return partial(f, picture.permute(2, 0, 1)[None])
+    batch = picture[None].permute(0, 3, 1, 2)
+    return partial(f, batch if picture.size(2) > 1 else picture.view(batch.shape))
 
 
 def as_opencv(batch: Tensor) -> Tensor:

@@ -70,7 +70,8 @@ def max_pool(rng):
         chances = torch.tensor([rng.random() ** 4 + 1e-3 for _ in few])
         x = laid_out(rng, few[chances.multinomial(x.numel(), True)].view(x.shape))
     options = pooling(rng, rank) | {"return_indices": rng.random() < 0.5}
-    options["dilation"] = rng.choice([1, 1, each(rng, rank, 1, 2, 3)])
+    # If a window steps over all of the input, stock's backward pass writes out of bounds.
+    options["dilation"] = rng.choice([1, 1, [rng.randint(1, min(n, 3)) for n in x.shape[2:]]])
     return partial(getattr(F, f"max_pool{rank}d"), **options), [x[0] if rng.random() < 0.1 else x]
 
 
@@ -95,6 +96,9 @@ def interpolate(rng):
         options["size"] = sides(rng, rank, 100_000 // x.size(0) // x.size(1))
     else:
         options["scale_factor"] = each(rng, rank, 0.1, 0.5, 0.6, 1.0, 1.01, 1.3, 2.0, 2.01, 2.3)
+    sizes = options.get("size") or [x.size(-1) * options["scale_factor"][-1]]
+    if rank == 2 and sizes[-1] < 2:  # Stock gives all of one column the weights of its first pixel.
+        return interpolate(rng)
     return partial(F.interpolate, **options), [x]
 
 
@@ -120,6 +124,7 @@ def convolution(rng):
     kernel = each(rng, rank, 1, 2, 3, 3, 5, 11 // rank)
     shape = [x.size(1) * rng.choice([1, 1, 2, 3]), 1, *kernel]
     weight = laid_out(rng, (torch.randn(shape) / math.prod(kernel) ** 0.5).to(x.dtype))
+    weight = weight[:1].expand(shape) if rng.random() < 0.3 else weight
     bias = [torch.randn(shape[0]).to(x.dtype)] * (rng.random() < 0.3)
     options = {
         "stride": rng.choice([1, each(rng, rank, 1, 2, 2, 3)]),

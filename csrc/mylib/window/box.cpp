@@ -51,6 +51,12 @@ void move(const Box& to, const Box& from) {
   detail::run_alone([&] { copy::copy_as(problem); });
 }
 
+Weights::Weights(std::span<const double> numbers, Type type) {
+  if (type == Type::kF32) numbers_.emplace<std::vector<float>>();
+  if (type == Type::kI16) numbers_.emplace<std::vector<int16_t>>();
+  std::visit([&](auto& all) { all.assign(numbers.begin(), numbers.end()); }, numbers_);
+}
+
 Box Buffer::dense(Type type, const Shape& sizes, const Order& order) {
   reserve(count_of(sizes) * size_of(type));
   return Box::dense(data_, type, sizes, order);

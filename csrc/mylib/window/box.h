@@ -1,6 +1,9 @@
 // Pieces of arrays, which are moved into scratch memory and out of it.
 #pragma once
 
+#include <variant>
+#include <vector>
+
 #include "mylib/base/dim_set.h"
 #include "mylib/loop/array.h"
 #include "mylib/memory/room.h"
@@ -52,6 +55,22 @@ class Buffer {
   char* data_ = nullptr;
   int64_t bytes_ = 0;
 };
+
+// Numbers in the type that a kernel takes: float64, float32 or int16.
+class Weights {
+ public:
+  Weights() = default;
+  Weights(std::span<const double> numbers, Type type);
+
+  const void* data(int64_t first = 0) const {
+    return std::visit([&](const auto& all) -> const void* { return all.data() + first; }, numbers_);
+  }
+
+ private:
+  std::variant<std::vector<double>, std::vector<float>, std::vector<int16_t>> numbers_;
+};
+
+inline int64_t lanes_in_vector(Type lanes) { return passes().vector_bytes / size_of(lanes); }
 
 // The type that floating elements are computed in.
 inline Type lanes_of(Type type) { return type == Type::kF64 ? type : Type::kF32; }

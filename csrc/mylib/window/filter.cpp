@@ -30,17 +30,38 @@ struct Correlation {
   std::vector<double> biases{};
 };
 
+// A blur has the same weights for each channel. If those are interleaved, a row of pixels is then
+// one row of numbers, whose taps lie further apart.
+Correlation with_channels_in_rows(Correlation problem) {
+  const int64_t channels = problem.to.sizes[kChannel];
+  const auto is_interleaved = [&](const Box& box) {
+    return box.sizes[kChannel] == channels && box.strides[kChannel] == 1 &&
+           box.strides[kColumn] == channels;
+  };
+  const auto repeats = [&](const std::vector<double>& all) {
+    return std::equal(all.begin() + (std::ssize(all) / channels), all.end(), all.begin());
+  };
+  if (!is_interleaved(problem.to) || !is_interleaved(problem.from) ||
+      problem.strides[kColumn] != 1 || !repeats(problem.weights) || !repeats(problem.biases))
+    return problem;
+  for (Box* box : {&problem.to, &problem.from}) {
+    box->sizes[kColumn] *= std::exchange(box->sizes[kChannel], 1);
+    box->strides[kColumn] = 1;
+  }
+  for (Shape& offset : problem.offsets) offset[kColumn] *= channels;
+  return problem;
+}
+
 class Correlator {
  public:
-  explicit Correlator(const Correlation& problem)
-      : problem_(problem),
-        lanes_(lanes_of(problem.to.type)),
-        per_vector_(passes().vector_bytes / size_of(lanes_)),
-        kernel_(passes().find(Rule::kSum, lanes_, false)),
-        floats_(problem.weights.begin(), problem.weights.end()) {
-    for (size_t d = 0; d < kRank && !problem.offsets.empty(); ++d) {
+  explicit Correlator(Correlation problem)
+      : problem_(with_channels_in_rows(std::move(problem))),
+        lanes_(lanes_of(problem_.to.type)),
+        per_vector_(lanes_in_vector(lanes_)),
+        weights_(problem_.weights, lanes_) {
+    for (size_t d = 0; d < kRank && !problem_.offsets.empty(); ++d) {
       const auto [low, high] =
-          std::ranges::minmax(problem.offsets, {}, [d](const Shape& at) { return at[d]; });
+          std::ranges::minmax(problem_.offsets, {}, [d](const Shape& at) { return at[d]; });
       spans_[d] = {low[d], high[d] - low[d]};
     }
   }
@@ -66,7 +87,7 @@ class Correlator {
     tiles->share([&](int64_t begin, int64_t end) {
       memory::Room room;
       Buffers buffers{Buffer(room), Buffer(room), {}};
-      for (int64_t i = begin; i < end; ++i) run_tile((*tiles)[i], buffers);
+      for (int64_t i = begin; i < end; ++i) run_apart_from_edges((*tiles)[i], 2, buffers);
     });
     return true;
   }
@@ -118,6 +139,30 @@ class Correlator {
     return copy;
   }
 
+  // Only the results near an edge need a padded copy. So they become tiles of their own, along
+  // `dim` and those after it, where they are few.
+  void run_apart_from_edges(Tile tile, size_t dim, Buffers& buffers) const {
+    constexpr int64_t kManyTimes = 4;
+    if (dim == kRank || !is_direct(problem_.from)) return run_tile(tile, buffers);
+    const int64_t stride = problem_.strides[dim];
+    const Span read = reach(tile)[dim];
+    const auto edge = [&](int64_t outside) {
+      return outside <= 0
+                 ? 0
+                 : std::max(detail::ceil_div(outside, stride), dim == kColumn ? per_vector_ : 1);
+    };
+    const int64_t head = edge(-read.first);
+    const int64_t tail = edge(read.first + read.count - problem_.from.sizes[dim]);
+    if (kManyTimes * (head + tail) > tile[dim].count) return run_tile(tile, buffers);
+    const auto [first, count] = tile[dim];
+    tile[dim] = {first + head, count - head - tail};
+    run_apart_from_edges(tile, dim + 1, buffers);
+    for (const Span part : {Span{first, head}, Span{first + count - tail, tail}}) {
+      tile[dim] = part;
+      if (part.count > 0) run_tile(tile, buffers);
+    }
+  }
+
   void run_tile(const Tile& tile, Buffers& buffers) const {
     const Shape& strides = problem_.strides;
     const Tile read = reach(tile);
@@ -161,25 +206,21 @@ class Correlator {
     for (int64_t n = 0; n < result.sizes[0]; ++n) {
       for (int64_t k = 0; k < result.sizes[kChannel]; ++k) {
         const int64_t channel = tile[kChannel].first + k;
-        pass.taps.weights =
-            lanes_ == Type::kF32
-                ? floats_.data() + (channel * taps)
-                : static_cast<const void*>(problem_.weights.data() + (channel * taps));
+        pass.taps.weights = weights_.data(channel * taps);
         pass.bias = problem_.biases.empty() ? 0 : problem_.biases[channel];
         pass.to = to.data + (n * to.step(0)) + (k * to.step(kChannel));
         pass.from = from.data + (n * from.step(0)) +
                     ((first_input_of(channel) - read[kChannel].first) * from.step(kChannel));
-        kernel_(pass);
+        passes().run(pass, Rule::kSum, lanes_);
       }
     }
     if (to.data != result.data) move(result, to);
   }
 
-  const Correlation& problem_;
+  Correlation problem_;
   Type lanes_;
   int64_t per_vector_;
-  Passes::Kernel kernel_;
-  std::vector<float> floats_;
+  Weights weights_;
   Tile spans_{};  // From the least offset to the greatest.
 };
 
@@ -267,7 +308,7 @@ bool filter_back_to_input(const Filter& problem) {
     for (int64_t channel = 0; channel < input.sizes[kChannel]; ++channel) {
       for (const int64_t k : chosen) part.weights.push_back(weights[(channel * fan_in * taps) + k]);
     }
-    if (!Correlator(part).run()) return false;
+    if (!Correlator(std::move(part)).run()) return false;
   }
   return true;
 }

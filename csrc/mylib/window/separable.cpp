@@ -1,9 +1,9 @@
-// A tile goes through all its passes in scratch memory. The kernel wants many elements side by side
-// across the dimension of a pass. So for a pass along the rows, the tile is turned on its side.
+// A tile goes through all its passes in scratch memory. The first reads the input where it is, if
+// it can, and the last writes the result.
 #include <algorithm>
+#include <ranges>
 
-#include "mylib/base/divide.h"
-#include "mylib/loop/tiles.h"
+#include "mylib/window/stage.h"
 #include "mylib/window/tiles.h"
 #include "mylib/window/window.h"
 
@@ -21,48 +21,21 @@ Type lanes_for(const Separable& problem) {
   return fits_float(type) ? Type::kF32 : Type::kF64;
 }
 
-// The pass along one dimension.
-struct Stage {
-  size_t dim;
-  const Taps* taps;
-  std::vector<float> floats;
-  std::vector<int16_t> shorts;
-  int64_t index_stride;
-  bool is_turned = false;
-
-  TapTable table(Type lanes) const {
-    const void* weights = taps->weights.data();
-    if (lanes != Type::kF64)
-      weights = lanes == Type::kF32 ? floats.data() : static_cast<const void*>(shorts.data());
-    return {taps->positions.data(),
-            weights,
-            taps->starts.empty() ? nullptr : taps->starts.data(),
-            taps->slide,
-            {0, taps->inputs},
-            taps->counted};
-  }
-};
-
-// Values, and their indices if there are any yet. Those lie like the values.
-struct Layer {
-  Box values;
-  char* indices = nullptr;
-};
-
 class Pipeline {
  public:
   explicit Pipeline(const Separable& problem)
       : problem_(problem),
         lanes_(lanes_for(problem)),
-        per_vector_(passes().vector_bytes / size_of(lanes_)),
-        kernel_(passes().find(problem.rule, lanes_, problem.indices.present())),
         to_(Box::of(problem.to)),
         from_(Box::of(problem.from)),
-        straight_(to_.order()),
-        turned_(straight_) {
+        straight_((count_of(from_.sizes) > count_of(to_.sizes) ? from_ : to_).order()) {
     if (problem.rule == Rule::kPick) to_.type = from_.type = lanes_;
+    // A transposed input is no exception: the passes know of planes and of interleaved channels.
+    const auto has_taps = [&](size_t d) { return d + problem.taps.size() >= kRank; };
+    size_t next = kRank;
+    for (size_t& d : straight_) d = has_taps(d) ? --next : d;
     list_stages();
-    choose_turn();
+    choose_ways();
   }
 
   bool run() const {
@@ -86,93 +59,99 @@ class Pipeline {
   };
 
   void list_stages() {
-    int64_t index_stride = 1;
-    for (size_t k = 0; k < problem_.taps.size(); ++k) {
-      const Taps& taps = problem_.taps.rbegin()[static_cast<ptrdiff_t>(k)];
+    int64_t index_stride = problem_.indices.present() ? 1 : 0;
+    size_t dim = kRank;
+    for (const Taps& taps : std::views::reverse(problem_.taps)) {
       // An index needs every dimension, and a divisor needs one.
-      const bool is_needed = problem_.indices.present() || (k == 0 && problem_.divisor != 1);
-      if (is_needed || !taps.change_nothing()) {
-        Stage& stage = stages_.emplace_back(Stage{kRank - 1 - k, &taps, {}, {}, index_stride});
-        if (lanes_ == Type::kF32) stage.floats.assign(taps.weights.begin(), taps.weights.end());
-        if (problem_.rule == Rule::kByteSum)
-          stage.shorts.assign(taps.weights.begin(), taps.weights.end());
-      }
+      if (index_stride != 0 || (dim == kRank && problem_.divisor != 1) || !taps.change_nothing())
+        stages_.emplace_back(dim - 1, taps, problem_.rule, lanes_, index_stride);
       index_stride *= taps.inputs;
+      --dim;
     }
-    // Ties and the rounding of bytes need the rows first. Other tiles are turned while smallest.
+    // Ties and the rounding of bytes need the pass along the rows first. It is the dearest, so
+    // otherwise it comes where the tile is smallest.
     if (problem_.rule == Rule::kSum || problem_.rule == Rule::kPick) {
       std::ranges::stable_partition(stages_, [](const Stage& stage) {
-        return stage.dim < kRank - 1 && stage.taps->outputs <= stage.taps->inputs;
+        return stage.dim() < kRank - 1 && stage.taps().outputs <= stage.taps().inputs;
       });
+    }
+    if (problem_.rule == Rule::kByteSum && stages_.size() == 2 &&
+        (skipping_ = skipping(stages_[1].taps()))) {
+      stages_[1] = Stage(kRank - 2, skipping_->then, problem_.rule, lanes_, 0);
+      stages_.emplace(stages_.begin(), kRank - 2, skipping_->picks, Rule::kPick, lanes_, 0);
     }
   }
 
-  // The innermost dimensions go outermost: as many as it takes to fill a vector, if the others then
-  // have a fair part of one. So images are turned by rows, and tiny planes as wholes.
-  void choose_turn() {
-    const auto size = [&](size_t d) { return std::min(to_.sizes[d], from_.sizes[d]); };
-    const auto has_stage = [&](size_t d) {
-      return std::ranges::count(stages_, d, &Stage::dim) > 0;
-    };
+  // To turn a tile, its innermost dimensions go outermost: as many as it takes to fill a vector, if
+  // the others then have a fair part of one. So images are turned by rows, and tiny planes as
+  // wholes.
+  void choose_ways() {
+    const int64_t per_vector = lanes_in_vector(lanes_);
     DimSet inner = 0;
-    DimSet chosen = 0;
+    std::vector<Stage*> narrow;
     int64_t run = 1;
-    for (size_t k = 0; k < kRank && 2 * run <= per_vector_; run *= size(straight_[k++])) {
-      inner |= only(straight_[k]);
-      if (!has_stage(straight_[k]) || count_in(to_.sizes, ~inner) < per_vector_ / 4) continue;
-      chosen = inner;
-      std::ranges::rotate_copy(straight_, straight_.begin() + k + 1, turned_.begin());
-    }
-    for (Stage& stage : stages_) {
-      stage.is_turned = contains(chosen, stage.dim);
-      if (stage.is_turned) across_ = ~chosen;
+    for (size_t k = 0; k < kRank && run < per_vector; ++k) {
+      const size_t d = straight_[k];
+      inner |= only(d);
+      const int64_t rows = std::max(count_in(to_.sizes, ~inner), count_in(from_.sizes, ~inner));
+      const bool can_turn = 4 * rows >= per_vector && 2 * run <= per_vector;
+      for (Stage& stage : stages_) {
+        if (stage.dim() != d) continue;
+        if (narrow.empty()) stage.choose_way_along_rows(run, rows, can_turn);
+        if (stage.way() == Way::kSliding || stage.way() == Way::kShuffled) {
+          whole_ = stage.way() == Way::kShuffled ? inner : inner & ~only(d);
+          return;
+        }
+        narrow.push_back(&stage);
+        if (!can_turn) continue;
+        for (Stage* each : narrow) each->turn();
+        std::ranges::rotate_copy(straight_, straight_.begin() + k + 1, turned_.begin());
+        across_ = ~inner;
+      }
+      run *= std::min(to_.sizes[d], from_.sizes[d]);
     }
   }
 
   Tiling tiling() const {
+    constexpr int64_t kTurnWork = 6;  // In taps.
     double work = 0;
     Shape sizes = from_.sizes;
     Shape halos{};
     for (const Stage& stage : stages_) {
-      const Taps& taps = *stage.taps;
-      const int64_t each =
-          taps.starts.empty() ? taps.slide.count : std::ssize(taps.positions) / taps.outputs;
+      const Taps& taps = stage.taps();
+      const int64_t each = stage.taps_per_window();
       const int64_t span = std::max(taps.reach({taps.outputs / 2, 1}).count, each);
-      halos[stage.dim] = std::max<int64_t>(span - (taps.inputs / taps.outputs), 0);
-      sizes[stage.dim] = taps.outputs;
+      halos[stage.dim()] = std::max<int64_t>(span - (taps.inputs / taps.outputs), 0);
+      sizes[stage.dim()] = taps.outputs;
       work += static_cast<double>(count_of(sizes)) *
-              static_cast<double>(each + (stage.is_turned ? 6 : 1));
+              static_cast<double>(each + (stage.way() == Way::kTurned ? kTurnWork : 1));
     }
     return {to_.sizes, from_.sizes,     halos,
             straight_, size_of(lanes_), detail::Work(work, size_of(lanes_), 0.125),
-            across_};
+            across_,   whole_};
   }
 
-  // Whether a pass can read the input, or write the result, where it is.
-  bool is_direct(const Box& box, const Stage& stage) const {
-    if (box.type != lanes_ || stage.is_turned) return false;
-    int64_t run = 1;
-    for (const size_t d : straight_) {
-      if (d == stage.dim || (box.sizes[d] > 1 && box.strides[d] != run)) break;
-      run *= box.sizes[d];
-    }
-    return run >= per_vector_;
-  }
-
+  // About how large each buffer is going to be.
   int64_t buffer_bytes(const Shape& outputs, const Shape& inputs) const {
     if (stages_.empty()) return 0;
+    const auto middle = [&](const Stage& stage) {
+      return Span{(to_.sizes[stage.dim()] - outputs[stage.dim()]) / 2, outputs[stage.dim()]};
+    };
     Box tile{nullptr, from_.type, inputs, from_.strides};
-    int64_t most = is_direct(tile, stages_[0]) ? 0 : count_of(inputs);
+    int64_t most =
+        stages_[0].can_run_on(tile, straight_, middle(stages_[0])) ? 0 : count_of(inputs);
     for (const Stage& stage : stages_) {
-      tile.sizes[stage.dim] = outputs[stage.dim];
-      if (!writes_result({nullptr, to_.type, outputs, to_.strides}, stage))
+      const size_t d = stage.dim();
+      tile.sizes[d] = (outputs[d] * stage.taps().outputs) / to_.sizes[d];
+      if (!writes_result({nullptr, to_.type, outputs, to_.strides}, stage, middle(stage)))
         most = std::max(most, count_of(tile.sizes));
     }
     return most * size_of(lanes_);
   }
 
-  bool writes_result(const Box& result, const Stage& stage) const {
-    return &stage == &stages_.back() && !problem_.indices.present() && is_direct(result, stage);
+  bool writes_result(const Box& result, const Stage& stage, Span windows) const {
+    return &stage == &stages_.back() && !problem_.indices.present() &&
+           stage.can_run_on(result, straight_, windows);
   }
 
   Box indices_of(const Layer& layer) const {
@@ -181,26 +160,37 @@ class Pipeline {
   }
 
   void run_tile(const Tile& tile, Buffers& buffers) const {
+    // What each stage gives, and what the first of them reads.
+    std::array<Span, kRank> windows;
+    std::array<int64_t, kRank> origins{};
     Tile reach = tile;
-    for (const Stage& stage : stages_) reach[stage.dim] = stage.taps->reach(tile[stage.dim]);
+    for (size_t k = stages_.size(); k-- > 0;) {
+      const Taps& taps = stages_[k].taps();
+      Span& span = reach[stages_[k].dim()];
+      windows[k] = span;
+      span = stages_[k].way() == Way::kShuffled ? Span{0, taps.inputs} : taps.reach(span);
+      origins[k] = span.first;
+    }
     const Box result = to_.part(tile);
     const int64_t bytes = buffer_bytes(result.sizes, sizes_of(reach));
-    size_t turn = 0;
+    size_t side = 0;
     const auto spare = [&](const Shape& sizes, const Order& order, bool with_indices) {
-      turn = 1 - turn;
+      side = 1 - side;
       const auto in = [&](Buffer& buffer) {
         buffer.reserve(bytes);
         return buffer.dense(lanes_, sizes, order);
       };
-      return Layer{in(buffers.values[turn]),
-                   with_indices ? in(buffers.indices[turn]).data : nullptr};
+      return Layer{in(buffers.values[side]),
+                   with_indices ? in(buffers.indices[side]).data : nullptr};
     };
 
     Layer layer{from_.part(reach)};
     const Order* order = nullptr;  // Until the tile is in a buffer.
-    for (const Stage& stage : stages_) {
-      const Order& wanted = stage.is_turned ? turned_ : straight_;
-      if (order == nullptr ? !is_direct(layer.values, stage) : order != &wanted) {
+    for (size_t k = 0; k < stages_.size(); ++k) {
+      const Stage& stage = stages_[k];
+      const Order& wanted = stage.way() == Way::kTurned ? turned_ : straight_;
+      if (order == nullptr ? !stage.can_run_on(layer.values, wanted, windows[k])
+                           : order != &wanted) {
         const Layer moved = spare(layer.values.sizes, wanted, layer.indices != nullptr);
         move(moved.values, layer.values);
         if (layer.indices != nullptr) move(indices_of(moved), indices_of(layer));
@@ -208,103 +198,27 @@ class Pipeline {
       }
       order = &wanted;
       Shape sizes = layer.values.sizes;
-      sizes[stage.dim] = tile[stage.dim].count;
-      const Layer next = writes_result(result, stage)
+      sizes[stage.dim()] = windows[k].count;
+      const Layer next = writes_result(result, stage, windows[k])
                              ? Layer{result}
                              : spare(sizes, wanted, problem_.indices.present());
-      run_stage(stage, wanted, next, layer, tile[stage.dim], reach[stage.dim].first);
+      stage.run(next, layer, wanted, windows[k], origins[k],
+                k + 1 == stages_.size() ? problem_.divisor : 1);
       layer = next;
     }
     if (layer.values.data != result.data) move(result, layer.values);
     if (layer.indices != nullptr) move(Box::of(problem_.indices).part(tile), indices_of(layer));
   }
 
-  void run_stage(const Stage& stage, const Order& order, const Layer& to, const Layer& from,
-                 Span windows, int64_t origin) const {
-    // The first is dense, and the others follow the order of memory.
-    loop::Dims<2> dims;
-    dims.reserve(kRank + 1);
-    dims.push_back({1, {size_of(lanes_), size_of(lanes_)}});
-    for (const size_t d : order) {
-      if (d != stage.dim && to.values.sizes[d] > 1)
-        dims.push_back({to.values.sizes[d], {to.values.step(d), from.values.step(d)}});
-    }
-    loop::merge(dims);
-    loop::pad(dims, 2);
-    Pass pass{.taps = stage.table(lanes_),
-              .windows = windows,
-              .origin = origin,
-              .to_stride = to.values.step(stage.dim),
-              .from_stride = from.values.step(stage.dim),
-              .width = dims[0].size,
-              .rows = dims[1].size,
-              .to_pitch = dims[1].stride[0],
-              .from_pitch = dims[1].stride[1],
-              .divisor = &stage == &stages_.back() ? problem_.divisor : 1,
-              .precision = stage.taps->precision,
-              .index_stride = stage.index_stride};
-    const auto run_at = [&](const loop::Offsets<2>& at, int64_t /*width*/, int64_t /*rows*/) {
-      pass.to = to.values.data + at[0];
-      pass.from = from.values.data + at[1];
-      pass.to_indices = to.indices == nullptr ? nullptr : to.indices + at[0];
-      pass.from_indices = from.indices == nullptr ? nullptr : from.indices + at[1];
-      pass.width >= per_vector_ ? kernel_(pass) : run_narrow(pass);
-    };
-    loop::for_each_tile(dims, 0, loop::count(dims), run_at);
-  }
-
-  // Few elements lie side by side. A whole vector is computed all the same, and the next window
-  // overwrites what is too much. Windows that slide over a long row can fill it together.
-  void run_narrow(Pass pass) const {
-    const Slide& slide = pass.taps.slide;
-    const int64_t width = std::exchange(pass.width, per_vector_);
-    const int64_t end = pass.windows.first + pass.windows.count;
-    const int64_t last_start =
-        pass.taps.input.count - 1 - ((slide.count - 1) * slide.dilation) + slide.padding;
-    const int64_t first_whole =
-        std::max(pass.windows.first, detail::ceil_div(slide.padding, slide.stride));
-    const int64_t whole =
-        std::min(end, last_start < 0 ? 0 : (last_start / slide.stride) + 1) - first_whole;
-    const bool can_step =
-        slide.stride == 1 || (slide.stride == 2 && width == 1 && is_floating(lanes_));
-    const bool is_dense =
-        pass.from_stride == width * size_of(lanes_) && pass.to_stride == pass.from_stride;
-    if (pass.taps.starts != nullptr || !can_step || !is_dense || whole * width < per_vector_ ||
-        (width > 1 && pass.to_indices != nullptr))
-      return kernel_(pass);
-    for (int64_t row = 0; row < pass.rows; ++row) {
-      const auto run_part = [&](Span windows, bool together) {
-        Pass part = pass;
-        const int64_t to =
-            (row * pass.to_pitch) + ((windows.first - pass.windows.first) * pass.to_stride);
-        part.windows = windows;
-        part.rows = 1;
-        part.to += to;
-        part.from += row * pass.from_pitch;
-        if (part.to_indices != nullptr) part.to_indices += to;
-        if (part.from_indices != nullptr) part.from_indices += row * pass.from_pitch;
-        if (together) {
-          part.width = whole * width;
-          part.step = slide.stride;
-          part.index_step = slide.stride * pass.index_stride;
-        }
-        kernel_(part);
-      };
-      run_part({pass.windows.first, first_whole - pass.windows.first}, false);
-      run_part({first_whole, 1}, true);
-      run_part({first_whole + whole, end - first_whole - whole}, false);
-    }
-  }
-
   const Separable& problem_;
   Type lanes_;
-  int64_t per_vector_;
-  Passes::Kernel kernel_;
   Box to_;
   Box from_;
-  Order straight_;
-  Order turned_;
+  Order straight_;  // That of the larger array, so that it is the other one that is rearranged.
+  Order turned_{};
   DimSet across_ = 0;  // What lies side by side in a turned tile.
+  DimSet whole_ = 0;   // What must not be cut.
+  std::optional<Skipping> skipping_;
   std::vector<Stage> stages_;
 };
 

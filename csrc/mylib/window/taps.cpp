@@ -74,4 +74,18 @@ Taps transposed(const Taps& taps) {
   return result;
 }
 
+std::optional<Skipping> skipping(const Taps& taps) {
+  if (taps.starts.empty() || 3 * std::ssize(taps.positions) > 2 * taps.inputs) return std::nullopt;
+  Skipping both{{taps.inputs, 0, {}, {}, {0}}, taps};
+  std::vector<int32_t>& read = both.picks.positions;
+  for (int32_t& position : both.then.positions) {
+    if (read.empty() || position > read.back()) read.push_back(position);
+    position = static_cast<int32_t>(std::ranges::lower_bound(read, position) - read.begin());
+  }
+  both.then.inputs = both.picks.outputs = std::ssize(read);
+  both.picks.starts.resize(read.size() + 1);
+  std::iota(both.picks.starts.begin(), both.picks.starts.end(), 0);
+  return both;
+}
+
 }  // namespace mylib::window

@@ -39,6 +39,14 @@ Taps sliding(int64_t inputs, int64_t outputs, const Slide& slide,
 // Those of the backward pass of a sum. Sliding ones must have no dilation.
 Taps transposed(const Taps& taps);
 
+// The same table as two: the first picks the inputs that the second reads.
+struct Skipping {
+  Taps picks;
+  Taps then;
+};
+// Empty unless many inputs are skipped.
+std::optional<Skipping> skipping(const Taps& taps);
+
 // One dimension of torch's interpolate. The coordinates are rounded as torch rounds them, so that
 // the same pixels get the same weights.
 struct Resize {

@@ -65,6 +65,7 @@ std::optional<Tiles> Tiles::cut(const Tiling& tiling, Footprint footprint) {
                        ? std::numeric_limits<double>::infinity()
                        : kCheapCut * cost_of(tiling, tiles.cuts_);
     for (const size_t d : tiling.order) {
+      if (contains(tiling.whole, d)) continue;
       Shape cuts = tiles.cuts_;
       cuts[d] = std::min(2 * cuts[d], tiling.outputs[d]);
       if (const double cost = cost_of(tiling, cuts); cuts != tiles.cuts_ && cost <= least)

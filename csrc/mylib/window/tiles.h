@@ -19,6 +19,7 @@ struct Tiling {
   detail::Work work;
   // The dimensions whose elements become the lanes of vectors, where rows are turned on their side.
   DimSet turned = 0;
+  DimSet whole = 0;  // Those that are never cut.
 
   int64_t inputs_for(size_t dim, int64_t extent) const;
 };

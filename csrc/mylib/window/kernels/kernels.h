@@ -73,6 +73,19 @@ struct Pass {
   int64_t index_step = 0;  // And this for each element, if those lie along the dimension.
 };
 
+inline constexpr int64_t kMostSources = 4;
+
+// An entry for each vector of a row's results, and in that for each tap. The last vector ends with
+// the row.
+struct ShuffleTable {
+  const int32_t* starts;  // The element of the row from which vectors are loaded.
+  const int32_t* words;   // A vector: which of their 32-bit words to take. Negative for no tap.
+  const void* weights;    // A vector.
+  int64_t taps;
+  int64_t sources;  // The vectors to load: 1, 2 or kMostSources.
+  int64_t width;
+};
+
 enum class Padding : uint8_t { kZeros, kBorder, kReflection };
 
 // How the coordinates of a grid, which are from -1 to 1 within the input, find their pixels.
@@ -115,11 +128,13 @@ struct Samplers {
 };
 
 struct Passes {
-  using Kernel = void (*)(const Pass&);
   int64_t vector_bytes;
   // Sums have lanes of float32 or float64, and so have maxima with indices. Other maxima, and
   // picks, may also have uint8 or int16.
-  Kernel (*find)(Rule rule, Type lanes, bool with_indices);
+  void (*run)(const Pass& pass, Rule rule, Type lanes);
+  // Sums and picks of float32 or float64, along whole dense rows. Of the pass it takes only the
+  // rows and the divisor. Null where the CPU has no quick shuffle.
+  void (*shuffle)(const Pass& pass, const ShuffleTable& table, Rule rule, Type lanes);
 };
 
 MYLIB_DECLARE_CONSTANT_PER_ISA(Passes, kPasses, passes);

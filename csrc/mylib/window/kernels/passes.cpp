@@ -231,22 +231,82 @@ void run_pass(const Pass& pass) {
   run_in_steps<Combine, Vec<T>, 1>(pass);
 }
 
-Passes::Kernel find_pass(Rule rule, Type lanes, bool with_indices) {
-  if (rule == Rule::kByteSum) return run_pass<ByteSum, uint8_t>;
-  Passes::Kernel kernel = nullptr;
+void run_any_pass(const Pass& pass, Rule rule, Type lanes) {
+  if (rule == Rule::kByteSum) return run_pass<ByteSum, uint8_t>(pass);
   with_type(TypeList<double, float, int16_t, uint8_t>(), lanes, [&]<class T>() {
-    kernel = run_pass<Maximum<false>, T>;
     if constexpr (std::is_floating_point_v<T>) {
-      if (with_indices) kernel = run_pass<Maximum<true>, T>;
-      if (rule == Rule::kSum) kernel = run_pass<Sum, T>;
+      if (rule == Rule::kSum) return run_pass<Sum, T>(pass);
+      if (pass.to_indices != nullptr) return run_pass<Maximum<true>, T>(pass);
     }
+    run_pass<Maximum<false>, T>(pass);
   });
-  return kernel;
+}
+
+// Word i of the result is word words[i] of so many vectors.
+template <int kSources>
+MYLIB_INLINE Vec<uint32_t> pick_from(const char* from, Vec<uint32_t> words) {
+#if defined(MYLIB_ISA_AVX512)
+  if constexpr (kSources == 2) {
+    return as<Vec<uint32_t>>(_mm512_permutex2var_epi32(load<__m512i>(from), as<__m512i>(words),
+                                                       load<__m512i>(from + kVectorBytes)));
+  }
+#endif
+  if constexpr (kSources == 1) {
+    return pick_words(load<Vec<uint32_t>>(from), words);
+  } else {
+    constexpr int kHalf = kSources / 2;
+    const auto in_second = as<Vec<int32_t>>(words << __builtin_clz(kHalf * kVectorBytes / 4)) < 0;
+    const auto first = pick_from<kHalf>(from, words);
+    const auto second = pick_from<kHalf>(from + (kHalf * kVectorBytes), words);
+    return in_second ? second : first;
+  }
+}
+
+// Several rows at a time share the reading of the table. Past the last row, that one is done again.
+template <class T, int kSources>
+void shuffle_rows(const Pass& given, const ShuffleTable& of, bool only_picks) {
+  using V = Vec<T>;
+  constexpr int kRows = 4;
+  const Pass pass = given;  // No store can change a copy.
+  const ShuffleTable table = of;
+  for (int64_t first = 0; first < pass.rows; first += kRows) {
+    std::array<int64_t, kRows> rows;
+    unroll<kRows>([&](int j) MYLIB_LAMBDA { rows[j] = std::min(first + j, pass.rows - 1); });
+    for (int64_t x = 0, entry = 0; x < table.width; x += kLanesOf<V>) {
+      std::array<V, kRows> sums{};
+      for (const int64_t end = entry + table.taps; entry < end; ++entry) {
+        const auto words = load<Vec<uint32_t>>(table.words + (entry * kVectorBytes / 4));
+        const auto weights =
+            load<V>(static_cast<const char*>(table.weights) + (entry * kVectorBytes));
+        const char* from = pass.from + (table.starts[entry] * int64_t{sizeof(T)});
+        unroll<kRows>([&](int j) MYLIB_LAMBDA {
+          const auto picked = pick_from<kSources>(from + (rows[j] * pass.from_pitch), words);
+          const auto taps = as<V>(as<Vec<int32_t>>(words) < 0 ? Vec<uint32_t>{} : picked);
+          sums[j] = only_picks ? taps : multiply_add(taps, weights, sums[j]);
+        });
+      }
+      if (pass.divisor != 1)
+        unroll<kRows>([&](int j) MYLIB_LAMBDA { sums[j] /= splat<V>(pass.divisor); });
+      char* to = pass.to + (std::min(x, table.width - kLanesOf<V>) * int64_t{sizeof(T)});
+      unroll<kRows>([&](int j) MYLIB_LAMBDA { store(to + (rows[j] * pass.to_pitch), sums[j]); });
+    }
+  }
+}
+
+void shuffle_any_rows(const Pass& pass, const ShuffleTable& table, Rule rule, Type lanes) {
+  with_type(WideTypes(), lanes, [&]<class T>() {
+    const auto kernel =
+        table.sources == 1
+            ? shuffle_rows<T, 1>
+            : (table.sources == 2 ? shuffle_rows<T, 2> : shuffle_rows<T, kMostSources>);
+    kernel(pass, table, rule == Rule::kPick);
+  });
 }
 
 }  // namespace
 }  // namespace MYLIB_ISA
 
-MYLIB_DEFINE_CONSTANT_PER_ISA(Passes, kPasses){kVectorBytes, find_pass};
+MYLIB_DEFINE_CONSTANT_PER_ISA(Passes, kPasses){
+    kVectorBytes, run_any_pass, kVectorBytes > kNarrowestVector ? shuffle_any_rows : nullptr};
 
 }  // namespace mylib::window

@@ -5,6 +5,7 @@
 
 #include "mylib/simd/exp.h"
 #include "mylib/simd/masks.h"
+#include "mylib/simd/transpose.h"
 #include "mylib/simd/type_list.h"
 #include "mylib/simd/widen.h"
 #include "mylib/window/kernels/kernels.h"
@@ -175,6 +176,20 @@ struct Cells {
     unroll<kCorners>([&](int k) MYLIB_LAMBDA { corners[k] = masked(corners[k], mask(k)); });
     return corners;
   }
+
+  // The 16 bytes at each offset, with a vector for each of their elements.
+  MYLIB_INLINE Square<V> gather_pieces(const LaneOf<V>* from) const {
+    constexpr int kSide = std::tuple_size_v<Square<V>>;
+    const int32_t* at = offsets.data();
+    asm volatile("" : "+r"(at));
+    Square<V> square{};
+    unroll<kLanesOf<V>>([&](int lane) MYLIB_LAMBDA {
+      load_piece(square[lane % kSide], lane / kSide,
+                 reinterpret_cast<const char*>(from + at[lane]));
+    });
+    transpose_pieces(square);
+    return square;
+  }
 };
 
 template <class V>
@@ -192,6 +207,37 @@ struct Sample {
     unroll<Cells<V, kRank, kNearest>::kCorners - 1>(
         [&](int k) MYLIB_LAMBDA { sum = multiply_add(corners[k + 1], cells.weight(k + 1), sum); });
     store(values_of<V>(points, channel, i), sum);
+  }
+};
+
+// Three or four interleaved channels of float32 at a time, since one load has them all. With three,
+// it reaches into the other pixel of the cell.
+struct SamplePixels {
+  static bool suits(const Points& points) {
+    return points.channel_stride == 1 && !points.warp.nearest &&
+           (points.channels % 4 == 0 || (points.channels == 3 && points.strides[0] == 3));
+  }
+
+  template <class In, class V, int kRank, bool kNearest>
+  MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
+                               int64_t channel, int64_t i) {
+    if (channel % 4 != 0) return;
+    const bool has_three = points.channels == 3;
+    Square<V> sums{};
+    unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
+      const bool is_behind = has_three && (k & 1) != 0;
+      const Square<V> pixel =
+          cells.gather_pieces(reinterpret_cast<const In*>(points.input) + channel +
+                              cells.offset(points, k) - (is_behind ? 1 : 0));
+      unroll<4>([&](int c) MYLIB_LAMBDA {
+        const V corner = masked(is_behind ? pixel[(c + 1) % 4] : pixel[c], cells.mask(k));
+        sums[c] =
+            k == 0 ? corner * cells.weight(k) : multiply_add(corner, cells.weight(k), sums[c]);
+      });
+    });
+    unroll<4>([&](int c) MYLIB_LAMBDA {
+      if (c < 3 || !has_three) store(values_of<V>(points, channel + c, i), sums[c]);
+    });
   }
 };
 
@@ -262,7 +308,10 @@ bool for_each_vector(const Points& given) {
 
 template <class Job, class In>
 bool run_job(const Points& points) {
-  if constexpr (sizeof(In) > 2) {
+  if constexpr (std::is_same_v<Job, Sample> && std::is_same_v<In, float>) {
+    if (SamplePixels::suits(points)) return run_job<SamplePixels, In>(points);
+  }
+  if constexpr (sizeof(In) > 2 && !std::is_same_v<Job, SamplePixels>) {
     if (points.warp.nearest) {
       return points.rank == 2 ? for_each_vector<Job, In, 2, true>(points)
                               : for_each_vector<Job, In, 3, true>(points);
