@@ -24,7 +24,8 @@ from torch.utils._pytree import tree_map_only
 
 import torch_ext
 from torch_ext._bench.draws import draw
-from torch_ext._bench.samples import Call, call_of
+from torch_ext._bench.inputs import Call
+from torch_ext._bench.samples import call_of
 from torch_ext._info import describe
 from torch_ext._library import call_private
 from torch_ext._takeovers import takeovers, without_floors

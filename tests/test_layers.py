@@ -9,7 +9,7 @@ SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
 OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
-FAMILIES = ("reduce", "map", "index", "order", "scan", "random", "pairwise")
+FAMILIES = ("reduce", "map", "index", "order", "scan", "random", "window", "pairwise")
 ENTRIES = [f"{name}/{name}.h" for name in FAMILIES]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
@@ -42,6 +42,8 @@ MAY_INCLUDE = {
     "scan": [*SHARED, "copy/copy.h", "scan/kernels/kernels.h"],
     "random/kernels": [*VECTORS, "random/parameters.h", "random/twister.h"],
     "random": [*SHARED, "copy/copy.h", "order/order.h", "random/kernels/kernels.h"],
+    "window/kernels": VECTORS,
+    "window": [*SHARED, "copy/copy.h", "reduce/reduce.h", "window/kernels/kernels.h"],
     "pairwise/kernels": VECTORS,
     "pairwise": [
         *SHARED,

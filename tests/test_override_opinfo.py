@@ -41,6 +41,15 @@ DRAW = {
     **{"randint": "random", "randint_like": "random"},
     **{f"nn.functional.{name}": "bernoulli" for name in ("dropout", "dropout2d", "alpha_dropout")},
 }
+SUM_WINDOWS = {
+    **{f"nn.functional.avg_pool{rank}d": "avg_pool" for rank in (1, 2, 3)},
+    **{f"nn.functional.conv{rank}d": "convolution" for rank in (1, 2)},
+    **{f"nn.functional.{name}": name for name in ("interpolate", "grid_sample")},
+    **{f"nn.functional.upsample_{mode}": "interpolate" for mode in ("nearest", "bilinear")},
+    "_upsample_bilinear2d_aa": "interpolate",
+    "grid_sampler_3d": "grid_sample",
+}
+WINDOWS = SUM_WINDOWS | {f"nn.functional.max_pool{rank}d": "max_pool" for rank in (1, 2, 3)}
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
@@ -49,7 +58,7 @@ TAKEOVERS = {
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc")},
-    **{name: {takeover} for name, takeover in (BY_INDEXING | DRAW).items()},
+    **{name: {takeover} for name, takeover in (BY_INDEXING | DRAW | WINDOWS).items()},
     **{name: {name} for name in ("cdist", *ELEMENTWISE)},
     "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
@@ -71,7 +80,7 @@ TAKEOVERS |= NAMESAKES
 TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
 TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
-OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding", "prod")
+OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding", "prod", "area")
 INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in OTHER_OPERATORS]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
@@ -102,6 +111,8 @@ def assert_agrees(info, sample):
     if info.name == "nn.functional.cosine_similarity":
         formula.value_terms = 1
         formula.gradient_terms = 1 if sample.input.dtype == torch.float64 else 2**-24
+    if info.name in SUM_WINDOWS:
+        formula.value_terms = formula.gradient_terms = 1
     if info.name == "logcumsumexp" and sample.input.numel() > 0:
         formula.power = (
             sample.input.double().abs().max().item()
@@ -165,7 +176,7 @@ def test_samples_in_every_dtype(info):
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
                 # Of these, only the tally can tell which concern us.
-                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *DRAW, *NAMESAKES]:
+                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *DRAW, *WINDOWS, *NAMESAKES]:
                     promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1

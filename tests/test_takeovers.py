@@ -101,7 +101,8 @@ class Catch(TorchDispatchMode):
 
 
 def inputs_of(op):
-    return [(a.name, str(a.type)) for a in op._schema.arguments if not a.is_out]
+    arguments = [(a.name, str(a.type)) for a in op._schema.arguments if not a.is_out]
+    return op._schema.name.removesuffix("_"), arguments
 
 
 def outs_of(op):
@@ -212,7 +213,7 @@ def test_the_table_is_that_of_the_measured_floors():
 
 def test_each_takeover_is_taken_by_default_in_its_standard_case():
     from torch_ext._bench.cases import STANDARD
-    from torch_ext._bench.samples import Inputs
+    from torch_ext._bench.inputs import Inputs
 
     for case in (case for case in STANDARD if case.operator.startswith("aten::")):
         name, before = case.operator.removeprefix("aten::"), tally()

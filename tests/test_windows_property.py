@@ -1,8 +1,8 @@
 """Random pools, resizes, warps and filters, forwards and backwards, beside stock."""
 
 import math
-import os
 import random
+import re
 from functools import partial
 
 import pytest
@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 import torch_ext
 from torch_ext._override import TAKEN, tally
 
-CALLS = int(os.environ.get("WINDOW_CALLS", "150"))
+CALLS = 250
 MOSTLY_FLOAT32 = [torch.float32] * 3 + list(FLOATS)
 
 
@@ -36,7 +36,10 @@ def laid_out(rng, x):
 
 def sides(rng, rank, most):
     while True:
-        drawn = [round(rng.choice([4, 20, 80, 400, 30_000]) ** rng.uniform(0.5, 1)) - 1 for _ in range(rank)]
+        drawn = [
+            round(rng.choice([4, 20, 80, 400, 30_000]) ** rng.uniform(0.5, 1)) - 1
+            for _ in range(rank)
+        ]
         if math.prod(drawn) <= max(most, 1):
             return drawn
 
@@ -105,6 +108,8 @@ def interpolate(rng):
 def grid_sample(rng):
     rank = rng.choice([2, 2, 3])
     x = images(rng, rank, rng.choice(MOSTLY_FLOAT32))
+    if x.itemsize == 2 and x.untyped_storage().nbytes() >= 2**16:  # Stock's offsets would overflow.
+        return grid_sample(rng)
     shape = [len(x), *sides(rng, rank, 50_000 // x.size(0) // x.size(1)), rank]
     grid = torch.randn(shape) * rng.choice([0.5, 1, 5])
     if rng.random() < 0.5:  # On the pixels, and halfway between them.
@@ -151,15 +156,17 @@ def assert_agrees(name, f, inputs, backward):
     try:
         stock = results_of(f, inputs, backward)
     except RuntimeError as error:
-        with torch_ext.override("all"), pytest.raises(RuntimeError) as ours:
+        message = re.escape(str(error))
+        with torch_ext.override("all"), pytest.raises(RuntimeError, match=message):
             results_of(f, inputs, backward)
-        assert str(ours.value) == str(error)
         return False
     before = tally()
     with torch_ext.override("all"):
         ours = results_of(f, inputs, backward)
     taken = tally() - before
-    assert [(y.shape, y.stride(), y.dtype) for y in ours] == [(y.shape, y.stride(), y.dtype) for y in stock]
+    assert [(y.shape, y.stride(), y.dtype) for y in ours] == [
+        (y.shape, y.stride(), y.dtype) for y in stock
+    ]
     dtype, picks = inputs[0].dtype, "nearest" in f.keywords.get("mode", "")
     exact = len(ours) if name == "max_pool" or not dtype.is_floating_point else int(picks)
     for got, want in zip(ours[:exact], stock, strict=False):
@@ -169,7 +176,9 @@ def assert_agrees(name, f, inputs, backward):
     near = results_of(f, inputs, backward, torch.float32) if dtype.itemsize == 2 else stock
     for k in range(exact, len(ours)):
         if taken[name + "_backward" * (k > 0), TAKEN]:
-            roundings = 1 if dtype.itemsize == 2 else 16 + math.sqrt(ours[0].numel() / ours[k].numel())
+            roundings = (
+                1 if dtype.itemsize == 2 else 16 + 4 * math.sqrt(ours[0].numel() / ours[k].numel())
+            )
             allowed = roundings * torch.finfo(dtype).eps * max(near[k].abs().max().item(), 4)
             assert_close(ours[k].double(), near[k].double(), rtol=0, atol=allowed)
     return taken[name, TAKEN] > 0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .cases import order_in_memory
-from .samples import Inputs
+from .inputs import Inputs
 
 DTYPES = [
     *[torch.float32] * 4,

@@ -19,8 +19,9 @@ from .._override import override
 from .._takeovers import Promise, takeovers
 from .accuracy import check, in_float64, ulps
 from .cases import Case
+from .inputs import Call, Inputs
 from .operators import OPERATORS, OVERRIDDEN
-from .samples import Call, Inputs, call_of
+from .samples import call_of
 from .timing import Contender, Ratio, race
 
 # One for each round, of which a saved file of format 1 has 11. The bounds keep its ratios finite.

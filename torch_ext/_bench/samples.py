@@ -4,58 +4,20 @@ A row gets torch's function of that name, and some inputs. It returns the call, 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Call = partial[Any]
+from . import window_samples as windows
+from .inputs import Call, Inputs
+
+IMAGES = (2, 3, 300, 300)
 EXACT = "donot_use_mm_for_euclid_dist"
-
-
-@dataclass(frozen=True)
-class Inputs:
-    x: Tensor
-    y: Tensor  # It has x's dtype, and broadcasts to x's shape.
-    dims: list[int]  # Empty for all.
-    choose: Callable[[Sequence[Any]], Any] = itemgetter(0)
-
-    def pick(self, *options: Any) -> Any:
-        """The benchmark takes the first."""
-        return self.choose(options)
-
-    @property
-    def dim(self) -> int:
-        return self.dims[0] if self.dims else -1
-
-    @property
-    def along(self) -> list[int]:
-        """The `dim` argument of an operator that takes one, or none."""
-        return self.dims[:1]
-
-    @property
-    def order(self) -> float:
-        return self.pick(2, 2, 2, 1, math.inf, 3, 2.5)
-
-    @property
-    def like_x(self) -> Tensor:
-        return self.y.expand_as(self.x)
-
-    @property
-    def rows(self) -> Tensor:
-        return self.x.reshape(-1, self.x.size(-1))
-
-    def mask(self) -> Tensor:
-        return torch.rand(self.pick(self.x, self.y).shape) < self.pick(0.5, 0.5, 0.02)
-
-    def share_of_a_row(self) -> int:
-        length = self.x.size(self.dim)
-        return max(min(self.pick(10, 1, 3, length // 20, length // 2), length), 1)
 
 
 @dataclass(frozen=True)
@@ -359,6 +321,15 @@ _ROWS = {
     "bernoulli": Sample(_bernoulli),
     "randperm": Sample(_randperm),
     "multinomial": Sample(_multinomial),
+    "max_pool": Sample(windows.max_pool, IMAGES),
+    "avg_pool": Sample(windows.avg_pool, IMAGES),
+    "avg_pool_backward": Sample(windows.avg_pool_backward, IMAGES),
+    "interpolate": Sample(windows.interpolate, IMAGES),
+    "interpolate_backward": Sample(windows.interpolate_backward, IMAGES),
+    "grid_sample": Sample(windows.grid_sample, IMAGES),
+    "grid_sample_backward": Sample(windows.grid_sample_backward, IMAGES),
+    "convolution": Sample(windows.convolution, IMAGES),
+    "convolution_backward": Sample(windows.convolution_backward, IMAGES),
     "cdist": Sample(_cdist, (30_000, 3)),
     "pdist": Sample(_pdist, (1000, 3)),
     "mm": Sample(lambda f, t: partial(f, t.rows[: t.pick(3, 1, 2, 4)], t.rows.T), (30_000, 384)),

@@ -81,10 +81,4 @@ inline Work elementwise(const Floors& of, Work::Tensors tensors) {
   return work;
 }
 
-// A pool, a resize or a filter over the last `rank` dimensions.
-inline Work windows_of(const Floors& of, const Tensor& self, int64_t rank) {
-  if (self.dim() <= rank || self.dim() > rank + 2) return kBadArgument;
-  return {of, loop::kind_of_windows, {&self}, ~(only(self.dim() - rank) - 1)};
-}
-
 }  // namespace mylib::override

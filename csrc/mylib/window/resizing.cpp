@@ -47,12 +47,19 @@ class Resizer {
 
  private:
   // Torch rounds down in float32, whatever the type.
-  static int64_t below(double x) { return static_cast<int64_t>(std::floor(static_cast<float>(x))); }
+  static int64_t below(double x) {
+    const auto near = static_cast<float>(x);
+    const auto whole = static_cast<int64_t>(near);
+    return whole - (near < static_cast<float>(whole) ? 1 : 0);
+  }
 
   T coordinate(int64_t i) const {
     if (resize_.align_corners) return scale_ * T(i);
     const T centre = T(i) + T(0.5);
-    return resize_.fused ? std::fma(scale_, centre, T(-0.5)) : (scale_ * centre) - T(0.5);
+    if (!resize_.fused) return (scale_ * centre) - T(0.5);
+    // A product of floats is exact in float64, which spares the C library's slow fma.
+    return std::is_same_v<T, float> ? T((double{scale_} * centre) - 0.5)
+                                    : std::fma(scale_, centre, T(-0.5));
   }
 
   int64_t nearest(int64_t i, bool the_other) const {

@@ -3,12 +3,14 @@
 #include <ATen/autocast_mode.h>
 #include <ATen/native/ConvUtils.h>
 
-#include "mylib/override/declaration.h"
-#include "mylib/window/window.h"
+#include "mylib/override/aten/windows.h"
 
 namespace mylib::override {
 namespace {
 
+using at::native::ConvBackend;
+
+// The arguments that a convolution shares with its backward pass.
 struct Convolving {
   const Tensor& input;
   const Tensor& weight;
@@ -19,60 +21,76 @@ struct Convolving {
   c10::SymIntArrayRef output_padding;
   const c10::SymInt& groups;
 
-  Work work(const Floors& of) const {
+  template <Name kName>
+  Work work() const {
+    constexpr int64_t kFewChannels = 4;
     if (transposed || weight.dim() < 3 || weight.dim() > 5 || input.dim() != weight.dim() ||
         weight.size(1) != 1 || weight.size(0) >= loop::kLanes || stride.empty() ||
         stride.back() > 2)
       return kNoConcern;
+    // With more channels and many taps, oneDNN's padding costs less than our unaligned loads.
+    const bool are_few = weight.size(0) <= kFewChannels;
+    if (!are_few && weight.numel() > weight.size(0) * loop::kLanes) return kNoConcern;
     if (input.dtype() != weight.dtype()) return kMixedDtypes;
     if (weight.numel() == 0) return kEmpty;
-    Work work = windows_of(of, input, input.dim() - 2);
+    Work work = windows_of(are_few ? floors<kName> : floors<kName + " of more channels">, input,
+                           input.dim() - 2);
     for (const c10::SymInt& each : stride)
       work.size /= std::max(static_cast<double>(each.expect_int()), 1.0);
     return work;
   }
 
-  // Both raise for arguments that stock might refuse.
+  // This and the next raise for arguments that stock might refuse.
   std::vector<window::Slide> slides(at::DimVector& output_sizes) const {
     const int64_t rank = input.dim() - 2;
     std::vector<window::Slide> all;
     output_sizes = {input.size(0), weight.size(0)};
     for (int64_t d = 0; d < rank; ++d) {
       const auto of = [&](c10::SymIntArrayRef list, int64_t least) {
-        TORCH_CHECK(list.size() == 1 || std::ssize(list) == rank);
-        const int64_t value = list[list.size() == 1 ? 0 : d].expect_int();
-        TORCH_CHECK(least <= value && value < window::kLongestTaps);
-        return value;
+        return entry_of(ops::for_meta(list), d, rank, least);
       };
-      const window::Slide& slide = all.emplace_back(
-          window::Slide{weight.size(d + 2), of(stride, 1), of(padding, 0), of(dilation, 1)});
-      const int64_t room =
-          input.size(d + 2) + (2 * slide.padding) - ((slide.count - 1) * slide.dilation) - 1;
-      TORCH_CHECK(room >= 0 && of(output_padding, 0) == 0);
-      output_sizes.push_back((room / slide.stride) + 1);
+      all.push_back({weight.size(d + 2), of(stride, 1), of(padding, 0), of(dilation, 1)});
+      const window::Slide& slide = all.back();
+      const int64_t starts =
+          input.size(d + 2) + (2 * slide.padding) - ((slide.count - 1) * slide.dilation);
+      TORCH_CHECK(starts > 0 && of(output_padding, 0) == 0);
+      output_sizes.push_back(((starts - 1) / slide.stride) + 1);
     }
     return all;
   }
 
-  // The format of all the results, which depends on the kernel that stock would take. It runs one
-  // dimension as two, on a contiguous input.
-  at::MemoryFormat format(const std::optional<Tensor>& bias) const {
-    const at::native::ConvBackend backend =
-        at::native::select_conv_backend(input, weight, bias, stride, padding, dilation, transposed,
-                                        output_padding, groups, std::nullopt);
-    if (input.dim() > 3)
-      return at::native::_determine_backend_memory_format(input, weight, backend);
-    return at::native::_determine_backend_memory_format(
-        (input.is_contiguous() ? input : weight).unsqueeze(2), weight.unsqueeze(2), backend);
+  ConvBackend backend(const std::optional<Tensor>& bias) const {
+    return at::native::select_conv_backend(input, weight, bias, stride, padding, dilation,
+                                           transposed, output_padding, groups, std::nullopt);
+  }
+
+  // Stock runs one dimension as two, on a contiguous input.
+  at::MemoryFormat format(ConvBackend kernel) const {
+    if (input.dim() > 3) return at::native::_determine_backend_memory_format(input, weight, kernel);
+    const Tensor& deciding = input.is_contiguous() ? input : weight;
+    return at::native::_determine_backend_memory_format(deciding.unsqueeze(2), weight.unsqueeze(2),
+                                                        kernel);
+  }
+
+  // Whether stock runs each group by itself, and joins their results with cat.
+  bool joins(ConvBackend kernel) const { return kernel != ConvBackend::Mkldnn && groups > 1; }
+
+  // With the strides that this kernel of stock's would give it.
+  const Tensor& make(Attempt& call, size_t k, IntArrayRef sizes, ConvBackend kernel) const {
+    const bool is_flat = sizes.size() == 3;
+    std::vector<int64_t> all = sizes.vec();
+    if (is_flat) all.insert(all.begin() + 2, 1);
+    at::MemoryFormat chosen = format(kernel);
+    if (joins(kernel) && chosen != at::MemoryFormat::Contiguous) {
+      std::vector<int64_t> group = all;
+      group[1] /= groups.expect_int();
+      chosen = ops::format_of(group, ops::dense_strides(group, chosen));
+    }
+    at::DimVector strides = ops::dense_strides(all, chosen);
+    if (is_flat) strides.erase(strides.begin() + 2);
+    return call.make(k, sizes, input.scalar_type(), strides);
   }
 };
-
-const Tensor& make_in(Attempt& call, size_t k, IntArrayRef sizes, at::ScalarType dtype,
-                      at::MemoryFormat format) {
-  if (sizes.size() > 3) return call.make(k, sizes, dtype, ops::dense_strides(sizes, format));
-  const at::DimVector strides = ops::dense_strides({sizes[0], sizes[1], 1, sizes[2]}, format);
-  return call.make(k, sizes, dtype, {strides[0], strides[1], strides[3]});
-}
 
 // Autocast is switched off while its operators run, but its blocks are still counted.
 bool is_under_autocast() {
@@ -92,23 +110,20 @@ struct Convolution {
   static Work work(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                    const auto&... others) {
     if (input.element_size() == 2 && is_under_autocast()) return kNoConcern;
-    const Work work = of(input, weight, others...).work(floors<"convolution">);
+    const Work work = of(input, weight, others...).template work<"convolution">();
     const Tensor* added = as_input(bias);
-    return work.outcome == kTaken && added != nullptr && added->dtype() != input.dtype()
-               ? kMixedDtypes
-               : work;
+    const bool is_mixed = added != nullptr && added->dtype() != input.dtype();
+    return work.outcome == kTaken && is_mixed ? kMixedDtypes : work;
   }
   static Outcome run(Attempt& call, const Tensor& input, const Tensor& weight,
                      const std::optional<Tensor>& bias, const auto&... others) {
     const Convolving convolving = of(input, weight, others...);
     at::DimVector sizes;
     std::vector<window::Slide> slides = convolving.slides(sizes);
-    const Tensor& output = make_in(call, 0, sizes, input.scalar_type(), convolving.format(bias));
+    const Tensor& output = convolving.make(call, 0, sizes, convolving.backend(bias));
     const Tensor added = bias.value_or(Tensor());
-    return window::filter({to_read(input), to_read(weight), to_read(added), to_write(output),
-                           std::move(slides)})
-               ? kTaken
-               : kWideWindow;
+    return taken_if_fits(window::filter(
+        {to_read(input), to_read(weight), to_read(added), to_write(output), std::move(slides)}));
   }
 };
 const TakeOver<Convolution, op::_convolution> kConvolution(below::_convolution_symint);
@@ -118,38 +133,41 @@ struct ConvolutionBackward {
                                   .key = kBelowAutograd,
                                   .is_common = true,
                                   .name = "convolution_backward"};
-  using Wanted = std::array<bool, 3>;  // The gradients of the input, the weight and the bias.
+
+  // The last argument: the gradients of the input, the weight and the bias.
+  static std::array<bool, 3> wanted_by(const auto&... arguments) {
+    return std::get<sizeof...(arguments) - 1>(std::tie(arguments...));
+  }
 
   static Work work(const Tensor& gradient, const Tensor& input, const Tensor& weight,
-                   at::OptionalSymIntArrayRef /*bias_sizes*/, auto stride, auto padding,
-                   auto dilation, bool transposed, auto output_padding, const c10::SymInt& groups,
-                   Wanted wanted) {
+                   at::OptionalSymIntArrayRef /*bias_sizes*/, const auto&... others) {
     // Nothing tells whether a half type came from autocast, whose block has ended by now.
     if (input.element_size() == 2 || gradient.dtype() != input.dtype()) return kNoConcern;
-    const Convolving convolving{input,    weight,     stride,         padding,
-                                dilation, transposed, output_padding, groups};
-    return convolving.work(wanted[1] ? floors<"convolution_backward to weights">
-                                     : floors<"convolution_backward">);
+    const Convolving convolving = Convolution::of(input, weight, others...);
+    return wanted_by(others...)[1] ? convolving.work<"convolution_backward to weights">()
+                                   : convolving.work<"convolution_backward">();
   }
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& input,
-                     const Tensor& weight, at::OptionalSymIntArrayRef /*bias_sizes*/, auto stride,
-                     auto padding, auto dilation, bool transposed, auto output_padding,
-                     const c10::SymInt& groups, Wanted wanted) {
-    const Convolving convolving{input,    weight,     stride,         padding,
-                                dilation, transposed, output_padding, groups};
+                     const Tensor& weight, at::OptionalSymIntArrayRef /*bias_sizes*/,
+                     const auto&... others) {
+    const Convolving convolving = Convolution::of(input, weight, others...);
+    const auto [of_input, of_weight, of_bias] = wanted_by(others...);
     at::DimVector sizes;
-    window::Filter problem{
+    const window::Filter problem{
         to_read(input), to_read(weight), {}, to_read(gradient), convolving.slides(sizes)};
     TORCH_CHECK(gradient.sizes() == IntArrayRef(sizes));
-    const at::MemoryFormat format = convolving.format(std::nullopt);
+    const ConvBackend backend = convolving.backend(std::nullopt);
+    if (of_weight && convolving.joins(backend) &&
+        convolving.format(backend) != at::MemoryFormat::Contiguous)
+      return kLayout;
     call.commit();
-    if (wanted[0]) {
+    if (of_input) {
       window::Filter back = problem;
-      back.input = to_write(make_in(call, 0, input.sizes(), input.scalar_type(), format));
+      back.input = to_write(convolving.make(call, 0, input.sizes(), backend));
       if (!window::filter_back_to_input(back)) return kWideWindow;
     }
-    if (wanted[1]) make_in(call, 1, weight.sizes(), weight.scalar_type(), format);
-    if (wanted[2]) call.make(2, weight.size(0), weight.scalar_type());
+    if (of_weight) convolving.make(call, 1, weight.sizes(), backend);
+    if (of_bias) call.make(2, weight.size(0), weight.scalar_type());
     window::filter_back_to_parameters(problem, to_write(call.results[1]),
                                       to_write(call.results[2]));
     return kTaken;

@@ -2,8 +2,7 @@
 // of memory.
 #include <ATen/native/Pool.h>
 
-#include "mylib/override/declaration.h"
-#include "mylib/window/window.h"
+#include "mylib/override/aten/windows.h"
 
 namespace mylib::override {
 namespace {
@@ -22,10 +21,7 @@ struct Pool {
     TORCH_CHECK(self.dim() == rank + 1 || self.dim() == rank + 2);
     for (int64_t d = 0; d < rank; ++d) {
       const auto of = [&](IntArrayRef list, int64_t least) {
-        TORCH_CHECK(list.size() == 1 || std::ssize(list) == rank);
-        const int64_t value = list[list.size() == 1 ? 0 : d];
-        TORCH_CHECK(least <= value && value < window::kLongestTaps);
-        return value;
+        return entry_of(list, d, rank, least);
       };
       const window::Slide slide{of(kernel, 1), of(stride.empty() ? kernel : stride, 1),
                                 of(padding, 0), of(dilation, 1)};
@@ -56,12 +52,12 @@ struct MaxPool {
   }
 
   // With interleaved channels, stock refuses planes that a narrow integer cannot count. In three
-  // dimensions it has other indices for half types, and other strides where there is no batch.
+  // dimensions it has other strides if there is no batch, and other indices for a window of -inf.
   static bool has_odd_kernel(const Tensor& self) {
     if (kRank == 3 && self.dim() == 4) return self.stride(0) == 1;
-    const bool is_odd_type =
-        self.element_size() <= 2 && (!self.is_floating_point() || (kRank == 3 && kIndices));
-    return is_odd_type && self.suggest_memory_format() != at::MemoryFormat::Contiguous;
+    const bool is_odd =
+        (self.element_size() <= 2 && !self.is_floating_point()) || (kRank == 3 && kIndices);
+    return is_odd && self.suggest_memory_format() != at::MemoryFormat::Contiguous;
   }
 
   static Outcome run(Attempt& call, const Tensor& self, auto... arguments) {
@@ -83,10 +79,8 @@ struct MaxPool {
     }
     call.make(0, sizes, self.scalar_type(), strides);
     if (kIndices) call.make(1, sizes, at::kLong, strides);
-    return window::run({window::Rule::kMaximum, to_write(call.results[0]), to_read(self),
-                        std::move(taps), to_write(call.results[1])})
-               ? kTaken
-               : kWideWindow;
+    return taken_if_fits(window::run({window::Rule::kMaximum, to_write(call.results[0]),
+                                      to_read(self), std::move(taps), to_write(call.results[1])}));
   }
 };
 const TakeOver<MaxPool<2, true>, op::max_pool2d_with_indices> kMaxPool2dWithIndices(
@@ -115,7 +109,7 @@ Outcome average(const Attempt& call, const Tensor& from, const Tensor& self, Int
     problem.divisor *= static_cast<double>(slide.count);
   });
   if (divisor) problem.divisor = static_cast<double>(*divisor);
-  return window::run(problem) ? kTaken : kWideWindow;
+  return taken_if_fits(window::run(problem));
 }
 
 // Stock has no half types in three dimensions. Its checks allow numbers that our tables do not.

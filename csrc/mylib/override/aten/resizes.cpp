@@ -1,6 +1,5 @@
 // The operators behind interpolate.
-#include "mylib/override/declaration.h"
-#include "mylib/window/window.h"
+#include "mylib/override/aten/windows.h"
 
 namespace mylib::override {
 namespace {
@@ -65,7 +64,7 @@ Outcome resize(const Tensor& to, const Tensor& from, Kernel kernel, const Scalin
     if (!taps) return kInDoubt;
     problem.taps.push_back(*std::move(taps));
   }
-  return window::run(problem) ? kTaken : kWideWindow;
+  return taken_if_fits(window::run(problem));
 }
 
 // `given` is the tensor of the call, and the other side of it has these sizes at its end.

@@ -1,8 +1,7 @@
 // The operators behind grid_sample, with bilinear weights or the nearest pixel.
 #include <ATen/native/GridSamplerUtils.h>
 
-#include "mylib/override/declaration.h"
-#include "mylib/window/window.h"
+#include "mylib/override/aten/windows.h"
 
 namespace mylib::override {
 namespace {
@@ -63,6 +62,8 @@ Work sampling_of(const Tensor& input, const Tensor& grid, int64_t mode, int64_t 
   // Stock's pixel would depend on each of its roundings to the half type.
   if (nearest && input.element_size() == 2) return kDtype;
   if (!window::can_sample(ops::footprint(input))) return kLayout;
+  // In half types, stock's offsets overflow on all but small images, and it reads out of bounds.
+  if (input.element_size() == 2) return Work(input);
   Work work = windows_of(
       kRank == 3 ? floors<kName + " 3d"> : (nearest ? floors<kName + " nearest"> : floors<kName>),
       input, kRank);

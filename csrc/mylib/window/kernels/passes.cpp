@@ -151,21 +151,24 @@ struct ByteSum {
   }
 };
 
+// NaNs are followed apart from the numbers, which keeps the chain from tap to tap short.
 template <bool kIndices>
 struct Maximum {
-  static constexpr int kMostVectors = 4;
+  static constexpr int kMostVectors = kIndices && kVectorBytes < 64 ? 2 : 4;
 
   template <class V, int N, int kStep>
   MYLIB_INLINE static void run(const Vectors<V, N, kStep>& at) {
     using Indices = BitsOf<V>;
     const auto& [pass, window] = std::tie(at.pass, at.window);
-    std::array<V, N> best;
-    std::array<Indices, N> indices;
     const auto index_of = [&](int64_t tap, int64_t offset, int j) MYLIB_LAMBDA {
       const auto own = splat<Indices>((window.base + pass.taps.positions[tap]) * pass.index_stride);
       if (pass.from_indices == nullptr) return own;
       return own + at.template read<Indices>(pass.from_indices, offset, j);
     };
+    std::array<V, N> best;
+    std::array<V, N> nans{};
+    std::array<Indices, N> indices;
+    std::array<Indices, N> nan_indices{};
     const int64_t first = at.offset_of(window.first);
     unroll<N>([&](int j) MYLIB_LAMBDA {
       best[j] = at.read(pass.from, first, j);
@@ -177,21 +180,35 @@ struct Maximum {
         const V v = at.read(pass.from, offset, j);
         if constexpr (kIndices) {
           const Indices index = index_of(tap, offset, j);
-          indices[j] = v != v ? index : (v > best[j] ? index : indices[j]);
+          indices[j] = v > best[j] ? index : indices[j];
+          nan_indices[j] = v != v ? index : nan_indices[j];
         }
-        best[j] = v != v ? v : (v > best[j] ? v : best[j]);
+        best[j] = greater_or(v, best[j]);
+        nans[j] = v != v ? v : nans[j];
       });
     }
     unroll<N>([&](int j) MYLIB_LAMBDA {
-      at.write(pass.to, j, best[j]);
+      at.write(pass.to, j, nans[j] != nans[j] ? nans[j] : best[j]);
       if constexpr (kIndices) {
+        Indices index = nans[j] != nans[j] ? nan_indices[j] : indices[j];
         if (pass.index_step != 0) {
-          indices[j] += (iota<Indices>() + splat<Indices>(at.element + at.lane_of(j))) *
-                        splat<Indices>(pass.index_step);
+          index += (iota<Indices>() + splat<Indices>(at.element + at.lane_of(j))) *
+                   splat<Indices>(pass.index_step);
         }
-        at.write(pass.to_indices, j, indices[j]);
+        at.write(pass.to_indices, j, index);
       }
     });
+  }
+
+  // x86 has an instruction for just this, which g++ does not always find.
+  template <class V>
+  MYLIB_INLINE static V greater_or(V v, V other) {
+#if defined(MYLIB_ISA_AVX512)
+    if constexpr (std::is_same_v<LaneOf<V>, float>) return _mm512_max_ps(v, other);
+#elif defined(MYLIB_ISA_AVX2)
+    if constexpr (std::is_same_v<LaneOf<V>, float>) return _mm256_max_ps(v, other);
+#endif
+    return v > other ? v : other;
   }
 };
 

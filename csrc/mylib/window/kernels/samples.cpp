@@ -3,6 +3,7 @@
 // and the corners that it then has no business with are masked.
 #include <algorithm>
 
+#include "mylib/simd/compress.h"
 #include "mylib/simd/exp.h"
 #include "mylib/simd/masks.h"
 #include "mylib/simd/transpose.h"
@@ -49,22 +50,33 @@ class Side {
         span_(warp.align_corners ? size - 1 : size),
         low_(warp.align_corners ? 0 : -0.5) {}
 
-  // In pixels, and at most 2 outside of them. `slope` is the derivative of that.
+  // In pixels, and reflected if that is the padding. `slope` is the derivative of that.
   MYLIB_INLINE V place(V coordinate, V& slope, BitsOf<V>& is_odd) const {
     slope = splat<V>(span_ / 2);
-    V x = warp_.fused ? multiply_add(coordinate + 1, slope, splat<V>(low_))
-                      : ((coordinate + 1) * slope) + low_;
-    const bool reflects = warp_.padding == Padding::kReflection;
-    is_odd |= ~as<BitsOf<V>>(abs(x) < (reflects ? splat<V>(2 * kLongestSide) : highest<V>()));
+    const V x = warp_.fused ? multiply_add(coordinate + 1, slope, splat<V>(low_))
+                            : ((coordinate + 1) * slope) + low_;
+    if (warp_.padding != Padding::kReflection || span_ == 0) return x;
+    is_odd |= ~as<BitsOf<V>>(abs(x) < 2 * T{kLongestSide});
+    const V period = splat<V>(2 * span_);
+    const V away = abs(x - low_);
+    const V rest = away - (whole_below(away / period) * period);
+    slope = x < low_ ? -slope : slope;
+    slope = rest > period - rest ? -slope : slope;
+    return (rest < period - rest ? rest : period - rest) + low_;
+  }
+
+  // Whether all lie strictly between the first pixel and the last.
+  MYLIB_INLINE bool holds(V x) const {
+    using Ints =
+        decltype(x < x);  // Numbers with no sign are in the order of their bits, and NaN last.
+    const V half = splat<V>(last_ / 2);
+    return bits_less(as<Ints>(abs(x - half)), as<Ints>(half)) == low_bits(kLanesOf<V>);
+  }
+
+  // With the padding applied, and at most 2 pixels outside.
+  MYLIB_INLINE V confined(V x, V& slope, BitsOf<V>& is_odd) const {
+    is_odd |= ~as<BitsOf<V>>(abs(x) < highest<V>());
     if (warp_.padding == Padding::kZeros) return clamped(x, splat<V>(-2), splat<V>(last_ + 2));
-    if (reflects && span_ > 0) {
-      const V period = splat<V>(2 * span_);
-      const V away = abs(x - low_);
-      const V rest = away - (whole_below(away / period) * period);
-      slope = x < low_ ? -slope : slope;
-      slope = rest > period - rest ? -slope : slope;
-      x = (rest < period - rest ? rest : period - rest) + low_;
-    }
     slope = x > 0 ? (x < last_ ? slope : V{}) : V{};
     return clamped(x, V{}, splat<V>(last_));
   }
@@ -96,7 +108,16 @@ struct Cells {
     Offsets sum{};
     unroll<kRank>([&](int d) MYLIB_LAMBDA {
       const auto* row = reinterpret_cast<const LaneOf<V>*>(points.grid) + (d * points.count);
-      const V x = sides[d].place(load<V>(row + i), slopes[d], is_odd);
+      V x = sides[d].place(load<V>(row + i), slopes[d], is_odd);
+      if (sides[d].holds(x)) {
+        const auto start = __builtin_convertvector(kNearest ? nearest_whole(x) : x, Offsets);
+        const V high = x - __builtin_convertvector(start, V);
+        sum += start * static_cast<int32_t>(points.strides[d]);
+        weights[d] = {1 - high, high};
+        masks[d] = {~Mask{}, ~Mask{}};
+        return;
+      }
+      x = sides[d].confined(x, slopes[d], is_odd);
       const V last = splat<V>(sides[d].last());
       const V below = kNearest ? nearest_whole(x) : whole_below(x);
       const V start = clamped(below, V{}, kNearest || sides[d].last() == 0 ? last : last - 1);
@@ -153,14 +174,12 @@ struct Cells {
   MYLIB_INLINE std::array<V, kCorners> read(const Points& points, int64_t channel) const {
     const In* plane = reinterpret_cast<const In*>(points.input) + (channel * points.channel_stride);
     std::array<V, kCorners> corners;
-    if constexpr (std::is_same_v<In, float> && !kNearest) {
+    if constexpr (sizeof(In) > 2 && !kNearest) {
       if (offset(points, 1) == 1) {  // Both ends along x come with one load.
         unroll<kCorners / 2>([&](int k) MYLIB_LAMBDA {
-          const In* from = plane + offset(points, 2 * k);
-          const auto a = as<V>(gather<double, double>(from));
-          const auto b = as<V>(gather<double, double>(from, kLanesOf<V> / 2));
-          corners[2 * k] = masked(even_lanes(a, b), mask(2 * k));
-          corners[(2 * k) + 1] = masked(odd_lanes(a, b), mask((2 * k) + 1));
+          const std::array<V, 2> ends = gather_pairs(plane + offset(points, 2 * k));
+          corners[2 * k] = masked(ends[0], mask(2 * k));
+          corners[(2 * k) + 1] = masked(ends[1], mask((2 * k) + 1));
         });
         return corners;
       }
@@ -189,6 +208,16 @@ struct Cells {
     });
     transpose_pieces(square);
     return square;
+  }
+
+  MYLIB_INLINE std::array<V, 2> gather_pairs(const LaneOf<V>* from) const {
+    if constexpr (std::is_same_v<LaneOf<V>, double>) {
+      return gather_pieces(from);
+    } else {
+      const auto a = as<V>(gather<double, double>(from));
+      const auto b = as<V>(gather<double, double>(from, kLanesOf<V> / 2));
+      return {even_lanes(a, b), odd_lanes(a, b)};
+    }
   }
 };
 
