@@ -100,7 +100,8 @@ def interpolate(rng):
     else:
         options["scale_factor"] = each(rng, rank, 0.1, 0.5, 0.6, 1.0, 1.01, 1.3, 2.0, 2.01, 2.3)
     sizes = options.get("size") or [x.size(-1) * options["scale_factor"][-1]]
-    if rank == 2 and sizes[-1] < 2:  # Stock gives all of one column the weights of its first pixel.
+    # Stock gives all of one column the weights of its first pixel, and reads past a few bytes.
+    if rank == 2 and (sizes[-1] < 2 or x.size(-1) * x.itemsize < 4):
         return interpolate(rng)
     return partial(F.interpolate, **options), [x]
 

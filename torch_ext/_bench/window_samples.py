@@ -1,5 +1,6 @@
 """The rows of samples.py for pools, resizes, warps and filters."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -12,17 +13,19 @@ from .inputs import Call, Inputs
 aten = torch.ops.aten
 
 
+def _split_rows(x: Tensor, length: int) -> Tensor:
+    return x[..., : x.size(-1) // length * length].unflatten(-1, (-1, length))
+
+
 def _images(t: Inputs, *ranks: int) -> tuple[Tensor, int]:
     """x as a batch with channels and so many further dimensions. Some are made interleaved."""
     x, rank, channels = t.x, t.pick(*ranks), t.pick(0, 0, 0, 3, 3, 8, 48)
-    interleaves = 0 < channels <= x.size(-1)
+    interleaves = 0 < channels <= x.size(-1) // 16
+    while x.dim() < rank or (x.size(-1) > 2000 and x.dim() < rank + 2 and t.pick(True, False)):
+        x = _split_rows(x, math.isqrt(x.size(-1) * max(channels * interleaves, 1)))
     if interleaves:
-        x = x[..., : x.size(-1) // channels * channels].unflatten(-1, (-1, channels))
-    x = (
-        x.flatten(0, x.dim() - rank - 2)
-        if x.dim() > rank + 2
-        else x[(None,) * (rank + 2 - x.dim())]
-    )
+        x = _split_rows(x, min(channels, x.size(-1)))
+    x = x[(None,) * (rank + 2 - x.dim())].flatten(0, -rank - 2)
     return x.movedim(-1, 1) if interleaves else x, rank
 
 
@@ -61,6 +64,8 @@ def avg_pool_backward(_: object, t: Inputs) -> Call:
 def _resizing(t: Inputs) -> tuple[str, Tensor, list[int], list[Any]]:
     """The name of the operator, its input, the new sizes, and `align_corners` if it takes that."""
     x, rank = _images(t, 2, 2, 2, 2, 2, 1, 3)
+    if x.dtype == torch.uint8 and x.size(-1) < 4:  # Stock reads past such short rows.
+        x = x.float()
     nearest = [f"upsample_nearest{rank}d", f"_upsample_nearest_exact{rank}d"]
     planar = ["bilinear2d", "bilinear2d_aa", "bicubic2d", "bicubic2d_aa"]
     kinds = [["linear1d"], planar, ["trilinear3d"]][rank - 1]

@@ -211,14 +211,17 @@ Kind kind_of_join(const Layout& layout) {
 Kind kind_of_windows(const Layout& layout) {
   const Array& array = layout.arrays[0];
   const size_t inner = find_stride(array, 1);
+  const int64_t longest = std::ranges::max(array.sizes.subspan(std::countr_zero(layout.dims)));
+  if (count_in(array.sizes, ~DimSet{0}) < kLanes * longest) return Kind::kSingle;
   if (is_expanded(array)) return Kind::kExpanded;
   if (inner == array.sizes.size()) return Kind::kStepped;
-  if (count_in(array.sizes, ~DimSet{0}) < kLanes * array.sizes.back()) return Kind::kSingle;
-  if (!contains(layout.dims, inner))
-    return array.sizes[inner] < kLanes ? Kind::kNarrow : Kind::kMiddlingColumns;
-  if (!ends_with(array, inner)) return Kind::kTransposed;
+  const bool is_interleaved = !contains(layout.dims, inner);
+  if (is_interleaved && array.sizes[inner] >= kLanes) return Kind::kMiddlingColumns;
   if (count_in(array.sizes, layout.dims) < kLanes * kLanes) return Kind::kPieces;
-  return by_length(array.sizes.back(), Kind::kShortRows);
+  if (array.sizes.back() < kLanes) return is_interleaved ? Kind::kShortColumns : Kind::kShortRows;
+  if (is_interleaved) return Kind::kNarrow;
+  return ends_with(array, inner) ? by_length(array.sizes.back(), Kind::kShortRows)
+                                 : Kind::kTransposed;
 }
 
 }  // namespace mylib::loop

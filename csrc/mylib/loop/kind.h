@@ -53,7 +53,8 @@ Kind kind_of_slices(const Layout& layout);
 Kind kind_of_elements(const Layout& layout);
 // Of an array that is joined to others along `dims`, by the runs that it has in the result.
 Kind kind_of_join(const Layout& layout);
-// Of an array over whose last `dims` a window moves. Columns are interleaved channels.
+// Of an array over whose last `dims` a window moves. Columns are interleaved channels, and a single
+// row, or a few, has little to share the cost of a table of taps.
 Kind kind_of_windows(const Layout& layout);
 
 }  // namespace mylib::loop

@@ -11,9 +11,11 @@
 namespace mylib::window {
 namespace {
 
+constexpr size_t kSample = 0;
 constexpr size_t kChannel = 1;
-constexpr size_t kRow = kRank - 2;
-constexpr size_t kColumn = kRank - 1;
+constexpr size_t kSlice = 2;
+constexpr size_t kRow = 3;
+constexpr size_t kColumn = 4;
 
 Box with_channels(const Array& array) { return Box::of(array, kChannel + 1); }
 
@@ -87,7 +89,7 @@ class Correlator {
     tiles->share([&](int64_t begin, int64_t end) {
       memory::Room room;
       Buffers buffers{Buffer(room), Buffer(room), {}};
-      for (int64_t i = begin; i < end; ++i) run_apart_from_edges((*tiles)[i], 2, buffers);
+      for (int64_t i = begin; i < end; ++i) run_apart_from_edges((*tiles)[i], kSlice, buffers);
     });
     return true;
   }
@@ -177,7 +179,8 @@ class Correlator {
     Box to = result;
     if (is_narrow || !is_direct(result)) {
       if (are_joined) to.sizes[kColumn] = read[kColumn].count;
-      to = buffers.output.dense(lanes_, to.sizes, kPlanar);
+      // In the order in which it is written, since a vector may reach past the end of a row.
+      to = buffers.output.dense(lanes_, to.sizes, {kColumn, kRow, kSlice, kSample, kChannel});
       to.sizes = result.sizes;
     }
     buffers.positions.clear();
@@ -189,7 +192,9 @@ class Correlator {
     }
     const int64_t taps = std::ssize(buffers.positions);
     const int64_t rows = result.sizes[kRow];
-    // The windows are the rows of the result.
+    // The windows are the rows of the result. The kernel repeats them for each slice or sample.
+    const auto [repeated, outer] =
+        result.sizes[kSlice] > 1 ? std::pair(kSlice, kSample) : std::pair(kSample, kSlice);
     Pass pass{
         .taps = {.positions = buffers.positions.data(),
                  .weights = nullptr,
@@ -200,16 +205,16 @@ class Correlator {
         .from_stride = size_of(lanes_),
         .width = std::max(width + (are_joined ? (rows - 1) * to.strides[kRow] : 0), per_vector_),
         .step = strides[kColumn],
-        .rows = result.sizes[2],
-        .to_pitch = to.step(2),
-        .from_pitch = from.step(2) * strides[2]};
-    for (int64_t n = 0; n < result.sizes[0]; ++n) {
-      for (int64_t k = 0; k < result.sizes[kChannel]; ++k) {
+        .rows = result.sizes[repeated],
+        .to_pitch = to.step(repeated),
+        .from_pitch = from.step(repeated) * strides[repeated]};
+    for (int64_t k = 0; k < result.sizes[kChannel]; ++k) {
+      for (int64_t n = 0; n < result.sizes[outer]; ++n) {
         const int64_t channel = tile[kChannel].first + k;
         pass.taps.weights = weights_.data(channel * taps);
         pass.bias = problem_.biases.empty() ? 0 : problem_.biases[channel];
-        pass.to = to.data + (n * to.step(0)) + (k * to.step(kChannel));
-        pass.from = from.data + (n * from.step(0)) +
+        pass.to = to.data + (n * to.step(outer)) + (k * to.step(kChannel));
+        pass.from = from.data + (n * from.step(outer)) +
                     ((first_input_of(channel) - read[kChannel].first) * from.step(kChannel));
         passes().run(pass, Rule::kSum, lanes_);
       }

@@ -215,7 +215,9 @@ bool sample_back(const Sampling& problem, const Array& input, const Array& grid)
     }
     return true;
   };
-  return share(problem, all.stop, to_grid) &&
+  if (problem.warp.nearest)
+    std::memset(grid.data, 0, count_in(grid.sizes, ~DimSet{0}) * grid.item_size);
+  return (problem.warp.nearest || share(problem, all.stop, to_grid)) &&
          (!input.present() || share(problem, channels, to_input));
 }
 

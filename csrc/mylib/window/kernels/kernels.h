@@ -123,7 +123,7 @@ struct Samplers {
   using Kernel = bool (*)(const Points&);
   Kernel sample = nullptr;  // Writes the values.
   // For float32 and float64. Both take the values for gradients.
-  Kernel slope = nullptr;   // Adds to those of the grid.
+  Kernel slope = nullptr;   // Adds to those of the grid. Not for the nearest pixel.
   Kernel spread = nullptr;  // Adds to those of the input.
 };
 

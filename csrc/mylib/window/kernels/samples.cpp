@@ -274,19 +274,17 @@ struct Slope {
   template <class In, class V, int kRank, bool kNearest>
   MYLIB_INLINE static void run(const Points& points, const Cells<V, kRank, kNearest>& cells,
                                int64_t channel, int64_t i) {
-    if constexpr (!kNearest) {
-      const auto corners = cells.template read<In>(points, channel);
-      unroll<kRank>([&](int d) MYLIB_LAMBDA {
-        V rise{};
-        unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
-          if (((k >> d) & 1) != 0) return;
-          rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
-        });
-        In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
-        const V gradient = load<V>(values_of<V>(points, channel, i));
-        store(to, multiply_add(rise * cells.slopes[d], gradient, load<V>(to)));
+    const auto corners = cells.template read<In>(points, channel);
+    unroll<kRank>([&](int d) MYLIB_LAMBDA {
+      V rise{};
+      unroll<1 << kRank>([&](int k) MYLIB_LAMBDA {
+        if (((k >> d) & 1) != 0) return;
+        rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
       });
-    }
+      In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
+      const V gradient = load<V>(values_of<V>(points, channel, i));
+      store(to, multiply_add(rise * cells.slopes[d], gradient, load<V>(to)));
+    });
   }
 };
 
@@ -340,7 +338,7 @@ bool run_job(const Points& points) {
   if constexpr (std::is_same_v<Job, Sample> && std::is_same_v<In, float>) {
     if (SamplePixels::suits(points)) return run_job<SamplePixels, In>(points);
   }
-  if constexpr (sizeof(In) > 2 && !std::is_same_v<Job, SamplePixels>) {
+  if constexpr (sizeof(In) > 2 && (std::is_same_v<Job, Sample> || std::is_same_v<Job, Spread>)) {
     if (points.warp.nearest) {
       return points.rank == 2 ? for_each_vector<Job, In, 2, true>(points)
                               : for_each_vector<Job, In, 3, true>(points);
