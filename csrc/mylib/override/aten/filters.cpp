@@ -144,8 +144,13 @@ struct ConvolutionBackward {
     // Nothing tells whether a half type came from autocast, whose block has ended by now.
     if (input.element_size() == 2 || gradient.dtype() != input.dtype()) return kNoConcern;
     const Convolving convolving = Convolution::of(input, weight, others...);
-    return wanted_by(others...)[1] ? convolving.work<"convolution_backward to weights">()
-                                   : convolving.work<"convolution_backward">();
+    if (!wanted_by(others...)[1]) return convolving.work<"convolution_backward">();
+    Work work = convolving.work<"convolution_backward to weights">();
+    // Each tap is a reduction of its own, which has to repay its start.
+    if (work.outcome == kTaken)
+      work.size = static_cast<double>(gradient.numel() * weight.size(0)) /
+                  static_cast<double>(weight.numel());
+    return work;
   }
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& input,
                      const Tensor& weight, at::OptionalSymIntArrayRef /*bias_sizes*/,

@@ -82,14 +82,15 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
     growth *=
         static_cast<double>(others.end()[d].expect_int()) / static_cast<double>(given.size(d));
   // Stock's time goes by the result of the forward pass, and ours by the larger side.
-  const bool shrinks = backward ? growth > 4 : growth < 0.25;
-  const auto of = [&]<Name kKernel>() -> const Floors& {
-    return shrinks ? floors<kKernel + " to far fewer"> : floors<kKernel>;
+  const double forward_growth = backward ? 1 / growth : growth;
+  const auto by_growth = [&]<Name kKernel>() -> const Floors& {
+    if (forward_growth > 1) return floors<kKernel + " to more">;
+    return forward_growth < 0.25 ? floors<kKernel + " to far fewer"> : floors<kKernel>;
   };
-  Work work = windows_of(is_nearest(kernel)  ? of.template operator()<kName + " nearest">()
-                         : is_smooth(kernel) ? floors<kName + " antialias">
-                                             : of.template operator()<kName + " linear or cubic">(),
-                         given, rank);
+  const Floors& plain = is_nearest(kernel)
+                            ? by_growth.template operator()<kName + " nearest">()
+                            : by_growth.template operator()<kName + " linear or cubic">();
+  Work work = windows_of(is_smooth(kernel) ? floors<kName + " antialias"> : plain, given, rank);
   if (growth > 1) work.size *= growth;
   return work;
 }
