@@ -1,6 +1,7 @@
 """Runs every operator, forward and backward, on an emulated CPU without AVX."""
 
 import torch
+import torch.nn.functional as F
 from samples import with_gradients
 from table import SAMPLES
 
@@ -33,5 +34,19 @@ def draws():
 stock = draws()
 with torch_ext.override("uniform,normal,bernoulli,multinomial,random,randperm"):
     torch.testing.assert_close(draws(), stock, rtol=0, atol=0)
+
+
+def windows():
+    x = torch.linspace(0, 255, 6000).view(1, 3, 40, 50)
+    return (
+        *(F.max_pool2d(x, 3, 2), F.avg_pool2d(x, 3, 1), F.conv2d(x, x[0, :, None, :3, :3] / 999, groups=3)),
+        *(F.interpolate(y, 33, mode="bicubic", antialias=True) for y in (x, x.byte())),
+        F.grid_sample(x, x[..., :2] / 255, align_corners=False),
+    )
+
+
+stock = windows()
+with torch_ext.override("max_pool,avg_pool,convolution,interpolate,grid_sample"):
+    torch.testing.assert_close(windows(), stock)
 assert {outcome for _, outcome in tally()} == {TAKEN}
 print(f"{len(SAMPLES)} calls ran on the baseline kernels")

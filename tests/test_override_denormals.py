@@ -16,6 +16,7 @@ CALLS = [
     "x > 0, x == 0, x != x.flip(0), x.T.contiguous().bool(), x.T.to(torch.bool, copy=True)",
     "x.equal(torch.zeros_like(x)), x.isclose(torch.zeros_like(x), 0, 0)",
     "x.norm(0, 1)",
+    "torch.max_pool2d(x[None], 3).view(torch.uint8)",
     "x.float().histc(2, -1, 1)",
     "torch.cdist(x.double()[:70], x.double()[:70], 0)",
 ]

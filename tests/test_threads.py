@@ -69,7 +69,7 @@ def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         x = torch.frombuffer(bytearray(1 << 28), dtype=torch.float32).view(-1, 256)
         small, mask = x[:1024], torch.zeros(4, dtype=torch.bool)
-        labels = x.view(torch.int64)[:1024, 0]
+        labels, image = x.view(torch.int64)[:1024, 0], x[None, None, :256]
         torch.set_num_threads(16)
         torch.get_num_threads()
         torch_ext.enable("all")
@@ -83,6 +83,9 @@ def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
             "torch.bucketize(small[:32], small[0])",
             "torch.rand(200_000)", "torch.randn(50_000)", "torch.randperm(200_000)",
             "torch.multinomial(torch.ones(8, 2000), 100, True)", "torch.ones(9000).multinomial(5)",
+            "torch.max_pool2d(small[None, :256], 2)", "torch.conv2d(image, image[..., :2, :2])",
+            "torch.nn.functional.interpolate(image, 99, mode='bilinear')",
+            "torch.grid_sampler(image, image.view(1, 1, -1, 2)[:, :, :3000], 0, 0, False)",
             "torch.stack([small[:512], small[512:]], -1)",
             "torch.cdist(small[:, :3], small[:40, :3])", "torch_ext.knn(small[:4], small, 1)",
             "torch_ext.masked_flip(small.view(4, -1), mask, [1])", "torch_ext.hflip_(small)",
