@@ -80,13 +80,13 @@ def fastest(name: str, call: Call, seconds: float, *, handed_on: bool) -> float:
 
 
 def time_call(name: str, call: Call) -> Timing | None:
-    """None if the call comes to no floor."""
+    """None if the call comes to no floor, or is taken only when named."""
     time_ours = partial(fastest, name, call, handed_on=False)
     time_stock = partial(fastest, name, call, handed_on=True)
     call_private("take_surveyed")
     ours = time_ours(5e-5)
     floors, dtype, kind, size = call_private("take_surveyed")
-    if not floors:
+    if floors in ("", "never measured"):
         return None
     arguments = tree_map_only(
         torch.Tensor, lambda x: f"{x.dtype}{list(x.shape)}{x.stride()}", (*call.args, call.keywords)

@@ -39,7 +39,11 @@ with torch_ext.override("uniform,normal,bernoulli,multinomial,random,randperm"):
 def windows():
     x = torch.linspace(0, 255, 6000).view(1, 3, 40, 50)
     return (
-        *(F.max_pool2d(x, 3, 2), F.avg_pool2d(x, 3, 1), F.conv2d(x, x[0, :, None, :3, :3] / 999, groups=3)),
+        *(
+            F.max_pool2d(x, 3, 2),
+            F.avg_pool2d(x, 3, 1),
+            F.conv2d(x, x[0, :, None, :3, :3] / 999, groups=3),
+        ),
         *(F.interpolate(y, 33, mode="bicubic", antialias=True) for y in (x, x.byte())),
         F.grid_sample(x, x[..., :2] / 255, align_corners=False),
     )

@@ -1,5 +1,7 @@
 """PyTorch's own samples and error inputs agree with stock under the override."""
 
+import random
+
 import pytest
 import torch
 from differential import Formula, assert_same_program, observe
@@ -154,7 +156,15 @@ def is_promised(info, sample, stock):
 
 def samples_of(info, dtype, requires_grad):
     """Dense tensors need no rearranging, so those of a copy also come reversed, and with gaps."""
-    for sample in info.sample_inputs("cpu", dtype, requires_grad=requires_grad):
+    samples = list(info.sample_inputs("cpu", dtype, requires_grad=requires_grad))
+    if info.name in WINDOWS:  # Some have thousands, and others a few that take stock seconds.
+        samples = [
+            s
+            for s in samples
+            if max(x.numel() for x in tree_leaves((s.input, s.args)) if torch.is_tensor(x)) < 50_000
+        ]
+        samples = random.Random(str(dtype)).sample(samples, min(len(samples), 40))
+    for sample in samples:
         yield sample
         if info.name in COPY or info.name in MOVE:
             x, order = sample.input.detach(), [*reversed(range(sample.input.dim()))]

@@ -1,6 +1,7 @@
 """What pools, resizes, warps and filters promise, case by case."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -38,7 +39,7 @@ CALLS = {
     "max_pool": lambda x: F.max_pool2d(x, 3, 2, 1),
     "avg_pool": lambda x: F.avg_pool2d(x, 5, 1, 2, count_include_pad=False),
     "interpolate": lambda x: F.interpolate(x, scale_factor=1.3, mode="bicubic"),
-    "grid_sample": lambda x: F.grid_sample(x, turn_of(x), align_corners=False),
+    "grid_sample": lambda x: F.grid_sample(x, turn_of(x), "bilinear", "border", False),
     "convolution": lambda x: blur(x, padding=2),
 }
 each_call = pytest.mark.parametrize("name", CALLS)
@@ -104,7 +105,9 @@ def test_an_odd_value_stays_in_its_windows(name, odd, layout, isa):
 
 
 def test_the_first_of_equal_maxima_is_chosen_and_the_last_nan(isa):
-    x = torch.tensor([[1, 2, 0, math.nan, -math.inf, -math.inf], [2, 2, math.nan, 9, *[-math.inf] * 2]])
+    x = torch.tensor(
+        [[1, 2, 0, math.nan, -math.inf, -math.inf], [2, 2, math.nan, 9, *[-math.inf] * 2]]
+    )
     with torch_ext.override("max_pool"), takes("max_pool"):
         _, indices = F.max_pool2d(x.expand(20, 2, 6), 2, return_indices=True)
     assert (indices == torch.tensor([1, 8, 4])).all()
@@ -129,7 +132,9 @@ def test_the_average_of_a_mask_is_exactly_one_inside_it(side):
 def test_a_crop_of_a_decoded_photograph_gets_stocks_bytes(mode, antialias, size, isa):
     crop = torch.randint(256, (375, 500, 3), dtype=torch.uint8).permute(2, 0, 1)[:, 20:333, 41:402]
     for x in crop[None], crop.contiguous()[None]:
-        results = both(lambda x=x: F.interpolate(x, size, mode=mode, antialias=antialias), "interpolate")
+        results = both(
+            lambda x=x: F.interpolate(x, size, mode=mode, antialias=antialias), "interpolate"
+        )
         assert_identical(*results)
 
 
@@ -173,9 +178,28 @@ def test_a_far_coordinate_gives_what_it_does_with_stock(rank, far, padding):
     def sample(x):
         return F.grid_sample(x, grid, padding_mode=padding, align_corners=True)
 
-    stock = with_gradient(sample, x)
+    run = sample if rank == 2 and padding != "zeros" else partial(with_gradient, sample)
+    stock = run(x)
     with torch_ext.override(NAMES):
-        assert_close(with_gradient(sample, x), stock, equal_nan=True, rtol=1e-5, atol=1e-4)
+        assert_close(run(x), stock, equal_nan=True, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("far", [3e38, -math.inf, math.nan])
+@pytest.mark.parametrize("padding", ["border", "reflection"])
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_gradient_of_a_far_coordinate_goes_to_the_pixel_that_was_read(
+    far, padding, mode, dtype
+):
+    """Stock crashes on most of these, so they are taken at any size."""
+    x, grid = torch.rand(1, 1, 9, 9, dtype=dtype), torch.full((1, 1, 3, 2), far, dtype=dtype)
+    with torch_ext.override():
+        y = F.grid_sample(x.requires_grad_(), grid.requires_grad_(), mode, padding, False)
+        of_x, of_grid = torch.autograd.grad(y.sum(), (x, grid))
+    assert of_x.sum() == 3
+    assert of_grid.isfinite().all()
+    if not math.isfinite(far):
+        assert_close((of_x * x).sum(), y.sum())
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -229,7 +253,9 @@ def test_torchscript_gets_them(convert):
         lambda x: F.max_pool2d(x[0, 0], 2),
         lambda x: F.max_pool1d(x[0].byte(), 2),
         lambda x: F.max_pool3d(x.contiguous(memory_format=torch.channels_last), 2),
-        lambda x: F.max_pool2d(x.repeat(1, 1, 3, 3).byte().contiguous(memory_format=torch.channels_last), 2),
+        lambda x: F.max_pool2d(
+            x.repeat(1, 1, 3, 3).byte().contiguous(memory_format=torch.channels_last), 2
+        ),
         lambda x: F.avg_pool2d(x, 2, divisor_override=0),
         lambda x: F.avg_pool2d(x, 2, 2**30),
         lambda x: F.avg_pool3d(x.half(), 2),

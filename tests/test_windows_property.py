@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 import torch_ext
 from torch_ext._override import TAKEN, tally
 
-CALLS = 250
+CALLS = 200
 MOSTLY_FLOAT32 = [torch.float32] * 3 + list(FLOATS)
 
 

@@ -77,7 +77,8 @@ std::vector<std::pair<int64_t, double>> taps_of(const Taps& taps, int64_t i) {
   std::vector<std::pair<int64_t, double>> found;
   const bool slides = taps.starts.empty();
   const int64_t base = slides ? (i * taps.slide.stride) - taps.slide.padding : 0;
-  for (int64_t k = slides ? 0 : taps.starts[i]; k < (slides ? taps.slide.count : taps.starts[i + 1]); ++k) {
+  for (int64_t k = slides ? 0 : taps.starts[i];
+       k < (slides ? taps.slide.count : taps.starts[i + 1]); ++k) {
     const int64_t at = base + taps.positions[k];
     if (0 <= at && at < taps.inputs) found.emplace_back(at, taps.weights[k]);
   }
@@ -89,12 +90,15 @@ void expect_separable(Rule rule, Type type, const Shape& sizes, const Taps& down
   const Shape results{sizes[0], sizes[1], down.outputs, along.outputs};
   const Image from(type, sizes, interleaved, at_end);
   const Image to(type, results, interleaved, at_end);
-  const Image indices(Type::kI64, results, interleaved, at_end);
+  const Image indices(Type::kI64, with_indices ? results : Shape{1, 1, 1, 1}, interleaved, at_end);
   const std::vector<double> input = from.fill(rule == Rule::kByteSum ? 256 : 5);
-  ASSERT_TRUE(window::run({rule, to.array(), from.array(), {down, along}, with_indices ? indices.array() : Array()}));
+  ASSERT_TRUE(window::run(
+      {rule, to.array(), from.array(), {down, along}, with_indices ? indices.array() : Array()}));
 
   const auto finish = [&](double sum, const Taps& taps) {
-    return rule == Rule::kByteSum ? std::clamp(std::floor(std::ldexp(sum, -taps.precision) + 0.5), 0.0, 255.0) : sum;
+    return rule == Rule::kByteSum
+               ? std::clamp(std::floor(std::ldexp(sum, -taps.precision) + 0.5), 0.0, 255.0)
+               : sum;
   };
   const std::vector<double> got = to.values();
   const std::vector<double> got_indices = indices.values();
@@ -113,13 +117,15 @@ void expect_separable(Rule rule, Type type, const Shape& sizes, const Taps& down
       sum += weight * finish(row, along);
     }
     const double want = rule == Rule::kMaximum ? plane[best] : finish(sum, down);
-    if (std::abs(got[i] - want) > 1e-5 * (1 + want) || (with_indices && got_indices[i] != static_cast<double>(best)))
+    if (std::abs(got[i] - want) > 1e-5 * (1 + std::abs(want)) ||
+        (with_indices && got_indices[i] != static_cast<double>(best)))
       FAIL() << "at " << i << ": " << got[i] << " for " << want;
   }
 }
 
 int64_t windows_in(int64_t size, const Slide& slide) {
-  return ((size + (2 * slide.padding) - ((slide.count - 1) * slide.dilation) - 1) / slide.stride) + 1;
+  return ((size + (2 * slide.padding) - ((slide.count - 1) * slide.dilation) - 1) / slide.stride) +
+         1;
 }
 
 TEST_P(Windows, PoolsAtTheEdgesOfVectors) {
@@ -139,25 +145,32 @@ TEST_P(Windows, PoolsAtTheEdgesOfVectors) {
 TEST_P(Windows, ResizesAndTheirGradientsAtTheEdgesOfVectors) {
   using enum window::Kernel;
   for_each_shape([](const Shape& sizes, bool interleaved, bool at_end) {
-    for (const auto& [kernel, percent] : {std::pair(kLinear, 130), {kLinear, 20}, {kCubic, 70}, {kSmoothLinear, 35}, {kNearest, 170}}) {
+    for (const auto& [kernel, percent] : {std::pair(kLinear, 130),
+                                          {kLinear, 20},
+                                          {kCubic, 70},
+                                          {kSmoothLinear, 35},
+                                          {kNearest, 170}}) {
       const auto taps = [&, kernel = kernel, percent = percent](int64_t size) {
         return window::resizing(kernel, {size, (size * percent / 100) + 1, std::nullopt});
       };
       const Taps down = taps(sizes[2]);
       const Taps along = taps(sizes[3]);
       const Rule rule = kernel == kNearest ? Rule::kPick : Rule::kSum;
-      expect_separable(rule, percent == 70 ? Type::kF64 : Type::kF32, sizes, down, along, interleaved, at_end);
+      expect_separable(rule, percent == 70 ? Type::kF64 : Type::kF32, sizes, down, along,
+                       interleaved, at_end);
       expect_separable(Rule::kSum, Type::kF32, {sizes[0], sizes[1], down.outputs, along.outputs},
                        window::transposed(down), window::transposed(along), interleaved, at_end);
       const auto fixed = std::array{window::in_fixed_point(down), window::in_fixed_point(along)};
       if (fixed[0] && fixed[1] && kernel != kNearest)
-        expect_separable(Rule::kByteSum, Type::kU8, sizes, *fixed[0], *fixed[1], interleaved, at_end);
+        expect_separable(Rule::kByteSum, Type::kU8, sizes, *fixed[0], *fixed[1], interleaved,
+                         at_end);
     }
   });
 }
 
 TEST(Taps, TransposedOnesHaveEachTapOnce) {
-  const Taps back = window::transposed(window::resizing(window::Kernel::kLinear, {2, 4, std::nullopt}));
+  const Taps back =
+      window::transposed(window::resizing(window::Kernel::kLinear, {2, 4, std::nullopt}));
   EXPECT_EQ(back.starts, (std::vector<int64_t>{0, 3, 8}));
   EXPECT_EQ(back.positions, (std::vector<int32_t>{0, 1, 2, 0, 1, 2, 3, 3}));
   EXPECT_EQ(back.weights, (std::vector<double>{1, 0.75, 0.25, 0, 0.25, 0.75, 0.75, 0.25}));
@@ -172,8 +185,10 @@ TEST_P(Windows, OneTooLargeForScratchMemoryIsRefused) {
   EXPECT_EQ(to.values()[0], 7);
 }
 
-void expect_filter(const Shape& sizes, const Slide& slide, int64_t fan_out, bool interleaved, bool at_end) {
-  const Shape results{sizes[0], sizes[1] * fan_out, windows_in(sizes[2], slide), windows_in(sizes[3], slide)};
+void expect_filter(const Shape& sizes, const Slide& slide, int64_t fan_out, bool interleaved,
+                   bool at_end) {
+  const Shape results{sizes[0], sizes[1] * fan_out, windows_in(sizes[2], slide),
+                      windows_in(sizes[3], slide)};
   const Image input(Type::kF32, sizes, interleaved, at_end);
   const Image output(Type::kF32, results, interleaved, at_end);
   const Image weights(Type::kF32, {results[1], 1, slide.count, slide.count}, false, at_end);
@@ -191,7 +206,9 @@ void expect_filter(const Shape& sizes, const Slide& slide, int64_t fan_out, bool
   for (int64_t i = 0; i < std::ssize(y); ++i) {
     const int64_t plane = i / (results[2] * results[3]);
     for (int64_t k = 0; k < taps; ++k) {
-      const auto place = [&](int64_t at, int64_t tap) { return (at * slide.stride) + (tap * slide.dilation) - slide.padding; };
+      const auto place = [&](int64_t at, int64_t tap) {
+        return (at * slide.stride) + (tap * slide.dilation) - slide.padding;
+      };
       const int64_t row = place(i / results[3] % results[2], k / slide.count);
       const int64_t column = place(i % results[3], k % slide.count);
       if (row < 0 || row >= sizes[2] || column < 0 || column >= sizes[3]) continue;
@@ -252,15 +269,21 @@ void expect_samples(Type type, const Shape& sizes, bool interleaved, bool at_end
       const int64_t at = (((i / points * sizes[2]) + row) * sizes[3]) + column;
       y[i] += along * down * x[at];
       of_x[at] += along * down * gradient[i];
-      slopes[point] += (corner % 2 == 0 ? -0.5 : 0.5) * static_cast<double>(sizes[3]) * down * x[at] * gradient[i];
-      slopes[point + 1] += (corner < 2 ? -0.5 : 0.5) * static_cast<double>(sizes[2]) * along * x[at] * gradient[i];
+      slopes[point] += (corner % 2 == 0 ? -0.5 : 0.5) * static_cast<double>(sizes[3]) * down *
+                       x[at] * gradient[i];
+      slopes[point + 1] +=
+          (corner < 2 ? -0.5 : 0.5) * static_cast<double>(sizes[2]) * along * x[at] * gradient[i];
     }
   }
-  const auto are_near = [&](const std::vector<double>& got, const std::vector<double>& want, int64_t scale) {
-    const double error = static_cast<double>(scale * (sizes[2] + sizes[3])) * (type == Type::kF64 ? 1e-13 : 1e-5);
-    return std::ranges::equal(got, want, [&](double a, double b) { return std::abs(a - b) <= error; });
+  const auto are_near = [&](const std::vector<double>& got, const std::vector<double>& want,
+                            int64_t scale) {
+    const double error =
+        static_cast<double>(scale * (sizes[2] + sizes[3])) * (type == Type::kF64 ? 1e-13 : 1e-5);
+    return std::ranges::equal(got, want,
+                              [&](double a, double b) { return std::abs(a - b) <= error; });
   };
-  const window::Sampling problem{{false, window::Padding::kZeros, false, true}, input.array(), grid.array(), output.array()};
+  const window::Sampling problem{
+      {false, window::Padding::kZeros, false, true}, input.array(), grid.array(), output.array()};
   ASSERT_TRUE(window::sample_back(problem, of_input.array(), of_grid.array()));
   EXPECT_TRUE(are_near(of_input.values(), of_x, 4));
   EXPECT_TRUE(are_near(of_grid.values(), slopes, sizes[1] * (sizes[2] + sizes[3])));
@@ -286,7 +309,10 @@ TEST_P(Windows, NoCoordinateReadsOutOfBounds) {
         const Image output(Type::kF32, {1, 3, 1, 3}, false, true);
         input.set(std::vector<double>(60, 1));
         grid.set({far, 0, 0, far, far, far});
-        const bool is_taken = window::sample({{(variant & 4) != 0, padding, true, true}, input.array(), grid.array(), output.array()});
+        const bool is_taken = window::sample({{(variant & 4) != 0, padding, true, true},
+                                              input.array(),
+                                              grid.array(),
+                                              output.array()});
         EXPECT_EQ(is_taken, std::abs(far) < (padding == kReflection ? 1e6 : kInfinity));
         if (is_taken) {
           EXPECT_EQ(output.values(), std::vector<double>(9, padding == kZeros ? 0 : 1));

@@ -95,7 +95,7 @@ def _warping(t: Inputs) -> tuple[int, Tensor, Tensor, tuple[int, int, bool]]:
     sizes = [len(x), 1, *(max(int(size * factor), 1) for size in x.shape[2:])]
     grid = F.affine_grid(turn, sizes, align_corners=False)
     grid = torch.rand_like(grid) * 2 - 1 if t.pick(False, False, True) else grid
-    return rank, x, grid.to(x.dtype), (t.pick(0, 0, 1), t.pick(0, 0, 1, 2), t.pick(False, True))
+    return rank, x, grid.to(x.dtype), (t.pick(0, 0, 1), t.pick(1, 0, 0, 0, 2), t.pick(False, True))
 
 
 def grid_sample(_: object, t: Inputs) -> Call:

@@ -36,8 +36,9 @@ inline constexpr Outcome kOtherNumbers{21, "stock draws other numbers"};
 inline constexpr Outcome kWideWindow{22, "window too large"};
 inline constexpr Outcome kInDoubt{23, "stock's rounding is in doubt"};
 inline constexpr Outcome kBicubic{24, "mode='bicubic'"};
+inline constexpr Outcome kLongSide{25, "a few long rows"};
 // The last is not counted: it is for common calls that are plainly stock's.
-inline constexpr Outcome kNoConcern{25, ""};
+inline constexpr Outcome kNoConcern{26, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.

@@ -7,15 +7,6 @@
 namespace mylib::window {
 namespace {
 
-double triangle(double x) { return std::max(1 - std::abs(x), 0.0); }
-
-// Keys' cubic, whose slope at 1 is `a`.
-double cubic(double x, double a) {
-  x = std::abs(x);
-  if (x < 1) return ((((a + 2) * x) - (a + 3)) * x * x) + 1;
-  return x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0;
-}
-
 template <class T>
 class Resizer {
  public:
@@ -53,13 +44,20 @@ class Resizer {
     return whole - (near < static_cast<float>(whole) ? 1 : 0);
   }
 
+  // A product of floats is exact in float64, which spares them the C library's slow fma.
+  T multiply_add(T a, T b, T c) const {
+    if (!resize_.fused) return (a * b) + c;
+    return std::is_same_v<T, float> ? T((double{a} * b) + c) : std::fma(a, b, c);
+  }
+
   T coordinate(int64_t i) const {
-    if (resize_.align_corners) return scale_ * T(i);
-    const T centre = T(i) + T(0.5);
-    if (!resize_.fused) return (scale_ * centre) - T(0.5);
-    // A product of floats is exact in float64, which spares the C library's slow fma.
-    return std::is_same_v<T, float> ? T((double{scale_} * centre) - 0.5)
-                                    : std::fma(scale_, centre, T(-0.5));
+    return resize_.align_corners ? scale_ * T(i) : multiply_add(scale_, T(i) + T(0.5), T(-0.5));
+  }
+
+  // Keys' cubic, whose slope at 1 is `a`, by Horner's rule.
+  T cubic(T x, T a) const {
+    if (x < 1) return multiply_add(multiply_add(a + 2, x, -a - 3) * x, x, 1);
+    return x < 2 ? multiply_add(multiply_add(multiply_add(a, x, -5 * a), x, 8 * a), x, -4 * a) : 0;
   }
 
   int64_t nearest(int64_t i, bool the_other) const {
@@ -76,10 +74,12 @@ class Resizer {
   void interpolate(int64_t i, bool is_cubic) {
     const T x = is_cubic ? coordinate(i) : std::max(coordinate(i), T(0));
     const int64_t pixel = std::min(below(x), resize_.inputs - 1);
-    const double beyond = std::clamp<T>(x - T(pixel), 0, 1);
-    const int half = is_cubic ? 2 : 1;
-    for (int k = 1 - half; k <= half; ++k)
-      add(pixel + k, is_cubic ? cubic(k - beyond, -0.75) : triangle(k - beyond));
+    const T beyond = std::clamp<T>(x - T(pixel), 0, 1);
+    const T before = 1 - beyond;
+    if (is_cubic) add(pixel - 1, cubic(beyond + 1, -0.75));
+    add(pixel, is_cubic ? cubic(beyond, -0.75) : before);
+    add(pixel + 1, is_cubic ? cubic(before, -0.75) : beyond);
+    if (is_cubic) add(pixel + 2, cubic(before + 1, -0.75));
   }
 
   // The kernel is as many times wider as the result is smaller, and ends at the edges.
@@ -92,8 +92,8 @@ class Resizer {
     const auto end = std::min(static_cast<int64_t>(centre + support + 0.5), resize_.inputs);
     double total = 0;
     for (int64_t at = first; at < end; ++at) {
-      const double x = (static_cast<double>(at) - centre + 0.5) * shrink;
-      add(at, is_cubic ? cubic(x, -0.5) : triangle(x));
+      const T x = std::abs((T(at) - centre + 0.5) * shrink);
+      add(at, is_cubic ? cubic(x, -0.5) : std::max<T>(1 - x, 0));
       total += taps_.weights.back();
     }
     if (total == 0) return;

@@ -32,7 +32,7 @@ Taps sliding(int64_t inputs, int64_t outputs, const Slide& slide, std::optional<
   Taps taps{inputs, outputs, {}, std::vector<double>(slide.count, 1), {}, slide};
   for (int64_t k = 0; k < slide.count; ++k)
     taps.positions.push_back(static_cast<int32_t>(k * slide.dilation));
-  taps.counted = counted.value_or(Span{-kLongestTaps, inputs + (3 * kLongestTaps)});
+  taps.counted = counted.value_or(Span{-kLongestSlide, inputs + (3 * kLongestSlide)});
   return taps;
 }
 

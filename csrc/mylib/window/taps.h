@@ -8,8 +8,9 @@
 
 namespace mylib::window {
 
-// Neither a table's dimension nor a sliding window may be longer.
-inline constexpr int64_t kLongestTaps = int64_t{1} << 26;
+// So that positions fit 32 bits. The second is for each number of a Slide.
+inline constexpr int64_t kLongestTable = int64_t{1} << 30;
+inline constexpr int64_t kLongestSlide = int64_t{1} << 15;
 
 // The members are those of a TapTable. In each window the positions never fall, and from one window
 // to the next neither the first nor the last does.
@@ -55,7 +56,7 @@ struct Resize {
   std::optional<double> factor;  // As the user gave it. It need not be the ratio of the sizes.
   bool align_corners = false;
   bool in_float64 = false;
-  bool fused = true;  // Whether a coordinate is rounded once.
+  bool fused = true;  // Whether a product and a sum round once.
 };
 
 enum class Kernel : uint8_t {

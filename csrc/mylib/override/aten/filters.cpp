@@ -33,11 +33,14 @@ struct Convolving {
     if (!are_few && weight.numel() > weight.size(0) * loop::kLanes) return kNoConcern;
     if (input.dtype() != weight.dtype()) return kMixedDtypes;
     if (weight.numel() == 0) return kEmpty;
+    if (weight.numel() > window::kLongestSlide) return kWideWindow;
     Work work = windows_of(are_few ? floors<kName> : floors<kName + " of more channels">, input,
                            input.dim() - 2);
     for (const c10::SymInt& each : stride)
       work.size /= std::max(static_cast<double>(each.expect_int()), 1.0);
-    return work;
+    // The lanes of a vector are the results of a row.
+    const int64_t row = input.size(-1);
+    return 2 * row < loop::kLanes || 2 * weight.size(-1) > row + 1 ? only_when_named(work) : work;
   }
 
   // This and the next raise for arguments that stock might refuse.

@@ -29,14 +29,21 @@ struct Pool {
       const int64_t outputs =
           at::native::pooling_output_shape_pad_lr(inputs, slide.count, slide.padding, slide.padding,
                                                   slide.stride, slide.dilation, ceil_mode);
-      TORCH_CHECK(outputs > 0 && 2 * slide.padding <= slide.count &&
-                  slide.count * slide.dilation < window::kLongestTaps);
+      TORCH_CHECK(outputs > 0 && 2 * slide.padding <= slide.count);
       // Otherwise a window could step over all of the input.
       TORCH_CHECK(slide.padding == 0 || slide.dilation <= inputs);
       visit(inputs, outputs, slide);
     }
   }
 };
+
+// Stock reads only the elements that are in a window, and we read whole rows.
+Work pool_of(const Floors& of, const Tensor& self, int rank, IntArrayRef kernel,
+             IntArrayRef stride) {
+  const Work work = windows_of(of, self, rank);
+  const bool skips_most = !kernel.empty() && !stride.empty() && stride.back() / 3 >= kernel.back();
+  return skips_most ? only_when_named(work) : work;
+}
 
 template <int kRank, bool kIndices>
 struct MaxPool {
@@ -45,10 +52,11 @@ struct MaxPool {
                                   .reads_bits = true,
                                   .name = "max_pool"};
 
-  static Work work(const Tensor& self, auto... /*others*/) {
+  static Work work(const Tensor& self, IntArrayRef kernel, IntArrayRef stride, auto... /*others*/) {
     if (self.scalar_type() == at::kLong || (kRank == 1 && !self.is_floating_point())) return kDtype;
-    if (kRank == 1) return windows_of(floors<"max_pool1d">, self, kRank);
-    return windows_of(kIndices ? floors<"max_pool with indices"> : floors<"max_pool">, self, kRank);
+    if (kRank == 1) return pool_of(floors<"max_pool1d">, self, kRank, kernel, stride);
+    return pool_of(kIndices ? floors<"max_pool with indices"> : floors<"max_pool">, self, kRank,
+                   kernel, stride);
   }
 
   // With interleaved channels, stock refuses planes that a narrow integer cannot count. In three
@@ -116,10 +124,10 @@ Outcome average(const Attempt& call, const Tensor& from, const Tensor& self, Int
 Work average_of(const Floors& of, const Tensor& self, int rank, IntArrayRef kernel,
                 IntArrayRef stride) {
   if (rank == 3 && self.element_size() == 2) return kDtype;
-  const auto is_long = [](int64_t length) { return length >= window::kLongestTaps; };
+  const auto is_long = [](int64_t length) { return length >= window::kLongestSlide; };
   if (std::ranges::any_of(kernel, is_long) || std::ranges::any_of(stride, is_long))
     return kWideWindow;
-  return windows_of(of, self, rank);
+  return pool_of(of, self, rank, kernel, stride);
 }
 
 template <int kRank>
@@ -144,8 +152,7 @@ struct AvgPoolBackward {
                    IntArrayRef stride, auto... /*others*/) {
     if (gradient.dtype() != self.dtype()) return kMixedDtypes;
     if (gradient.dim() != self.dim()) return kBadArgument;
-    if (self.dim() < kRank || std::ranges::max(self.sizes()) >= window::kLongestTaps)
-      return kLayout;
+    if (self.dim() > kRank && !has_room_for_tables(self.sizes(), kRank)) return kLongSide;
     return average_of(floors<"avg_pool_backward">, self, kRank, kernel, stride);
   }
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& self, auto... arguments) {

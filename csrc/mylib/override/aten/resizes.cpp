@@ -44,6 +44,8 @@ window::Taps backward_taps(Kernel kernel, window::Resize resize) {
 
 Outcome resize(const Tensor& to, const Tensor& from, Kernel kernel, const Scaling& scaling,
                bool backward) {
+  // Stock's backward pass then ignores the factors, which its forward pass did not.
+  if (backward && kernel == Kernel::kCubic && to.sizes() == from.sizes()) return kInDoubt;
   const bool of_bytes = from.scalar_type() == at::kByte;
   window::Separable problem{
       of_bytes ? window::Rule::kByteSum : window::Rule::kSum, to_write(to), to_read(from), {}};
@@ -54,7 +56,6 @@ Outcome resize(const Tensor& to, const Tensor& from, Kernel kernel, const Scalin
                         from.scalar_type() == at::kDouble};
     ++dim;
     if (backward) std::swap(side.inputs, side.outputs);
-    if (std::max(side.inputs, side.outputs) >= window::kLongestTaps) return kLayout;
     // Only a direct call of the operator can give a factor that contradicts the sizes.
     if (factor > 0 && !(std::abs((factor.value_or(1) * static_cast<double>(side.inputs)) -
                                  static_cast<double>(side.outputs)) < 2))
@@ -78,9 +79,15 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
           : !given.is_floating_point() || (is_smooth(kernel) && given.element_size() == 2))
     return kDtype;
   double growth = 1;
-  for (int64_t d = -rank; d < 0; ++d)
-    growth *=
-        static_cast<double>(others.end()[d].expect_int()) / static_cast<double>(given.size(d));
+  at::DimVector larger(given.sizes());
+  for (int64_t d = -rank; d < 0; ++d) {
+    const int64_t other = others.end()[d].expect_int();
+    growth *= static_cast<double>(other) / static_cast<double>(given.size(d));
+    larger.end()[d] = std::max(given.size(d), other);
+  }
+  const double size = std::max(growth, 1.0) * static_cast<double>(given.numel());
+  if (!(growth > 0 && size < Work::kTooMany)) return kBadArgument;
+  if (!has_room_for_tables(larger, rank)) return kLongSide;
   // Stock's time goes by the result of the forward pass, and ours by the larger side.
   const double forward_growth = backward ? 1 / growth : growth;
   const auto by_growth = [&]<Name kKernel>() -> const Floors& {
@@ -91,8 +98,14 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
                             ? by_growth.template operator()<kName + " nearest">()
                             : by_growth.template operator()<kName + " linear or cubic">();
   Work work = windows_of(is_smooth(kernel) ? floors<kName + " antialias"> : plain, given, rank);
-  if (growth > 1) work.size *= growth;
-  return work;
+  work.size = size;
+  // Stock reads only the pixels that it needs, and we read whole rows. To pick a pixel is so quick
+  // that a long table needs many rows to repay it.
+  const auto longest = static_cast<double>(std::ranges::max(std::span(larger).last(rank)));
+  const bool skips_most = forward_growth < 0.01 && !is_smooth(kernel);
+  const bool has_few_rows = is_nearest(kernel) && longest > loop::kLanes * loop::kLanes &&
+                            size < longest * loop::kLanes * loop::kLanes;
+  return skips_most || has_few_rows || growth == 1 ? only_when_named(work) : work;
 }
 
 template <Kernel kKernel>

@@ -49,8 +49,14 @@ at::DimVector sampled_sizes(const Tensor& input, const Tensor& grid) {
   return sizes;
 }
 
+// Stock's backward pass writes out of bounds for a coordinate that it fails to bring inside.
+constexpr bool can_crash_backwards(int rank, int64_t padding) {
+  return rank == 2 && padding != static_cast<int64_t>(window::Padding::kZeros);
+}
+
 template <int kRank, Name kName>
-Work sampling_of(const Tensor& input, const Tensor& grid, int64_t mode, int64_t padding) {
+Work sampling_of(const Tensor& input, const Tensor& grid, int64_t mode, int64_t padding,
+                 bool is_stock_unsafe) {
   const bool nearest = mode == static_cast<int64_t>(GridSamplerInterpolation::Nearest);
   if (mode == static_cast<int64_t>(GridSamplerInterpolation::Bicubic)) return kBicubic;
   if (input.dim() != kRank + 2 || grid.dim() != kRank + 2 || grid.size(0) != input.size(0) ||
@@ -62,13 +68,13 @@ Work sampling_of(const Tensor& input, const Tensor& grid, int64_t mode, int64_t 
   // Stock's pixel would depend on each of its roundings to the half type.
   if (nearest && input.element_size() == 2) return kDtype;
   if (!window::can_sample(ops::footprint(input))) return kLayout;
-  // In half types, stock's offsets overflow on all but small images, and it reads out of bounds.
-  if (input.element_size() == 2) return Work(input);
+  if (is_stock_unsafe && window::has_quick_sums()) return Work(input);
   Work work = windows_of(
       kRank == 3 ? floors<kName + " 3d"> : (nearest ? floors<kName + " nearest"> : floors<kName>),
       input, kRank);
   work.size = static_cast<double>(input.size(1)) * static_cast<double>(grid.numel()) / kRank;
-  return work;
+  // The points of a sample are staged together.
+  return grid.numel() / grid.size(0) < 4 * loop::kLanes * kRank ? only_when_named(work) : work;
 }
 
 template <int kRank>
@@ -86,7 +92,8 @@ struct GridSample {
   static constexpr Traits kTraits{.promise = kNoLessAccurate, .name = "grid_sample"};
   static Work work(const Tensor& input, const Tensor& grid, int64_t mode, int64_t padding,
                    bool /*align_corners*/) {
-    return sampling_of<kRank, "grid_sample">(input, grid, mode, padding);
+    // In half types, stock's offsets overflow on all but small images, and it reads out of bounds.
+    return sampling_of<kRank, "grid_sample">(input, grid, mode, padding, input.element_size() == 2);
   }
   static Outcome run(Attempt& call, const Tensor& input, const Tensor& grid, auto... options) {
     const std::optional<window::Warp> warp = warp_of<kRank>(input, options...);
@@ -106,14 +113,16 @@ struct GridSampleBackward {
                    int64_t padding, auto... /*others*/) {
     if (gradient.dtype() != input.dtype()) return kMixedDtypes;
     if (input.element_size() == 2) return kDtype;
-    return sampling_of<kRank, "grid_sample_backward">(input, grid, mode, padding);
+    return sampling_of<kRank, "grid_sample_backward">(input, grid, mode, padding,
+                                                      can_crash_backwards(kRank, padding));
   }
   static Outcome run(Attempt& call, const Tensor& gradient, const Tensor& input, const Tensor& grid,
                      int64_t mode, int64_t padding, bool align_corners,
                      std::array<bool, 2> wanted) {
     if (gradient.sizes() != IntArrayRef(sampled_sizes(input, grid))) return kBadArgument;
-    const std::optional<window::Warp> warp = warp_of<kRank>(input, mode, padding, align_corners);
+    std::optional<window::Warp> warp = warp_of<kRank>(input, mode, padding, align_corners);
     if (!warp) return kInDoubt;
+    warp->takes_all = can_crash_backwards(kRank, padding);
     call.commit();
     if (wanted[0] &&
         !window::can_sample(to_write(call.make(0, input.sizes(), input.scalar_type()))))

@@ -94,6 +94,8 @@ struct Warp {
   Padding padding;
   bool align_corners;
   bool fused;  // Whether a product and a sum round once on the way, which can change the pixel.
+  // Whether to go on at any coordinate. Unless the padding is zeros, NaN then gets the first pixel.
+  bool takes_all = false;
 };
 
 // No side of an input may be longer: float32 coordinates are rounded by an addition.
@@ -129,6 +131,7 @@ struct Samplers {
 
 struct Passes {
   int64_t vector_bytes;
+  bool has_fma;
   // Sums have lanes of float32 or float64, and so have maxima with indices. Other maxima, and
   // picks, may also have uint8 or int16.
   void (*run)(const Pass& pass, Rule rule, Type lanes);

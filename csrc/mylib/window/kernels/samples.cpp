@@ -324,7 +324,7 @@ bool for_each_vector(const Points& given) {
     BitsOf<V> is_odd{};
     for (int64_t k = 0; k < count; ++k)
       block[k].find(points, sides, first + (k * kLanesOf<V>), is_odd);
-    if (has_any_bit(is_odd)) return false;
+    if (has_any_bit(is_odd) && !points.warp.takes_all) return false;
     for (int64_t channel = 0; channel < points.channels; ++channel) {
       for (int64_t k = 0; k < count; ++k)
         Job::template run<In>(points, block[k], channel, first + (k * kLanesOf<V>));
