@@ -7,6 +7,7 @@
 
 #include "fenced.h"
 #include "mylib/copy/copy.h"
+#include "mylib/simd/short_call.h"
 #include "support.h"
 
 namespace mylib::testing {
@@ -235,6 +236,14 @@ TEST_P(Windows, FiltersAndTheirGradientsAtTheEdgesOfVectors) {
     expect_filter(sizes, {2, 1, 1, 2}, 1, interleaved, at_end);
     if (sizes[2] > 1 && sizes[3] > 1) expect_filter(sizes, {2, 1, 0}, 1, interleaved, at_end);
   });
+}
+
+TEST_P(Windows, OtherThreadsKeepToTheVectorsOfAShortCall) {
+  const detail::ShortCall on_this_thread_alone;
+  const Taps down = window::resizing(window::Kernel::kLinear, {900, 1300, std::nullopt});
+  const Taps along = window::resizing(window::Kernel::kLinear, {41, 57, std::nullopt});
+  expect_separable(Rule::kSum, Type::kF32, {2, 3, 900, 41}, down, along, false, true);
+  expect_filter({2, 3, 4000, 11}, {3, 1, 1}, 1, false, true);
 }
 
 // With zeros for padding. No point lies on a pixel, where the slope would be in doubt.

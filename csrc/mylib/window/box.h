@@ -70,8 +70,6 @@ class Weights {
   std::variant<std::vector<double>, std::vector<float>, std::vector<int16_t>> numbers_;
 };
 
-inline int64_t lanes_in_vector(Type lanes) { return passes().vector_bytes / size_of(lanes); }
-
 // The type that floating elements are computed in.
 inline Type lanes_of(Type type) { return type == Type::kF64 ? type : Type::kF32; }
 

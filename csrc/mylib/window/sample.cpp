@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "mylib/base/cache.h"
 #include "mylib/loop/tiles.h"
 #include "mylib/parallel/parallel.h"
 #include "mylib/window/box.h"
@@ -55,7 +56,7 @@ class Batches {
   int64_t first() const { return first_; }
   int64_t count() const { return width_ * height_; }
   int64_t padded_count() const {
-    const int64_t per_vector = lanes_in_vector(lanes_);
+    const int64_t per_vector = detail::kCacheLine / size_of(lanes_);
     return detail::ceil_div(count(), per_vector) * per_vector;
   }
   char* take(int64_t rows) { return room_.take(rows * kBatch * size_of(lanes_)); }

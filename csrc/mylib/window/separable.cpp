@@ -64,7 +64,7 @@ class Pipeline {
     for (const Taps& taps : std::views::reverse(problem_.taps)) {
       // An index needs every dimension, and a divisor needs one.
       if (index_stride != 0 || (dim == kRank && problem_.divisor != 1) || !taps.change_nothing())
-        stages_.emplace_back(dim - 1, taps, problem_.rule, lanes_, index_stride);
+        stages_.emplace_back(kernels_, dim - 1, taps, problem_.rule, lanes_, index_stride);
       index_stride *= taps.inputs;
       --dim;
     }
@@ -77,8 +77,9 @@ class Pipeline {
     }
     if (problem_.rule == Rule::kByteSum && stages_.size() == 2 &&
         (skipping_ = skipping(stages_[1].taps()))) {
-      stages_[1] = Stage(kRank - 2, skipping_->then, problem_.rule, lanes_, 0);
-      stages_.emplace(stages_.begin(), kRank - 2, skipping_->picks, Rule::kPick, lanes_, 0);
+      stages_[1] = Stage(kernels_, kRank - 2, skipping_->then, problem_.rule, lanes_, 0);
+      stages_.emplace(stages_.begin(), kernels_, kRank - 2, skipping_->picks, Rule::kPick, lanes_,
+                      0);
     }
   }
 
@@ -86,7 +87,7 @@ class Pipeline {
   // the others then have a fair part of one. So images are turned by rows, and tiny planes as
   // wholes.
   void choose_ways() {
-    const int64_t per_vector = lanes_in_vector(lanes_);
+    const int64_t per_vector = kernels_.per_vector(lanes_);
     DimSet inner = 0;
     std::vector<Stage*> narrow;
     int64_t run = 1;
@@ -210,6 +211,7 @@ class Pipeline {
     if (layer.indices != nullptr) move(Box::of(problem_.indices).part(tile), indices_of(layer));
   }
 
+  const Passes& kernels_ = passes();
   const Separable& problem_;
   Type lanes_;
   Box to_;

@@ -8,9 +8,9 @@
 
 namespace mylib::window {
 
-std::optional<Shuffles> Shuffles::of(const Taps& taps, int64_t channels, Type lanes) {
+std::optional<Shuffles> Shuffles::of(const Taps& taps, int64_t channels, Type lanes,
+                                     int64_t per_vector) {
   constexpr int64_t kMostLoads = 16;  // For a vector of results.
-  const int64_t per_vector = lanes_in_vector(lanes);
   const int64_t words = size_of(lanes) / size_of(Type::kI32);
   const int64_t row = taps.inputs * channels;
   Shuffles made;

@@ -9,7 +9,8 @@ namespace mylib::window {
 class Shuffles {
  public:
   // For rows of pixels with so many channels. Empty where to turn the rows is quicker.
-  static std::optional<Shuffles> of(const Taps& taps, int64_t channels, Type lanes);
+  static std::optional<Shuffles> of(const Taps& taps, int64_t channels, Type lanes,
+                                    int64_t per_vector);
 
   ShuffleTable table() const {
     return {starts_.data(), words_.data(), weights_.data(), taps_, sources_, width_};

@@ -20,12 +20,14 @@ Pass shifted(Pass pass, int64_t to, int64_t from) {
 
 }  // namespace
 
-Stage::Stage(size_t dim, const Taps& taps, Rule rule, Type lanes, int64_t index_stride)
-    : dim_(dim),
+Stage::Stage(const Passes& kernels, size_t dim, const Taps& taps, Rule rule, Type lanes,
+             int64_t index_stride)
+    : kernels_(&kernels),
+      dim_(dim),
       taps_(&taps),
       rule_(rule),
       lanes_(lanes),
-      per_vector_(lanes_in_vector(lanes)),
+      per_vector_(kernels.per_vector(lanes)),
       index_stride_(index_stride) {
   if (rule == Rule::kSum || rule == Rule::kByteSum)
     weights_ = Weights(taps.weights, rule == Rule::kSum ? lanes : Type::kI16);
@@ -50,8 +52,8 @@ void Stage::choose_way_along_rows(int64_t channels, int64_t rows, bool can_turn)
     const int64_t edges = (taps_->outputs - whole) * (slide.count + 2);
     if (whole > 0 && (!can_turn || edges * per_vector_ <= kTurnCost * whole * channels))
       way_ = Way::kSliding;
-  } else if (is_floating(lanes_) && passes().shuffle != nullptr && rows >= kFewRows) {
-    shuffles_ = Shuffles::of(*taps_, channels, lanes_);
+  } else if (is_floating(lanes_) && kernels_->shuffle != nullptr && rows >= kFewRows) {
+    shuffles_ = Shuffles::of(*taps_, channels, lanes_, per_vector_);
     if (shuffles_) way_ = Way::kShuffled;
   }
 }
@@ -118,8 +120,8 @@ void Stage::run(const Layer& to, const Layer& from, const Order& order, Span win
       dims, 0, loop::count(dims), [&](const loop::Offsets<2>& at, int64_t, int64_t) {
         const Pass pass = shifted(first, at[0], at[1]);
         if (way_ == Way::kShuffled)
-          return passes().shuffle(pass, shuffles_->table(), rule_, lanes_);
-        whole.count > 0 ? run_sliding(pass, whole) : passes().run(pass, rule_, lanes_);
+          return kernels_->shuffle(pass, shuffles_->table(), rule_, lanes_);
+        whole.count > 0 ? run_sliding(pass, whole) : kernels_->run(pass, rule_, lanes_);
       });
 }
 
@@ -132,14 +134,14 @@ void Stage::run_sliding(const Pass& pass, Span whole) const {
     some.windows = windows;
     return some;
   };
-  passes().run(part({pass.windows.first, whole.first - pass.windows.first}, 0), rule_, lanes_);
+  kernels_->run(part({pass.windows.first, whole.first - pass.windows.first}, 0), rule_, lanes_);
   for (int64_t i = pass.windows.first + pass.windows.count; i-- > whole.first + whole.count;)
-    passes().run(part({i, 1}, (per_vector_ - channels_) * size_of(lanes_)), rule_, lanes_);
+    kernels_->run(part({i, 1}, (per_vector_ - channels_) * size_of(lanes_)), rule_, lanes_);
   Pass middle = part({whole.first, 1}, 0);
   middle.width = whole.count * channels_;
   middle.step = taps_->slide.stride;
   middle.index_step = middle.step * index_stride_;
-  passes().run(middle, rule_, lanes_);
+  kernels_->run(middle, rule_, lanes_);
 }
 
 }  // namespace mylib::window

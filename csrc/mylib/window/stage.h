@@ -24,7 +24,8 @@ struct Layer {
 class Stage {
  public:
   // `index_stride` is 0 if no indices are wanted.
-  Stage(size_t dim, const Taps& taps, Rule rule, Type lanes, int64_t index_stride);
+  Stage(const Passes& kernels, size_t dim, const Taps& taps, Rule rule, Type lanes,
+        int64_t index_stride);
 
   size_t dim() const { return dim_; }
   const Taps& taps() const { return *taps_; }
@@ -47,6 +48,7 @@ class Stage {
   Span whole_among(Span windows) const;
   void run_sliding(const Pass& pass, Span whole) const;
 
+  const Passes* kernels_;
   size_t dim_;
   const Taps* taps_;
   Rule rule_;

@@ -76,7 +76,7 @@ Taps transposed(const Taps& taps) {
 
 std::optional<Skipping> skipping(const Taps& taps) {
   if (taps.starts.empty() || 3 * std::ssize(taps.positions) > 2 * taps.inputs) return std::nullopt;
-  Skipping both{{taps.inputs, 0, {}, {}, {0}}, taps};
+  Skipping both{{taps.inputs, 0, {}, {}, {}}, taps};
   std::vector<int32_t>& read = both.picks.positions;
   for (int32_t& position : both.then.positions) {
     if (read.empty() || position > read.back()) read.push_back(position);

@@ -99,12 +99,12 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
                             : by_growth.template operator()<kName + " linear or cubic">();
   Work work = windows_of(is_smooth(kernel) ? floors<kName + " antialias"> : plain, given, rank);
   work.size = size;
-  // Stock reads only the pixels that it needs, and we read whole rows. To pick a pixel is so quick
-  // that a long table needs many rows to repay it.
+  // Stock reads only the pixels that it needs, and we read whole rows. A long table takes many rows
+  // to repay, and most where a pixel is only picked.
   const auto longest = static_cast<double>(std::ranges::max(std::span(larger).last(rank)));
   const bool skips_most = forward_growth < 0.01 && !is_smooth(kernel);
-  const bool has_few_rows = is_nearest(kernel) && longest > loop::kLanes * loop::kLanes &&
-                            size < longest * loop::kLanes * loop::kLanes;
+  const bool has_few_rows = longest > loop::kLanes * loop::kLanes &&
+                            size < longest * loop::kLanes * (is_nearest(kernel) ? loop::kLanes : 2);
   return skips_most || has_few_rows || growth == 1 ? only_when_named(work) : work;
 }
 

@@ -112,7 +112,7 @@ struct Points {
   int64_t channel_stride;
   char* input;
   // All that follows has the type of the lanes, with a row for each coordinate or channel.
-  int64_t count = 0;  // Whole vectors.
+  int64_t count = 0;  // Whole vectors of any instruction set.
   const char* grid = nullptr;
   char* values = nullptr;
   int64_t values_pitch = 0;
@@ -129,6 +129,7 @@ struct Samplers {
   Kernel spread = nullptr;  // Adds to those of the input.
 };
 
+// A plan suits one width of vector, so a call keeps to the set with which it began.
 struct Passes {
   int64_t vector_bytes;
   bool has_fma;
@@ -138,6 +139,8 @@ struct Passes {
   // Sums and picks of float32 or float64, along whole dense rows. Of the pass it takes only the
   // rows and the divisor. Null where the CPU has no quick shuffle.
   void (*shuffle)(const Pass& pass, const ShuffleTable& table, Rule rule, Type lanes);
+
+  int64_t per_vector(Type type) const { return vector_bytes / size_of(type); }
 };
 
 MYLIB_DECLARE_CONSTANT_PER_ISA(Passes, kPasses, passes);
