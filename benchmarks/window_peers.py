@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -33,7 +34,7 @@ def as_opencv(batch: Tensor) -> Tensor:
 
 def resize() -> Iterator[Match]:
     """OpenCV's counterpart of antialiasing is the mean of an area, which has half the taps."""
-    modes = {
+    modes: dict[str, tuple[int, dict[str, Any]]] = {
         "nearest": (cv2.INTER_NEAREST, {"mode": "nearest"}),
         "bilinear": (cv2.INTER_LINEAR, {"mode": "bilinear"}),
         "bicubic": (cv2.INTER_CUBIC, {"mode": "bicubic"}),

@@ -182,7 +182,7 @@ TEST_P(Windows, OneTooLargeForScratchMemoryIsRefused) {
   const Image to(Type::kF32, {1, 1, 1, 1}, false, true);
   const Taps all = window::sliding(900, 1, {900, 900});
   to.set({7});
-  EXPECT_FALSE(window::run({Rule::kMaximum, to.array(), from.array(), {all, all}}));
+  EXPECT_FALSE(window::run({Rule::kMaximum, to.array(), from.array(), {all, all}, {}}));
   EXPECT_EQ(to.values()[0], 7);
 }
 

@@ -19,9 +19,9 @@ struct Correlation {
   Shape strides{1, 1, 1, 1, 1};
   int64_t fan_in = 1;
   int64_t fan_out = 1;
-  std::vector<Shape> offsets{};
-  std::vector<double> weights{};  // For each channel, those of all the taps.
-  std::vector<double> biases{};
+  std::vector<Shape> offsets;
+  std::vector<double> weights;  // For each channel, those of all the taps.
+  std::vector<double> biases;
 };
 
 // Returns false, having written nothing, if one window is too large for a thread's scratch memory.

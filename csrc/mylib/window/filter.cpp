@@ -74,9 +74,10 @@ bool filter_back_to_input(const Filter& problem) {
     Shape first;
     for (int64_t d = 0, rest = phase; d < std::ssize(first); rest /= phases[d++])
       first[d] = rest % phases[d];
-    Correlation part{.to = every(input, first, geometry.strides),
-                     .from = with_channels(problem.output),
-                     .fan_in = fan_in};
+    Correlation part;
+    part.to = every(input, first, geometry.strides);
+    part.from = with_channels(problem.output);
+    part.fan_in = fan_in;
     std::vector<int64_t> chosen;
     for (int64_t k = 0; k < fan_in * taps; ++k) {
       Shape offset;

@@ -88,8 +88,10 @@ class Resizer {
     const T support = is_cubic ? 2 * stretch : stretch;
     const T shrink = 1 / stretch;
     const T centre = scale_ * (static_cast<double>(i) + 0.5);
-    const auto first = std::max<int64_t>(static_cast<int64_t>(centre - support + 0.5), 0);
-    const auto end = std::min(static_cast<int64_t>(centre + support + 0.5), resize_.inputs);
+    const double low = centre - support + 0.5;
+    const double high = centre + support + 0.5;
+    const int64_t first = std::max<int64_t>(static_cast<int64_t>(low), 0);
+    const int64_t end = std::min(static_cast<int64_t>(high), resize_.inputs);
     double total = 0;
     for (int64_t at = first; at < end; ++at) {
       const T x = std::abs((T(at) - centre + 0.5) * shrink);
@@ -155,9 +157,10 @@ std::optional<Taps> in_fixed_point(const Taps& taps) {
       greatest = std::max(greatest, sum);
     }
   }
-  double one = 1;
-  for (; fixed.precision < kMostPrecision && (2 * one * greatest) + 0.5 < 0x1p15; one *= 2)
+  while (fixed.precision < kMostPrecision &&
+         std::ldexp(greatest, fixed.precision + 1) + 0.5 < 0x1p15)
     ++fixed.precision;
+  const double one = std::ldexp(1, fixed.precision);
   for (double& weight : fixed.weights) {
     const double size = (std::abs(weight) * one) + 0.5;
     const auto whole = static_cast<double>(static_cast<int64_t>(size));

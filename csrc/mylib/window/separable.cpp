@@ -1,6 +1,7 @@
 // A tile goes through all its passes in scratch memory. The first reads the input where it is, if
 // it can, and the last writes the result.
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "mylib/window/stage.h"
@@ -71,12 +72,15 @@ class Pipeline {
     // Ties and the rounding of bytes need the pass along the rows first. It is the dearest, so
     // otherwise it comes where the tile is smallest.
     if (problem_.rule == Rule::kSum || problem_.rule == Rule::kPick) {
-      std::ranges::stable_partition(stages_, [](const Stage& stage) {
-        return stage.dim() < kRank - 1 && stage.taps().outputs <= stage.taps().inputs;
+      std::ranges::sort(stages_, std::greater(), [](const Stage& stage) {
+        const bool shrinks = stage.taps().outputs <= stage.taps().inputs;
+        return std::pair(shrinks && stage.dim() < kRank - 1, stage.dim());
       });
     }
-    if (problem_.rule == Rule::kByteSum && stages_.size() == 2 &&
-        (skipping_ = skipping(stages_[1].taps()))) {
+    // So the rows of bytes that no window reads are dropped beforehand.
+    if (problem_.rule == Rule::kByteSum && stages_.size() == 2)
+      skipping_ = skipping(stages_[1].taps());
+    if (skipping_) {
       stages_[1] = Stage(kernels_, kRank - 2, skipping_->then, problem_.rule, lanes_, 0);
       stages_.emplace(stages_.begin(), kernels_, kRank - 2, skipping_->picks, Rule::kPick, lanes_,
                       0);

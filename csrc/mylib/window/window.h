@@ -17,7 +17,7 @@ struct Separable {
   Array to;  // Of the input's type. A maximum may be of any that fits float64.
   Array from;
   std::vector<Taps> taps;  // Outermost first.
-  Array indices{};  // Of maxima, within the dimensions that have taps. Those hold fewer than 2^31.
+  Array indices;  // Of maxima, within the dimensions that have taps. Those hold fewer than 2^31.
   double divisor = 1;  // Of sums.
 };
 

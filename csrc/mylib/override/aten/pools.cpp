@@ -105,7 +105,7 @@ template <int kRank, bool kBackward>
 Outcome average(const Attempt& call, const Tensor& from, const Tensor& self, IntArrayRef kernel,
                 IntArrayRef stride, IntArrayRef padding, bool ceil_mode, bool count_include_pad,
                 std::optional<int64_t> divisor) {
-  window::Separable problem{window::Rule::kSum, to_write(call.results[0]), to_read(from), {}};
+  window::Separable problem{window::Rule::kSum, to_write(call.results[0]), to_read(from), {}, {}};
   constexpr std::array<int64_t, 1> kNoDilation{1};
   const Pool pool{kRank, kernel, stride, padding, kNoDilation, ceil_mode};
   pool.for_each_side(self, [&](int64_t inputs, int64_t outputs, const window::Slide& slide) {

@@ -48,7 +48,7 @@ Outcome resize(const Tensor& to, const Tensor& from, Kernel kernel, const Scalin
   if (backward && kernel == Kernel::kCubic && to.sizes() == from.sizes()) return kInDoubt;
   const bool of_bytes = from.scalar_type() == at::kByte;
   window::Separable problem{
-      of_bytes ? window::Rule::kByteSum : window::Rule::kSum, to_write(to), to_read(from), {}};
+      of_bytes ? window::Rule::kByteSum : window::Rule::kSum, to_write(to), to_read(from), {}, {}};
   if (is_nearest(kernel) && !backward) problem.rule = window::Rule::kPick;
   int64_t dim = 2;
   for (const std::optional<double> factor : scaling.factors) {

@@ -20,7 +20,7 @@ std::optional<bool> stock_fuses() {
     const auto filled = [](int64_t next_to_last, int64_t last, auto value) {
       at::DimVector sizes(kRank, 1);
       sizes.append({next_to_last, last});
-      const Tensor x = ops::new_result(sizes, {}, c10::CppTypeToScalarType<T>());
+      Tensor x = ops::new_result(sizes, {}, c10::CppTypeToScalarType<T>());
       for (int64_t i = 0; i < x.numel(); ++i) x.mutable_data_ptr<T>()[i] = value(i);
       return x;
     };
