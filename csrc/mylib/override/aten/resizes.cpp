@@ -92,7 +92,8 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
   const double forward_growth = backward ? 1 / growth : growth;
   const auto by_growth = [&]<Name kKernel>() -> const Floors& {
     if (forward_growth > 1) return floors<kKernel + " to more">;
-    return forward_growth < 0.25 ? floors<kKernel + " to far fewer"> : floors<kKernel>;
+    const double few = kernel == Kernel::kCubic ? 1.0 / 16 : 1.0 / 4;  // Taps then skip pixels.
+    return forward_growth < few ? floors<kKernel + " to far fewer"> : floors<kKernel>;
   };
   const Floors& plain = is_nearest(kernel)
                             ? by_growth.template operator()<kName + " nearest">()
