@@ -226,8 +226,8 @@ def test_other_convolutions_stay_with_onednn():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("convert", [torch.jit.script, torch.jit.trace])
-def test_torchscript_gets_them(convert):
+@pytest.mark.parametrize("traces", [False, True])
+def test_torchscript_gets_them(traces):
     x = torch.rand(2, 3, 40, 50)
     layers = torch.nn.Sequential(
         torch.nn.Conv2d(3, 3, 3, groups=3),
@@ -235,7 +235,7 @@ def test_torchscript_gets_them(convert):
         torch.nn.Upsample(scale_factor=2.0, mode="bilinear"),
         torch.nn.AvgPool2d(3),
     ).requires_grad_(False)
-    model = convert(layers, *[x] * (convert is torch.jit.trace))
+    model = torch.jit.trace(layers, x) if traces else torch.jit.script(layers)
     with torch_ext.override(NAMES), takes("convolution", "max_pool", "interpolate", "avg_pool"):
         got = model(x)
     assert_close(got, layers(x))
