@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from differential import assert_same_program
+from oracles import FLOATS
 from support import assert_identical, assert_little_extra_memory, operators_run, takes
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
@@ -187,12 +188,12 @@ def test_a_far_coordinate_gives_what_it_does_with_stock(rank, far, padding):
 @pytest.mark.parametrize("far", [3e38, -math.inf, math.nan])
 @pytest.mark.parametrize("padding", ["border", "reflection"])
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_the_gradient_of_a_far_coordinate_goes_to_the_pixel_that_was_read(
     far, padding, mode, dtype
 ):
-    """Stock crashes on most of these, so they are taken at any size."""
-    x, grid = torch.rand(1, 1, 9, 9, dtype=dtype), torch.full((1, 1, 3, 2), far, dtype=dtype)
+    """With bilinear weights stock crashes on most of these, so they are taken at any size."""
+    x, grid = torch.rand(1, 1, 9, 9, dtype=dtype), torch.full((1, 1, 3, 2), far).to(dtype)
     with torch_ext.override():
         y = F.grid_sample(x.requires_grad_(), grid.requires_grad_(), mode, padding, False)
         of_x, of_grid = torch.autograd.grad(y.sum(), (x, grid))
@@ -202,13 +203,71 @@ def test_the_gradient_of_a_far_coordinate_goes_to_the_pixel_that_was_read(
         assert_close((of_x * x).sum(), y.sum())
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_large_image_of_a_half_type_is_warped_as_in_float32(dtype):
-    x = torch.rand(1, 2, 300, 400).to(dtype)
-    grid = turn_of(x.float()).to(dtype)
-    with torch_ext.override(), takes("grid_sample"):
-        got = F.grid_sample(x, grid, align_corners=False)
-    assert_close(got, F.grid_sample(x.float(), grid.float(), align_corners=False).to(dtype))
+def warped(x, grid, *options):
+    """The samples and both gradients."""
+    inputs = [each.detach().requires_grad_() for each in (x, grid)]
+    y = F.grid_sample(*inputs, *options, align_corners=False)
+    return y, *torch.autograd.grad(y, inputs, y.new_ones(()).expand_as(y))
+
+
+each_half_type = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+each_mode = pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+
+
+@each_half_type
+@each_mode
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda new: (new(2, 11, 300, 400), new(2, 50, 60, 2)),
+        lambda new: (new(1, 2, 20, 4000)[..., :20], new(1, 50, 60, 2)),
+        lambda new: (new(1, 2, 1, 1).expand(1, 2, 200, 200), new(1, 50, 60, 2)),
+        lambda new: (new(1, 2, 2, 2052), new(1, 50, 60, 2)),
+        lambda new: (new(1, 2, 20, 20), new(1, 40, 600, 2).transpose(1, 2)),
+    ],
+    ids=["large", "cropped", "expanded", "long", "turned grid"],
+)
+def test_where_stocks_half_kernel_leaves_the_image_it_is_warped_as_in_float32(make, mode, dtype):
+    x, grid = make(lambda *shape: torch.randn(shape).to(dtype))
+    with torch_ext.override(), takes("grid_sample", "grid_sample_backward"):
+        got = warped(x, grid, mode, "border")
+    want = [each.to(dtype) for each in warped(x.float(), grid.float(), mode, "border")]
+    assert_close(got, want, atol=1e-3, rtol=torch.finfo(dtype).eps)
+
+
+@each_half_type
+@each_mode
+@pytest.mark.parametrize("far", [6e4, 3e38, -math.inf, math.nan])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_a_far_coordinate_in_a_large_image_of_a_half_type(padding, far, mode, dtype, isa):
+    x, grid = torch.ones(1, 2, 300, 400, dtype=dtype), torch.zeros(1, 1, 4, 2, dtype=dtype)
+    grid[0, 0, 1:] = torch.tensor([[far, 0], [0, far], [far, far]])
+    with torch_ext.override(), takes("grid_sample", "grid_sample_backward"):
+        y, of_x, _ = warped(x, grid, mode, padding)
+    outside = 1
+    if padding == "zeros":
+        outside = math.nan if mode == "bilinear" and not abs(far) < 1e5 else 0
+    assert_close(y[0, :, 0], y.new_tensor([[1, *[outside] * 3]] * 2), equal_nan=True)
+    assert_close(of_x.sum((2, 3)), y.nansum((2, 3)))
+
+
+@each_half_type
+@pytest.mark.parametrize("shape", [(2, 3, 128, 256), (2, 3, 9, 3000), (1, 2, 40, 40, 40)])
+def test_where_stocks_half_kernel_is_safe_the_nearest_pixel_is_its_own(shape, dtype):
+    x = torch.randn(shape).to(dtype)
+    grid = torch.randn(len(x), *[30] * (x.dim() - 2), x.dim() - 2).to(dtype)
+    with torch_ext.override(NAMES):
+        got = warped(x, grid, "nearest")
+    assert_close(got, warped(x, grid, "nearest"), rtol=0, atol=0)
+
+
+def test_only_a_resize_to_the_same_sizes_is_left_to_stock():
+    x = torch.rand(4, 3, 400, 900)
+    for size, count in ((400, 900), 0), ((900, 400), 1):
+        before = tally()
+        with torch_ext.override():
+            F.interpolate(x, size, mode="bicubic")
+        assert (tally() - before)["interpolate", TAKEN] == count
 
 
 def test_other_convolutions_stay_with_onednn():

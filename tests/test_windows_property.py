@@ -109,8 +109,6 @@ def interpolate(rng):
 def grid_sample(rng):
     rank = rng.choice([2, 2, 3])
     x = images(rng, rank, rng.choice(MOSTLY_FLOAT32))
-    if x.itemsize == 2 and x.untyped_storage().nbytes() >= 2**16:  # Stock's offsets would overflow.
-        return grid_sample(rng)
     shape = [len(x), *sides(rng, rank, 50_000 // x.size(0) // x.size(1)), rank]
     grid = torch.randn(shape) * rng.choice([0.5, 1, 5])
     if rng.random() < 0.5:  # On the pixels, and halfway between them.
@@ -121,7 +119,11 @@ def grid_sample(rng):
         "padding_mode": rng.choice(["zeros", "border", "reflection"]),
         "align_corners": rng.random() < 0.5,
     }
-    return partial(F.grid_sample, **options), [x, laid_out(rng, grid.to(x.dtype))]
+    grid = laid_out(rng, grid.to(x.dtype))
+    farthest = max(x.untyped_storage().size() // 2, x[0, 0].numel(), 32 * grid.stride(2))
+    if rank == 2 and x.itemsize == 2 and (farthest >= 2**15 or max(x.shape[2:]) > 256):
+        return grid_sample(rng)  # Stock could go out of bounds.
+    return partial(F.grid_sample, **options), [x, grid]
 
 
 def convolution(rng):

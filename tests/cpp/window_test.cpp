@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <random>
 
 #include "fenced.h"
@@ -326,6 +327,35 @@ TEST_P(Windows, NoCoordinateReadsOutOfBounds) {
         if (is_taken) {
           EXPECT_EQ(output.values(), std::vector<double>(9, padding == kZeros ? 0 : 1));
         }
+      }
+    }
+  }
+}
+
+TEST_P(Windows, AWarpThatTakesAllStaysInBoundsInEachType) {
+  using enum window::Padding;
+  for (const Type type : {Type::kF32, Type::kBF16, Type::kF16}) {
+    for (const double far : {6e4, -3e38, std::numeric_limits<double>::infinity(), std::nan("")}) {
+      for (int variant = 0; variant < 8; ++variant) {
+        const bool at_end = (variant & 1) != 0;
+        const Image input(type, {1, 3, 4, 5}, false, at_end);
+        const Image of_input(type, {1, 3, 4, 5}, false, at_end);
+        const Image grid(type, {1, 1, 3, 2}, false, true);
+        const Image of_grid(type, {1, 1, 3, 2}, false, true);
+        const Image output(type, {1, 3, 1, 3}, false, true);
+        input.set(std::vector<double>(60, 1));
+        grid.set({far, 0, 0, far, far, far});
+        const window::Sampling problem{
+            {(variant & 2) != 0, (variant & 4) != 0 ? kBorder : kReflection, true, true, true},
+            input.array(),
+            grid.array(),
+            output.array()};
+        ASSERT_TRUE(window::sample(problem));
+        EXPECT_EQ(output.values(), std::vector<double>(9, 1));
+        ASSERT_TRUE(window::sample_back(problem, of_input.array(), of_grid.array()));
+        const std::vector<double> spread = of_input.values();
+        EXPECT_EQ(std::accumulate(spread.begin(), spread.end(), 0.0), 9);
+        EXPECT_EQ(of_grid.values(), std::vector<double>(6, 0));
       }
     }
   }

@@ -90,6 +90,8 @@ def interpolate_backward(_: object, t: Inputs) -> Call:
 def _warping(t: Inputs) -> tuple[int, Tensor, Tensor, tuple[int, int, bool]]:
     """The grid turns the image a little, or has points all over it."""
     x, rank = _images(t, 2, 2, 2, 3)
+    if rank == 2 and x.itemsize == 2:  # Stock's kernel could go out of bounds.
+        x = x.float()
     turn = (torch.eye(rank, rank + 1) + 0.1 * torch.randn(len(x), rank, rank + 1)).float()
     factor = t.pick(1, 1, 0.3)
     sizes = [len(x), 1, *(max(int(size * factor), 1) for size in x.shape[2:])]
@@ -99,15 +101,12 @@ def _warping(t: Inputs) -> tuple[int, Tensor, Tensor, tuple[int, int, bool]]:
 
 
 def grid_sample(_: object, t: Inputs) -> Call:
-    rank, x, grid, (mode, *options) = _warping(t)
-    mode = mode if x.itemsize > 2 else 0  # In half types, stock's kernel can read out of bounds.
-    return partial(getattr(aten, f"grid_sampler_{rank}d"), x, grid, mode, *options)
+    rank, x, grid, options = _warping(t)
+    return partial(getattr(aten, f"grid_sampler_{rank}d"), x, grid, *options)
 
 
 def grid_sample_backward(_: object, t: Inputs) -> Call:
     rank, x, grid, options = _warping(t)
-    if x.itemsize <= 2:
-        x, grid = x.float(), grid.float()
     gradient = _gradient(t, partial(getattr(aten, f"grid_sampler_{rank}d"), x, grid, *options))
     backward = getattr(aten, f"grid_sampler_{rank}d_backward")
     return partial(backward, gradient, x, grid, *options, [t.pick(True, False), True])

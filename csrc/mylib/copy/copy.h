@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "mylib/base/dim_set.h"
 #include "mylib/loop/array.h"
@@ -29,6 +30,9 @@ void copy_as(const Problem& problem);
 
 // The same, but with no conversion where none is needed, and so for elements of any width.
 void copy_values(Problem problem);
+
+// All the elements, with the last dimension innermost. An array that is absent or empty has none.
+std::vector<double> as_doubles(const Array& array);
 
 // Between (..., C * factor^2, H, W) and (..., C, H * factor, W * factor), in either direction. In
 // the second, the channels of the first have become squares of pixels.

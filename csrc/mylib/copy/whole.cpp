@@ -33,6 +33,16 @@ void copy_values(Problem problem) {
   copy_as(problem);
 }
 
+std::vector<double> as_doubles(const Array& array) {
+  std::vector<int64_t> strides(array.sizes.size());
+  int64_t count = array.present() ? 1 : 0;
+  for (size_t d = strides.size(); d-- > 0;)
+    strides[d] = std::exchange(count, count * array.sizes[d]);
+  std::vector<double> values(count);
+  if (count > 0) copy_values({{values.data(), Type::kF64, array.sizes, strides}, array});
+  return values;
+}
+
 // Both are taken as (..., C, H, W, row, column), where the last two are within one square.
 void shuffle_pixels(const Problem& problem, int64_t factor) {
   const size_t c = problem.to.sizes.size() - 3;

@@ -132,9 +132,7 @@ at::Tensor elementwise_result(at::ScalarType dtype, at::TensorList inputs, const
 }
 
 std::vector<double> as_doubles(const at::Tensor& tensor) {
-  check_storage(tensor);
-  const at::Tensor wide = tensor.detach().to(at::kDouble).contiguous();
-  return {wide.const_data_ptr<double>(), wide.const_data_ptr<double>() + wide.numel()};
+  return copy::as_doubles(to_read(tensor));
 }
 
 at::Tensor new_truth(bool value) {

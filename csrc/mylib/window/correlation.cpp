@@ -177,8 +177,7 @@ class Correlator {
     Pass pass{
         .taps = {.positions = buffers.positions.data(),
                  .weights = nullptr,
-                 .slide = {taps, from.strides[kRow] * strides[kRow], 0, 0},
-                 .input = {0, std::numeric_limits<int64_t>::max()}},
+                 .slide = {taps, from.strides[kRow] * strides[kRow], 0, 0}},
         .windows = {0, are_joined ? 1 : rows},
         .to_stride = to.step(kRow),
         .from_stride = size_of(lanes_),

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "mylib/base/divide.h"
+#include "mylib/copy/copy.h"
 #include "mylib/reduce/reduce.h"
 #include "mylib/window/correlation.h"
 #include "mylib/window/window.h"
@@ -10,14 +11,6 @@ namespace mylib::window {
 namespace {
 
 Box with_channels(const Array& array) { return Box::of(array, kChannel + 1); }
-
-std::vector<double> as_doubles(const Array& array) {
-  if (!array.present()) return {};
-  const Box box = Box::of(array);
-  std::vector<double> values(count_of(box.sizes));
-  move(Box::dense(reinterpret_cast<char*>(values.data()), Type::kF64, box.sizes, kPlanar), box);
-  return values;
-}
 
 // The strides of the convolution, and the offsets of its taps in the order of the weights.
 struct Geometry {
@@ -56,8 +49,8 @@ bool filter(const Filter& problem) {
   const Geometry geometry(problem.slides);
   const int64_t fan_out = problem.output.sizes[kChannel] / problem.input.sizes[kChannel];
   return correlate({with_channels(problem.output), with_channels(problem.input), geometry.strides,
-                    1, fan_out, geometry.offsets, as_doubles(problem.weights),
-                    as_doubles(problem.bias)});
+                    1, fan_out, geometry.offsets, copy::as_doubles(problem.weights),
+                    copy::as_doubles(problem.bias)});
 }
 
 // With strides, the pixels that lie a stride apart have the same taps, and are a filter of their
@@ -65,7 +58,7 @@ bool filter(const Filter& problem) {
 bool filter_back_to_input(const Filter& problem) {
   const Geometry geometry(problem.slides);
   const Box input = with_channels(problem.input);
-  const std::vector<double> weights = as_doubles(problem.weights);
+  const std::vector<double> weights = copy::as_doubles(problem.weights);
   const int64_t taps = std::ssize(geometry.offsets);
   const int64_t fan_in = problem.output.sizes[kChannel] / input.sizes[kChannel];
   Shape phases;

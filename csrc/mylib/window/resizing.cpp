@@ -21,7 +21,7 @@ class Resizer {
   }
 
   Taps make(Kernel kernel, bool the_other) {
-    const int64_t most = kernel <= Kernel::kNearestExact ? 1 : 4;
+    const int64_t most = is_nearest(kernel) ? 1 : 4;
     taps_.starts.reserve(resize_.outputs + 1);
     taps_.positions.reserve(most * resize_.outputs);
     taps_.weights.reserve(most * resize_.outputs);
@@ -30,7 +30,7 @@ class Resizer {
       if (kernel == Kernel::kNearestExact) add(nearest_exact(i, the_other), 1);
       if (kernel == Kernel::kLinear || kernel == Kernel::kCubic)
         interpolate(i, kernel == Kernel::kCubic);
-      if (kernel >= Kernel::kSmoothLinear) smooth(i, kernel == Kernel::kSmoothCubic);
+      if (is_smooth(kernel)) smooth(i, kernel == Kernel::kSmoothCubic);
       taps_.starts.push_back(std::ssize(taps_.positions));
     }
     return std::move(taps_);

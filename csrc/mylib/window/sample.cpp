@@ -59,23 +59,18 @@ class Batches {
     const int64_t per_vector = detail::kCacheLine / size_of(lanes_);
     return detail::ceil_div(count(), per_vector) * per_vector;
   }
-  char* take(int64_t rows) { return room_.take(rows * kBatch * size_of(lanes_)); }
+  char* take(int64_t rows, int64_t length = kBatch) {
+    return room_.take(rows * length * size_of(lanes_));
+  }
 
-  Points points(const Array& input, Span channels, char* values) const {
-    Points points{problem_.warp,
-                  static_cast<int>(rank_),
-                  {},
-                  {},
-                  channels.count,
-                  input.strides[1],
-                  input.data + (sample_ * step(input, 0)) + (channels.first * step(input, 1)),
-                  padded_count(),
-                  grid_,
-                  values,
-                  padded_count()};
+  // In some channels of the current sample.
+  Points points(const Box& planes, char* values) const {
+    Points points{
+        problem_.warp, static_cast<int>(rank_), {},    {},     planes.sizes[1], planes.strides[1],
+        planes.data,   padded_count(),          grid_, values, padded_count()};
     for (int64_t d = 0; d < rank_; ++d) {
-      points.sizes[d] = input.sizes[rank_ + 1 - d];
-      points.strides[d] = points.sizes[d] > 1 ? input.strides[rank_ + 1 - d] : 0;
+      points.sizes[d] = planes.sizes[kRank - 1 - d];
+      points.strides[d] = points.sizes[d] > 1 ? planes.strides[kRank - 1 - d] : 0;
     }
     return points;
   }
@@ -119,6 +114,12 @@ class Batches {
   int64_t height_ = 0;
 };
 
+Box planes_of(const Array& array, int64_t sample, Span channels) {
+  const Box all = Box::of(array, 2);
+  return all.part(
+      {{{sample, 1}, channels, {0, all.sizes[2]}, {0, all.sizes[3]}, {0, all.sizes[4]}}});
+}
+
 int64_t points_of(const Sampling& problem) {
   return count_in(problem.output.sizes.subspan(2), ~DimSet{0});
 }
@@ -155,9 +156,10 @@ bool sample(const Sampling& problem) {
     for (int64_t n = samples.start; n < samples.stop; ++n) {
       for (int64_t first = 0; first < channels; first += kChannelGroup) {
         const Span group{first, std::min(kChannelGroup, channels - first)};
+        const Box planes = planes_of(problem.input, n, group);
         const auto run_batch = [&] {
           const Box to = batches.outputs(group);
-          Points batch = batches.points(problem.input, group, values);
+          Points batch = batches.points(planes, values);
           const bool is_direct = !is_half(to.type) && batch.count == batches.count();
           if (is_direct)
             std::tie(batch.values, batch.values_pitch) = std::pair(to.data, to.strides[2]);
@@ -176,17 +178,18 @@ bool sample_back(const Sampling& problem, const Array& input, const Array& grid)
   const Samplers kernels = samplers_for()(problem.input.type);
   const int64_t channels = problem.input.sizes[1];
   const int64_t rank = grid.sizes.back();
+  const Type lanes = lanes_of(grid.type);
   const Range all{0, points_of(problem)};
   const auto to_grid = [&](Batches& batches, Range samples, Range points) {
     char* values = batches.take(kChannelGroup);
     char* slopes = batches.take(rank);
     for (int64_t n = samples.start; n < samples.stop; ++n) {
       const auto run_batch = [&] {
-        std::memset(slopes, 0, rank * batches.padded_count() * grid.item_size);
+        std::memset(slopes, 0, rank * batches.padded_count() * size_of(lanes));
         for (int64_t first = 0; first < channels; first += kChannelGroup) {
           const Span group{first, std::min(kChannelGroup, channels - first)};
           batches.stage(values, batches.outputs(group));
-          Points batch = batches.points(problem.input, group, values);
+          Points batch = batches.points(planes_of(problem.input, n, group), values);
           batch.slopes = slopes;
           if (!kernels.slope(batch)) return false;
         }
@@ -202,16 +205,23 @@ bool sample_back(const Sampling& problem, const Array& input, const Array& grid)
   // One thread adds all the terms of a plane, so that their order is fixed.
   const auto to_input = [&](Batches& batches, Range samples, Range planes) {
     char* values = batches.take(kChannelGroup);
-    const int64_t plane = count_in(input.sizes.subspan(2), ~DimSet{0}) * input.item_size;
+    const int64_t plane = count_in(input.sizes.subspan(2), ~DimSet{0});
+    // A half type has too few bits to add in.
+    char* wide = is_half(input.type)
+                     ? batches.take(std::min(kChannelGroup, planes.stop - planes.start), plane)
+                     : nullptr;
     for (int64_t n = samples.start; n < samples.stop; ++n) {
       for (int64_t first = planes.start; first < planes.stop; first += kChannelGroup) {
         const Span group{first, std::min(kChannelGroup, planes.stop - first)};
-        std::memset(input.data + (((n * channels) + first) * plane), 0, group.count * plane);
+        const Box to = planes_of(input, n, group);
+        const Box sums = wide == nullptr ? to : Box::dense(wide, lanes, to.sizes, kPlanar);
+        std::memset(sums.data, 0, group.count * plane * size_of(lanes));
         const auto run_batch = [&] {
           batches.stage(values, batches.outputs(group));
-          return kernels.spread(batches.points(input, group, values));
+          return kernels.spread(batches.points(sums, values));
         };
         if (!batches.for_each(n, all, run_batch)) return false;
+        if (wide != nullptr) move(to, sums);
       }
     }
     return true;

@@ -118,7 +118,6 @@ class Pipeline {
   }
 
   Tiling tiling() const {
-    constexpr int64_t kTurnWork = 6;  // In taps.
     double work = 0;
     Shape sizes = from_.sizes;
     Shape halos{};
@@ -129,7 +128,7 @@ class Pipeline {
       halos[stage.dim()] = std::max<int64_t>(span - (taps.inputs / taps.outputs), 0);
       sizes[stage.dim()] = taps.outputs;
       work += static_cast<double>(count_of(sizes)) *
-              static_cast<double>(each + (stage.way() == Way::kTurned ? kTurnWork : 1));
+              static_cast<double>(each + (stage.way() == Way::kTurned ? kTurnCost : 1));
     }
     return {to_.sizes, from_.sizes,     halos,
             straight_, size_of(lanes_), detail::Work(work, size_of(lanes_), 0.125),

@@ -38,8 +38,7 @@ int64_t Stage::taps_per_window() const {
 }
 
 void Stage::choose_way_along_rows(int64_t channels, int64_t rows, bool can_turn) {
-  constexpr int64_t kTurnCost = 8;  // Of a vector there and back, in taps.
-  constexpr int64_t kFewRows = 8;   // They do not repay a table of shuffles.
+  constexpr int64_t kFewRows = 8;  // They do not repay a table of shuffles.
   channels_ = channels;
   way_ = can_turn ? Way::kTurned : Way::kAcross;
   if (taps_->starts.empty()) {
@@ -94,12 +93,9 @@ void Stage::run(const Layer& to, const Layer& from, const Order& order, Span win
   std::erase_if(dims, std::mem_fn(&loop::Dim<2>::pinned));
   loop::pad(dims, 2);
   // Fewer elements than a vector are in buffers, where the next window overwrites what is too much.
-  const Pass first{.taps = {taps_->positions.data(),
-                            weights_.data(),
-                            taps_->starts.empty() ? nullptr : taps_->starts.data(),
-                            taps_->slide,
-                            {0, taps_->inputs},
-                            taps_->counted},
+  const Pass first{.taps = {taps_->positions.data(), weights_.data(),
+                            taps_->starts.empty() ? nullptr : taps_->starts.data(), taps_->slide,
+                            taps_->inputs, taps_->counted},
                    .windows = windows,
                    .origin = origin,
                    .to = to.values.data,

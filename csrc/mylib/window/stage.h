@@ -15,6 +15,8 @@ enum class Way : uint8_t {
   kShuffled  // The next windows, whose taps are picked from a few vectors of the row.
 };
 
+inline constexpr int64_t kTurnCost = 8;  // Of a vector there and back, in taps.
+
 // Values, and their indices if there are any yet. Those lie like the values.
 struct Layer {
   Box values;

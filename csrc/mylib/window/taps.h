@@ -67,6 +67,8 @@ enum class Kernel : uint8_t {
   kSmoothLinear,
   kSmoothCubic
 };
+constexpr bool is_nearest(Kernel kernel) { return kernel <= Kernel::kNearestExact; }
+constexpr bool is_smooth(Kernel kernel) { return kernel >= Kernel::kSmoothLinear; }
 
 // Torch has two ways to the nearest pixel, which seldom differ. Its kernel for channels-last and
 // small results has `the_other`, and so has its backward pass.

@@ -40,8 +40,7 @@ bool filter_back_to_input(const Filter& problem);
 // The same for the weights and the bias, either of which may be absent.
 void filter_back_to_parameters(const Filter& problem, const Array& weights, const Array& bias);
 
-// As in torch's grid_sample. All have one floating type, which for the nearest pixel and for
-// gradients is no half type.
+// As in torch's grid_sample. All have one floating type.
 struct Sampling {
   Warp warp;
   Array input;
@@ -52,8 +51,8 @@ struct Sampling {
 // Whether the kernels can address this input.
 bool can_sample(const Array& input);
 
-// Both return false, with their results half written, at a coordinate that is not finite or is too
-// far away to be reflected. The results must be dense.
+// Both return false, with their results half written, where the Samplers do. The results must be
+// dense.
 bool sample(const Sampling& problem);
 // It takes the output for a gradient, and writes that of the grid, and of the input if present.
 bool sample_back(const Sampling& problem, const Array& input, const Array& grid);

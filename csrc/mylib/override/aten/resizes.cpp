@@ -16,9 +16,6 @@ struct Scaling {
   void add(std::optional<double> factor) { factors.push_back(factor); }
 };
 
-constexpr bool is_nearest(Kernel kernel) { return kernel <= Kernel::kNearestExact; }
-constexpr bool is_smooth(Kernel kernel) { return kernel >= Kernel::kSmoothLinear; }
-
 // Empty where the pixel or the byte depends on which of its kernels stock takes, or on their build.
 std::optional<window::Taps> forward_taps(Kernel kernel, window::Resize resize, bool of_bytes) {
   if (is_nearest(kernel)) {
@@ -79,10 +76,12 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
           : !given.is_floating_point() || (is_smooth(kernel) && given.element_size() == 2))
     return kDtype;
   double growth = 1;
+  bool keeps_sizes = true;
   at::DimVector larger(given.sizes());
   for (int64_t d = -rank; d < 0; ++d) {
     const int64_t other = others.end()[d].expect_int();
     growth *= static_cast<double>(other) / static_cast<double>(given.size(d));
+    keeps_sizes = keeps_sizes && other == given.size(d);
     larger.end()[d] = std::max(given.size(d), other);
   }
   const double size = std::max(growth, 1.0) * static_cast<double>(given.numel());
@@ -106,7 +105,7 @@ Work resize_of(Kernel kernel, const Tensor& given, c10::SymIntArrayRef others, i
   const bool skips_most = forward_growth < 0.01 && !is_smooth(kernel);
   const bool has_few_rows = longest > loop::kLanes * loop::kLanes &&
                             size < longest * loop::kLanes * (is_nearest(kernel) ? loop::kLanes : 2);
-  return skips_most || has_few_rows || growth == 1 ? only_when_named(work) : work;
+  return skips_most || has_few_rows || keeps_sizes ? only_when_named(work) : work;
 }
 
 template <Kernel kKernel>

@@ -39,7 +39,7 @@ struct TapTable {
   // have the same taps, whose positions count from the window's start.
   const int64_t* starts = nullptr;
   Slide slide{};
-  Span input{};  // A sliding window loses the taps outside this.
+  int64_t inputs = INT64_MAX;  // A sliding window loses its taps below 0, and from this on.
   // The sum of one that reaches outside this is scaled up, as if the rest were like the part
   // inside.
   Span counted{};
@@ -94,7 +94,8 @@ struct Warp {
   Padding padding;
   bool align_corners;
   bool fused;  // Whether a product and a sum round once on the way, which can change the pixel.
-  // Whether to go on at any coordinate. Unless the padding is zeros, NaN then gets the first pixel.
+  // Whether to go on at any coordinate, and give what torch's 2D kernel does in float32. Unless the
+  // padding is zeros, NaN gets the first pixel.
   bool takes_all = false;
 };
 
@@ -107,7 +108,7 @@ struct Points {
   Warp warp;
   int rank;
   std::array<int64_t, 3> sizes;
-  std::array<int64_t, 3> strides;
+  std::array<int64_t, 3> strides;  // 0 where the size is 1.
   int64_t channels;
   int64_t channel_stride;
   char* input;
@@ -119,14 +120,14 @@ struct Points {
   char* slopes = nullptr;  // Like the grid.
 };
 
-// All return false, with their work half done, at a coordinate that is not finite, or that is too
-// far away to be reflected.
+// Unless the warp takes all, they return false, with their work half done, at a coordinate that is
+// not finite, or that is too far away to be reflected.
 struct Samplers {
   using Kernel = bool (*)(const Points&);
   Kernel sample = nullptr;  // Writes the values.
-  // For float32 and float64. Both take the values for gradients.
+  // Both take the values for gradients.
   Kernel slope = nullptr;   // Adds to those of the grid. Not for the nearest pixel.
-  Kernel spread = nullptr;  // Adds to those of the input.
+  Kernel spread = nullptr;  // Adds to those of the input, which have the type of the lanes.
 };
 
 // A plan suits one width of vector, so a call keeps to the set with which it began.

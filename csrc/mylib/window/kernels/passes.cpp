@@ -22,13 +22,13 @@ MYLIB_INLINE Window window_of(const TapTable& taps, int64_t i) {
   const Slide& slide = taps.slide;
   const int64_t start = (i * slide.stride) - slide.padding;
   const int64_t end = start + ((slide.count - 1) * slide.dilation) + 1;
-  if (start >= 0 && end <= taps.input.count) return {start, 0, slide.count};
+  if (start >= 0 && end <= taps.inputs) return {start, 0, slide.count};
   const auto taps_in = [&](int64_t length) MYLIB_LAMBDA {
     if (length <= 0) return int64_t{0};
     return slide.dilation == 1 ? length : ((length - 1) / slide.dilation) + 1;
   };
   return {
-      start, taps_in(-start), slide.count - taps_in(end - taps.input.count),
+      start, taps_in(-start), slide.count - taps_in(end - taps.inputs),
       taps_in(taps.counted.first - start) + taps_in(end - taps.counted.first - taps.counted.count)};
 }
 

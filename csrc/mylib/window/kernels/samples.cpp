@@ -81,6 +81,9 @@ class Side {
     return clamped(x, V{}, splat<V>(last_));
   }
 
+  // To be added to a weight. As in torch, a coordinate that is not finite samples NaN from zeros.
+  MYLIB_INLINE V taint(V x) const { return warp_.padding == Padding::kZeros ? x * 0 : V{}; }
+
   T last() const { return last_; }
 
  private:
@@ -117,6 +120,7 @@ struct Cells {
         masks[d] = {~Mask{}, ~Mask{}};
         return;
       }
+      const V taint = sides[d].taint(x);
       x = sides[d].confined(x, slopes[d], is_odd);
       const V last = splat<V>(sides[d].last());
       const V below = kNearest ? nearest_whole(x) : whole_below(x);
@@ -126,7 +130,7 @@ struct Cells {
         masks[d][0] = as<Mask>(below == start);
       } else {
         const V moved = below - start;
-        const V high = x - below;
+        const V high = x - below + taint;
         weights[d] = {moved == 0 ? 1 - high : high, moved == 0 ? high : 1 - high};
         masks[d] = {as<Mask>(abs(moved + 0.5F) < 1),
                     sides[d].last() == 0 ? Mask{} : as<Mask>(abs(moved - 0.5F) < 1)};
@@ -152,9 +156,7 @@ struct Cells {
 
   MYLIB_INLINE static int64_t offset(const Points& points, int corner) {
     int64_t sum = 0;
-    unroll<kRank>([&](int d) MYLIB_LAMBDA {
-      sum += ((corner >> d) & 1) != 0 && points.sizes[d] > 1 ? points.strides[d] : 0;
-    });
+    unroll<kRank>([&](int d) MYLIB_LAMBDA { sum += ((corner >> d) & 1) * points.strides[d]; });
     return sum;
   }
 
@@ -281,7 +283,7 @@ struct Slope {
         if (((k >> d) & 1) != 0) return;
         rise = multiply_add(corners[k | (1 << d)] - corners[k], cells.weight(k, d), rise);
       });
-      In* to = reinterpret_cast<In*>(points.slopes) + (d * points.count) + i;
+      auto* to = reinterpret_cast<LaneOf<V>*>(points.slopes) + (d * points.count) + i;
       const V gradient = load<V>(values_of<V>(points, channel, i));
       store(to, multiply_add(rise * cells.slopes[d], gradient, load<V>(to)));
     });
@@ -309,11 +311,14 @@ struct Spread {
   }
 };
 
+template <class In>
+using Wide = std::conditional_t<std::is_same_v<In, double>, double, float>;
+
 // The cells of a block of points are found first. The loop over a channel is then so short that
 // many of its reads are under way at once.
 template <class Job, class In, int kRank, bool kNearest>
 bool for_each_vector(const Points& given) {
-  using V = Vec<std::conditional_t<std::is_same_v<In, double>, double, float>>;
+  using V = Vec<Wide<In>>;
   constexpr int64_t kBlock = 512 / sizeof(LaneOf<V>);
   const Points points = given;  // No store can change a copy.
   std::array<Side<V>, kRank> sides;
@@ -338,7 +343,7 @@ bool run_job(const Points& points) {
   if constexpr (std::is_same_v<Job, Sample> && std::is_same_v<In, float>) {
     if (SamplePixels::suits(points)) return run_job<SamplePixels, In>(points);
   }
-  if constexpr (sizeof(In) > 2 && (std::is_same_v<Job, Sample> || std::is_same_v<Job, Spread>)) {
+  if constexpr (std::is_same_v<Job, Sample> || std::is_same_v<Job, Spread>) {
     if (points.warp.nearest) {
       return points.rank == 2 ? for_each_vector<Job, In, 2, true>(points)
                               : for_each_vector<Job, In, 3, true>(points);
@@ -351,11 +356,7 @@ bool run_job(const Points& points) {
 Samplers find_samplers(Type type) {
   Samplers samplers;
   with_type(FloatTypes(), type, [&]<class In>() {
-    samplers.sample = run_job<Sample, In>;
-    if constexpr (sizeof(In) > 2) {
-      samplers.slope = run_job<Slope, In>;
-      samplers.spread = run_job<Spread, In>;
-    }
+    samplers = {run_job<Sample, In>, run_job<Slope, In>, run_job<Spread, Wide<In>>};
   });
   return samplers;
 }
