@@ -90,14 +90,17 @@ def interpolate_backward(_: object, t: Inputs) -> Call:
 def _warping(t: Inputs) -> tuple[int, Tensor, Tensor, tuple[int, int, bool]]:
     """The grid turns the image a little, or has points all over it."""
     x, rank = _images(t, 2, 2, 2, 3)
-    if rank == 2 and x.itemsize == 2:  # Stock's kernel could go out of bounds.
+    options = t.pick(0, 0, 1), t.pick(1, 0, 0, 0, 2), t.pick(False, True)
+    reach = sum(size * max(x.stride(d), 1) for d, size in enumerate(x.shape[2:], 2))
+    is_large = max(reach, x[0, 0].numel()) >= 2**15 or (options[1] and max(x.shape[2:]) > 256)
+    if rank == 2 and x.itemsize == 2 and is_large:  # Stock's kernel could go out of bounds.
         x = x.float()
     turn = (torch.eye(rank, rank + 1) + 0.1 * torch.randn(len(x), rank, rank + 1)).float()
     factor = t.pick(1, 1, 0.3)
     sizes = [len(x), 1, *(max(int(size * factor), 1) for size in x.shape[2:])]
     grid = F.affine_grid(turn, sizes, align_corners=False)
     grid = torch.rand_like(grid) * 2 - 1 if t.pick(False, False, True) else grid
-    return rank, x, grid.to(x.dtype), (t.pick(0, 0, 1), t.pick(1, 0, 0, 0, 2), t.pick(False, True))
+    return rank, x, grid.to(x.dtype), options
 
 
 def grid_sample(_: object, t: Inputs) -> Call:

@@ -71,15 +71,13 @@ bool outgrows_half_kernel(const Tensor& input, const Tensor& grid, window::Paddi
 }
 
 // It takes all where stock could go out of bounds: as above, or in the backward pass for a
-// coordinate that it fails to bring inside. Of half types, only the nearest pixel has to be stock's
-// where that is safe. `fused` is still to be set.
+// coordinate that it fails to bring inside. `fused` is still to be set.
 window::Warp warp_of(const Tensor& input, const Tensor& grid, bool backward, int64_t mode,
                      int64_t padding, bool align_corners) {
   window::Warp warp{mode != 0, static_cast<window::Padding>(padding), align_corners, false};
   if (input.dim() != 4) return warp;
-  warp.takes_all = at::isReducedFloatingType(input.scalar_type())
-                       ? !warp.nearest || outgrows_half_kernel(input, grid, warp.padding)
-                       : backward && !warp.nearest && warp.padding != window::Padding::kZeros;
+  warp.takes_all = (input.element_size() == 2 && outgrows_half_kernel(input, grid, warp.padding)) ||
+                   (backward && !warp.nearest && warp.padding != window::Padding::kZeros);
   return warp;
 }
 
