@@ -59,6 +59,15 @@ def with_gradient(f, x):
 
 
 @each_call
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(4, 3, 700, 900), (4, 1, 9, 170_001), (4, 9000, 14, 14)])
+def test_a_batch_that_outgrows_the_cache_has_the_bits_of_its_samples(name, layout, shape):
+    x = torch.rand(shape).contiguous(memory_format=layout)[..., 1:]
+    with torch_ext.override(name):
+        assert_identical(CALLS[name](x)[-1:].clone(), CALLS[name](x[-1:]))
+
+
+@each_call
 def test_everyday_calls_and_their_gradients_are_taken_by_default(name):
     x, before = torch.rand(4, 3, 256, 256, requires_grad=True), tally()
     torch_ext.set_isa(torch_ext.available_isas()[0])

@@ -34,6 +34,7 @@ struct Box {
 
   Array array() const { return {data, type, sizes, strides}; }
   Box part(const Tile& tile) const;
+  int64_t bytes() const { return count_of(sizes) * size_of(type); }
   int64_t step(size_t dim) const { return strides[dim] * size_of(type); }
   Order order() const;
 };

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "mylib/base/divide.h"
+#include "mylib/window/lookahead.h"
 #include "mylib/window/tiles.h"
 
 namespace mylib::window {
@@ -59,7 +60,8 @@ class Correlator {
         halos,
         to.order(),
         size_of(lanes_),
-        detail::Work(count_of(to.sizes), problem_.offsets.size() + 2, size_of(lanes_), 0.125)};
+        detail::Work(count_of(to.sizes), problem_.offsets.size() + 2, size_of(lanes_), 0.125),
+        Lookahead::pays(to, problem_.from)};
     const std::optional<Tiles> tiles =
         Tiles::cut(tiling, [&](const Shape& outputs, const Shape& inputs) {
           return (count_of(outputs) + count_of(inputs)) * size_of(lanes_);
@@ -67,8 +69,14 @@ class Correlator {
     if (!tiles) return false;
     tiles->share([&](int64_t begin, int64_t end) {
       memory::Room room;
-      Buffers buffers{Buffer(room), Buffer(room), {}};
-      for (int64_t i = begin; i < end; ++i) run_apart_from_edges((*tiles)[i], kSlice, buffers);
+      Buffers buffers{Buffer(room), Buffer(room), {}, {}};
+      for (int64_t i = begin; i < end; ++i) {
+        if (tiling.looks_ahead && i + 1 < end) {
+          const Tile next = (*tiles)[i + 1];
+          buffers.lookahead.aim_at({problem_.from.part(within_input(reach(next))), to.part(next)});
+        }
+        run_apart_from_edges((*tiles)[i], kSlice, buffers);
+      }
     });
     return true;
   }
@@ -78,6 +86,7 @@ class Correlator {
     Buffer input;
     Buffer output;
     std::vector<int32_t> positions;
+    Lookahead lookahead;
   };
 
   Tile reach(const Tile& tile) const {
@@ -92,6 +101,15 @@ class Correlator {
     return read;
   }
 
+  Tile within_input(Tile read) const {
+    for (size_t d = 0; d < kRank; ++d) {
+      const int64_t size = problem_.from.sizes[d];
+      const int64_t first = std::clamp<int64_t>(read[d].first, 0, size);
+      read[d] = {first, std::clamp(read[d].first + read[d].count, first, size) - first};
+    }
+    return read;
+  }
+
   int64_t first_input_of(int64_t channel) const {
     return channel / problem_.fan_out * problem_.fan_in;
   }
@@ -100,14 +118,11 @@ class Correlator {
 
   // The input where it is, if the kernel can read it there, and else a padded copy.
   Box input_of(const Tile& read, bool must_copy, Buffer& buffer) const {
-    Tile inside;
+    const Tile inside = within_input(read);
     Tile in_copy;
     double extent = 0;
     for (size_t d = 0; d < kRank; ++d) {
-      const int64_t first = std::max<int64_t>(read[d].first, 0);
-      const int64_t end = std::min(read[d].first + read[d].count, problem_.from.sizes[d]);
-      inside[d] = {first, std::max<int64_t>(end - first, 0)};
-      in_copy[d] = {first - read[d].first, inside[d].count};
+      in_copy[d] = {inside[d].first - read[d].first, inside[d].count};
       extent +=
           static_cast<double>(spans_[d].count) * static_cast<double>(problem_.from.strides[d]);
     }
@@ -185,7 +200,8 @@ class Correlator {
         .step = strides[kColumn],
         .rows = result.sizes[repeated],
         .to_pitch = to.step(repeated),
-        .from_pitch = from.step(repeated) * strides[repeated]};
+        .from_pitch = from.step(repeated) * strides[repeated],
+        .fetcher = buffers.lookahead.fetcher()};
     for (int64_t k = 0; k < result.sizes[kChannel]; ++k) {
       for (int64_t n = 0; n < result.sizes[outer]; ++n) {
         const int64_t channel = tile[kChannel].first + k;

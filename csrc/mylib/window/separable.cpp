@@ -4,6 +4,7 @@
 #include <functional>
 #include <ranges>
 
+#include "mylib/window/lookahead.h"
 #include "mylib/window/stage.h"
 #include "mylib/window/tiles.h"
 #include "mylib/window/window.h"
@@ -43,12 +44,16 @@ class Pipeline {
     const auto footprint = [&](const Shape& outputs, const Shape& inputs) {
       return (problem_.indices.present() ? 4 : 2) * buffer_bytes(outputs, inputs);
     };
-    const std::optional<Tiles> tiles = Tiles::cut(tiling(), footprint);
+    const Tiling plan = tiling();
+    const std::optional<Tiles> tiles = Tiles::cut(plan, footprint);
     if (!tiles) return false;
     tiles->share([&](int64_t begin, int64_t end) {
       memory::Room room;
-      Buffers buffers{{Buffer(room), Buffer(room)}, {Buffer(room), Buffer(room)}};
-      for (int64_t i = begin; i < end; ++i) run_tile((*tiles)[i], buffers);
+      Buffers buffers{{Buffer(room), Buffer(room)}, {Buffer(room), Buffer(room)}, {}};
+      for (int64_t i = begin; i < end; ++i) {
+        if (plan.looks_ahead && i + 1 < end) aim(buffers.lookahead, (*tiles)[i + 1]);
+        run_tile((*tiles)[i], buffers);
+      }
     });
     return true;
   }
@@ -57,6 +62,7 @@ class Pipeline {
   struct Buffers {
     std::array<Buffer, 2> values;
     std::array<Buffer, 2> indices;
+    Lookahead lookahead;
   };
 
   void list_stages() {
@@ -121,18 +127,21 @@ class Pipeline {
     double work = 0;
     Shape sizes = from_.sizes;
     Shape halos{};
+    bool looks_ahead = Lookahead::pays(to_, from_);
     for (const Stage& stage : stages_) {
       const Taps& taps = stage.taps();
       const int64_t each = stage.taps_per_window();
       const int64_t span = std::max(taps.reach({taps.outputs / 2, 1}).count, each);
       halos[stage.dim()] = std::max<int64_t>(span - (taps.inputs / taps.outputs), 0);
+      // It would fetch the rows that the taps skip.
+      if (stage.dim() < kRank - 1 && 4 * each * taps.outputs < 3 * taps.inputs) looks_ahead = false;
       sizes[stage.dim()] = taps.outputs;
       work += static_cast<double>(count_of(sizes)) *
               static_cast<double>(each + (stage.way() == Way::kTurned ? kTurnCost : 1));
     }
-    return {to_.sizes, from_.sizes,     halos,
-            straight_, size_of(lanes_), detail::Work(work, size_of(lanes_), 0.125),
-            across_,   whole_};
+    return {to_.sizes,   from_.sizes,     halos,
+            straight_,   size_of(lanes_), detail::Work(work, size_of(lanes_), 0.125),
+            looks_ahead, across_,         whole_};
   }
 
   // About how large each buffer is going to be.
@@ -163,18 +172,32 @@ class Pipeline {
             layer.values.strides};
   }
 
-  void run_tile(const Tile& tile, Buffers& buffers) const {
-    // What each stage gives, and what the first of them reads.
+  // What each stage gives for a tile, where its input starts, and what the first of them reads.
+  struct Route {
     std::array<Span, kRank> windows;
-    std::array<int64_t, kRank> origins{};
-    Tile reach = tile;
+    std::array<int64_t, kRank> origins;
+    Tile reach;
+  };
+
+  Route route_to(const Tile& tile) const {
+    Route route{{}, {}, tile};
     for (size_t k = stages_.size(); k-- > 0;) {
       const Taps& taps = stages_[k].taps();
-      Span& span = reach[stages_[k].dim()];
-      windows[k] = span;
+      Span& span = route.reach[stages_[k].dim()];
+      route.windows[k] = span;
       span = stages_[k].way() == Way::kShuffled ? Span{0, taps.inputs} : taps.reach(span);
-      origins[k] = span.first;
+      route.origins[k] = span.first;
     }
+    return route;
+  }
+
+  void aim(Lookahead& lookahead, const Tile& tile) const {
+    lookahead.aim_at({from_.part(route_to(tile).reach), to_.part(tile),
+                      problem_.indices.present() ? Box::of(problem_.indices).part(tile) : Box{}});
+  }
+
+  void run_tile(const Tile& tile, Buffers& buffers) const {
+    const auto [windows, origins, reach] = route_to(tile);
     const Box result = to_.part(tile);
     const int64_t bytes = buffer_bytes(result.sizes, sizes_of(reach));
     size_t side = 0;
@@ -207,7 +230,7 @@ class Pipeline {
                              ? Layer{result}
                              : spare(sizes, wanted, problem_.indices.present());
       stage.run(next, layer, wanted, windows[k], origins[k],
-                k + 1 == stages_.size() ? problem_.divisor : 1);
+                k + 1 == stages_.size() ? problem_.divisor : 1, buffers.lookahead.fetcher());
       layer = next;
     }
     if (layer.values.data != result.data) move(result, layer.values);

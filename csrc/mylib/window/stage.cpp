@@ -79,7 +79,7 @@ bool Stage::can_run_on(const Box& box, const Order& order, Span windows) const {
 }
 
 void Stage::run(const Layer& to, const Layer& from, const Order& order, Span windows,
-                int64_t origin, double divisor) const {
+                int64_t origin, double divisor, Fetcher* fetcher) const {
   loop::Dims<2> dims;
   dims.reserve(kRank + 1);
   dims.push_back(
@@ -110,7 +110,8 @@ void Stage::run(const Layer& to, const Layer& from, const Order& order, Span win
                    .precision = taps_->precision,
                    .to_indices = to.indices,
                    .from_indices = from.indices,
-                   .index_stride = index_stride_};
+                   .index_stride = index_stride_,
+                   .fetcher = fetcher};
   const Span whole = way_ == Way::kSliding ? whole_among(windows) : Span{};
   loop::for_each_tile(
       dims, 0, loop::count(dims), [&](const loop::Offsets<2>& at, int64_t, int64_t) {

@@ -43,7 +43,7 @@ class Stage {
 
   // `origin` is the position of the first input. A shuffled pass needs whole rows.
   void run(const Layer& to, const Layer& from, const Order& order, Span windows, int64_t origin,
-           double divisor) const;
+           double divisor, Fetcher* fetcher) const;
 
  private:
   // Those of the windows that lose no tap, if they fill a vector.

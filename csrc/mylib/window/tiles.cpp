@@ -5,6 +5,7 @@
 
 #include "mylib/base/cache.h"
 #include "mylib/parallel/parallel.h"
+#include "mylib/window/lookahead.h"
 
 namespace mylib::window {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 constexpr int64_t kSnugTile = detail::kFitsL2 / 2;
 constexpr int64_t kLargestTile = memory::Scratch::kCapacity * 2 / 3;
 constexpr double kCheapCut = 1.1;  // What a tile that fits may lose in order to be snug.
+constexpr double kDearCut = 1.3;   // And one that is too large to be prefetched.
 constexpr double kRunCost = 256;   // To start on a run of memory takes as long as so many bytes.
 
 // The results and the inputs of the largest tile.
@@ -56,14 +58,18 @@ std::optional<Tiles> Tiles::cut(const Tiling& tiling, Footprint footprint) {
   const int64_t workers = detail::workers_for(tiling.work);
   Tiles tiles(tiling);
   for (;;) {
-    const int64_t bytes = std::apply(footprint, largest_of(tiling, tiles.cuts_));
+    const auto [outputs, inputs] = largest_of(tiling, tiles.cuts_);
+    const int64_t bytes = footprint(outputs, inputs);
+    const int64_t fetched =
+        tiling.looks_ahead ? (count_of(outputs) + count_of(inputs)) * tiling.item_size : 0;
     const int64_t count = count_of(tiles.cuts_);
     const bool is_uneven = count % workers != 0 && count < kEnoughForEach * workers;
-    if (bytes <= kSnugTile && !is_uneven) return tiles;
+    if (std::max(bytes, fetched) <= kSnugTile && !is_uneven) return tiles;
     std::optional<Shape> best;
     double least = bytes > kLargestTile || count < workers
                        ? std::numeric_limits<double>::infinity()
-                       : kCheapCut * cost_of(tiling, tiles.cuts_);
+                       : (fetched > Lookahead::kMostBytes ? kDearCut : kCheapCut) *
+                             cost_of(tiling, tiles.cuts_);
     for (const size_t d : tiling.order) {
       if (contains(tiling.whole, d)) continue;
       Shape cuts = tiles.cuts_;

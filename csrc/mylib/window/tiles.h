@@ -17,6 +17,7 @@ struct Tiling {
   Order order;    // Of the result.
   int64_t item_size;
   detail::Work work;
+  bool looks_ahead = false;  // Two tiles of the arrays themselves should then fit L2 as well.
   // The dimensions whose elements become the lanes of vectors, where rows are turned on their side.
   DimSet turned = 0;
   DimSet whole = 0;  // Those that are never cut.

@@ -45,6 +45,19 @@ struct TapTable {
   Span counted{};
 };
 
+// Memory that is soon needed. At each step of its work, a pass prefetches `pace` cache lines of it.
+struct Fetcher {
+  struct Run {
+    const char* data;
+    int64_t bytes;
+  };
+  const Run* next = nullptr;
+  const Run* end = nullptr;
+  int64_t pace = 0;
+  int64_t done = 0;  // The bytes of the next run.
+  int64_t steps = 0;
+};
+
 // Computes some windows along one dimension, for many elements that lie side by side across it.
 // Strides and pitches are in bytes.
 struct Pass {
@@ -71,6 +84,8 @@ struct Pass {
   const char* from_indices = nullptr;
   int64_t index_stride = 0;
   int64_t index_step = 0;  // And this for each element, if those lie along the dimension.
+
+  Fetcher* fetcher = nullptr;
 };
 
 inline constexpr int64_t kMostSources = 4;
@@ -138,7 +153,7 @@ struct Passes {
   // picks, may also have uint8 or int16.
   void (*run)(const Pass& pass, Rule rule, Type lanes);
   // Sums and picks of float32 or float64, along whole dense rows. Of the pass it takes only the
-  // rows and the divisor. Null where the CPU has no quick shuffle.
+  // rows, the divisor and the fetcher. Null where the CPU has no quick shuffle.
   void (*shuffle)(const Pass& pass, const ShuffleTable& table, Rule rule, Type lanes);
 
   int64_t per_vector(Type type) const { return vector_bytes / size_of(type); }

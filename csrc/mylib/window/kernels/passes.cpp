@@ -1,6 +1,7 @@
 // The one loop of pools, resizes and filters. A tap is a vector of neighbours with a common weight.
 #include <algorithm>
 
+#include "mylib/simd/prefetch.h"
 #include "mylib/simd/transpose.h"
 #include "mylib/simd/type_list.h"
 #include "mylib/window/kernels/kernels.h"
@@ -8,6 +9,19 @@
 namespace mylib::window {
 inline namespace MYLIB_ISA {
 namespace {
+
+MYLIB_INLINE void take_step(Fetcher* fetcher) {
+  if (fetcher == nullptr) return;
+  ++fetcher->steps;
+  if (fetcher->next == fetcher->end) return;
+  const auto [data, bytes] = *fetcher->next;
+  int64_t done = fetcher->done;
+  const int64_t stop = std::min(done + (fetcher->pace * kCacheLine), bytes);
+#pragma GCC unroll 1
+  for (; done < stop; done += kCacheLine) prefetch<kCacheLine, kToL2>(data, done);
+  fetcher->done = stop < bytes ? stop : 0;
+  if (stop == bytes) ++fetcher->next;
+}
 
 // The taps of one result.
 struct Window {
@@ -232,6 +246,7 @@ void run_in_steps(const Pass& given) {
         Combine::run(Vectors<V, N, kStep>{pass, window, to + (x * kSize),
                                           from + (x * kSize * kStep), x, last});
         x += N * kLanes;
+        take_step(pass.fetcher);
       };
       while (pass.width - x > (kMost - 1) * kLanes) run.template operator()<kMost>();
       if (kMost > 2 && pass.width - x > kLanes) run.template operator()<2>();
@@ -306,6 +321,7 @@ void shuffle_rows(const Pass& given, const ShuffleTable& of, bool only_picks) {
         unroll<kRows>([&](int j) MYLIB_LAMBDA { sums[j] /= splat<V>(pass.divisor); });
       char* to = pass.to + (std::min(x, table.width - kLanesOf<V>) * int64_t{sizeof(T)});
       unroll<kRows>([&](int j) MYLIB_LAMBDA { store(to + (rows[j] * pass.to_pitch), sums[j]); });
+      take_step(pass.fetcher);
     }
   }
 }
