@@ -6,6 +6,7 @@
 #include "mylib/simd/compress.h"
 #include "mylib/simd/exp.h"
 #include "mylib/simd/masks.h"
+#include "mylib/simd/prefetch.h"
 #include "mylib/simd/transpose.h"
 #include "mylib/simd/type_list.h"
 #include "mylib/simd/widen.h"
@@ -158,6 +159,21 @@ struct Cells {
     int64_t sum = 0;
     unroll<kRank>([&](int d) MYLIB_LAMBDA { sum += ((corner >> d) & 1) * points.strides[d]; });
     return sum;
+  }
+
+  // A warp that turns an image a little reaches new lines here and there, which the CPU does not
+  // foresee. It may be going up or down. Interleaved channels each ask for other lanes' pixels.
+  template <class In>
+  MYLIB_INLINE void fetch_other_rows(const Points& points, int64_t channel) const {
+    constexpr int64_t kRows = 8;
+    constexpr int kHalf = kLanesOf<V> / 2;
+    const In* plane = reinterpret_cast<const In*>(points.input) + (channel * points.channel_stride);
+    const int64_t distance = kRows * points.strides[1] * int64_t{sizeof(In)};
+    unroll<2>([&](int half) MYLIB_LAMBDA {
+      const In* pixel = plane + offsets[(half * kHalf) + ((3 * channel) & (kHalf - 1))];
+      prefetch<kCacheLine, kToL2>(pixel, distance);
+      prefetch<kCacheLine, kToL2>(pixel, -distance);
+    });
   }
 
   // A vector of what lies at the offsets from lane `first` on. The hardware's gathers are slower
@@ -331,8 +347,10 @@ bool for_each_vector(const Points& given) {
       block[k].find(points, sides, first + (k * kLanesOf<V>), is_odd);
     if (has_any_bit(is_odd) && !points.warp.takes_all) return false;
     for (int64_t channel = 0; channel < points.channels; ++channel) {
-      for (int64_t k = 0; k < count; ++k)
+      for (int64_t k = 0; k < count; ++k) {
+        block[k].template fetch_other_rows<In>(points, channel);
         Job::template run<In>(points, block[k], channel, first + (k * kLanesOf<V>));
+      }
     }
   }
   return true;
