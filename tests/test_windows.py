@@ -224,6 +224,15 @@ each_mode = pytest.mark.parametrize("mode", ["bilinear", "nearest"])
 
 
 @each_half_type
+def test_a_large_image_of_a_half_type_is_warped_as_in_float32(dtype):
+    x = torch.rand(1, 2, 300, 400).to(dtype)
+    grid = turn_of(x.float()).to(dtype)
+    with torch_ext.override(), takes("grid_sample"):
+        got = F.grid_sample(x, grid, align_corners=False)
+    assert_close(got, F.grid_sample(x.float(), grid.float(), align_corners=False).to(dtype))
+
+
+@each_half_type
 @each_mode
 @pytest.mark.parametrize(
     "make",

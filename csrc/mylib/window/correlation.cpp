@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "mylib/base/divide.h"
 #include "mylib/window/lookahead.h"
