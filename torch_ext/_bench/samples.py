@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import map_samples as maps
 from . import window_samples as windows
 from .inputs import Call, Inputs
 
@@ -30,6 +31,9 @@ class Sample:
 def _copy(_: object, t: Inputs) -> Call:
     source = t.pick(t.x.transpose(0, t.dim), t.x, t.x, t.like_x)
     dtype = t.pick(*[source.dtype] * 5, torch.float32, torch.float32, torch.half, torch.double)
+    if source.is_floating_point() and t.pick(False, False, True):
+        dtype = t.pick(torch.uint8, torch.uint8, torch.bool, torch.int32, torch.int64)
+        return partial(Tensor.copy_, torch.empty_like(source, dtype=dtype), source)
     target = torch.empty(source.shape, dtype=dtype)
     if source.shape == t.y.shape and 0 not in t.y.stride():
         target = t.pick(target, target, t.y)
@@ -269,9 +273,31 @@ _ROWS = {
     "dist pairwise_distance": Sample(lambda f, t: partial(f, t.x, t.y, t.order)),
     "mse_loss l1_loss": Sample(lambda f, t: partial(f, t.x, t.like_x)),
     "eq ne lt le gt ge": Sample(lambda f, t: partial(f, t.x, t.pick(1, t.y, t.y))),
-    "add sub mul div minimum maximum": Sample(
-        lambda f, t: partial(f, t.x, t.pick(t.y[0], t.y, t.y, t.y)), (150_000, 3)
-    ),
+    "add sub mul minimum maximum": Sample(maps.arithmetic, (150_000, 3)),
+    "div": Sample(maps.div, (150_000, 3)),
+    "bitwise_and bitwise_or bitwise_xor": Sample(maps.arithmetic, (150_000, 3), "uint8"),
+    "remainder fmod floor_divide": Sample(maps.division),
+    "cross": Sample(maps.cross, (150_000, 3)),
+    "exp expm1 sin cos atan tanh erf sigmoid trunc mish logsigmoid": Sample(maps.of_any),
+    "sqrt log log2 log10 log1p": Sample(maps.of_positives),
+    "pow": Sample(maps.power),
+    "atan2 hypot logaddexp": Sample(lambda f, t: partial(f, t.x, t.y)),
+    "xlogy": Sample(lambda f, t: partial(f, t.y, maps.positive(t.x))),
+    "abs": Sample(maps.complex_abs),
+    "gelu": Sample(lambda f, t: partial(f, t.x, approximate=t.pick("tanh", "none"))),
+    "softplus": Sample(lambda f, t: partial(f, t.x, *t.pick((), (), (0.3, 0.5)))),
+    "elu": Sample(maps.elu),
+    "gelu_backward": Sample(maps.gelu_backward),
+    "mish_backward": Sample(maps.mish_backward),
+    "softplus_backward": Sample(maps.softplus_backward),
+    "binary_cross_entropy": Sample(maps.cross_entropy),
+    "binary_cross_entropy_backward": Sample(maps.cross_entropy_backward),
+    "binary_cross_entropy_with_logits": Sample(maps.cross_entropy_with_logits),
+    "softmax log_softmax": Sample(lambda f, t: partial(f, t.x, t.dim), (100_000, 5)),
+    "softmax_backward": Sample(partial(maps.softmax_backward, log=False), (100_000, 5)),
+    "log_softmax_backward": Sample(partial(maps.softmax_backward, log=True), (100_000, 5)),
+    "batch_norm": Sample(maps.batch_norm, IMAGES),
+    "batch_norm_backward": Sample(maps.batch_norm_backward, (100_000, 5)),
     "where": Sample(lambda f, t: partial(f, t.mask(), t.x, t.pick(t.y, t.x.new_zeros(())))),
     "masked_fill": Sample(lambda _, t: partial(Tensor.masked_fill_, t.x.clone(), t.mask(), 1)),
     "isnan isinf isfinite": Sample(lambda f, t: partial(f, t.x)),

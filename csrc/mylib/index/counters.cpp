@@ -15,13 +15,12 @@ void count_pieces(const Array& input, Type read_as, std::span<int64_t> counts,
   // up. Where that cannot be, or they would be too many, one thread uses the result itself.
   constexpr int64_t kElementsPerCounter = 4;
 
-  const map::Problem problem{input.sizes, {input}};
-  const map::Boxes boxes(problem, read_as, read_as);
+  const map::Boxes boxes(input.sizes, std::array{map::Operand{&input, read_as, map::Role::kRead}});
   const int64_t most = std::min(detail::CounterTable::kMostOfAThread,
                                 boxes.count * boxes.elements / kElementsPerCounter);
   const auto count_into = [&](const Counters& counters, int64_t first, int64_t last) {
-    const auto count = [&](const map::Piece& piece) {
-      body(piece, counters);
+    const auto count = [&](map::Boxes::Starts at, int64_t elements) {
+      body({{at[0]}, read_as, nullptr, elements}, counters);
       return false;
     };
     boxes.visit(first, last, count);

@@ -1,10 +1,11 @@
 #include "mylib/map/boxes.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "mylib/base/divide.h"
 #include "mylib/loop/tiles.h"
-#include "mylib/memory/scratch.h"
+#include "mylib/memory/room.h"
 
 namespace mylib::map {
 namespace {
@@ -14,18 +15,21 @@ constexpr int64_t kLeastPiece = 256;
 
 }  // namespace
 
-Boxes::Boxes(const Problem& problem, Type read_as, Type written_as)
-    : types_{read_as, read_as, Type::kBool, written_as},
-      arrays_{&problem.inputs.front(), &problem.inputs[1], &problem.inputs[kMask], &problem.output},
-      dims_(loop::dims_of(problem.sizes, arrays_)) {
+Boxes::Boxes(loop::Sizes sizes, std::span<const Operand> operands, double cost)
+    : arrays_(operands.size()) {
+  std::ranges::copy(operands, operands_.begin());
+  const Array absent;
+  PerArray<const Array*> arrays;
+  for (size_t k = 0; k < arrays.size(); ++k) arrays[k] = k < arrays_ ? operands[k].array : &absent;
+  dims_ = loop::dims_of(sizes, arrays);
   arrange_dims();
-  choose_extent();
+  choose_extent(cost);
   for (size_t d = 0; d < dims_.size(); ++d) count *= d < cuts_.size() ? cuts_[d] : dims_[d].size;
 }
 
 void Boxes::arrange_dims() {
-  std::erase_if(dims_, [&](const loop::Dim<4>& dim) {
-    const bool expanded = dim.size > 0 && dim.stride == loop::Offsets<4>{};
+  std::erase_if(dims_, [&](const loop::Dim<kMostArrays>& dim) {
+    const bool expanded = dim.size > 0 && dim.stride == loop::Offsets<kMostArrays>{};
     repeats *= expanded ? dim.size : 1;
     return expanded;
   });
@@ -33,11 +37,11 @@ void Boxes::arrange_dims() {
   // 256 crops of 3 x 3 x 3 should be boxes of 256 x 3 x 3, and not 256 boxes.
   if (dims_[0].size * dims_[1].size * dims_[2].size < kLeastPiece) {
     const auto outer = std::span(dims_).subspan(2);
-    std::swap(outer[0], *std::ranges::max_element(outer, {}, &loop::Dim<4>::size));
+    std::swap(outer[0], *std::ranges::max_element(outer, {}, &loop::Dim<kMostArrays>::size));
   }
 }
 
-void Boxes::choose_extent() {
+void Boxes::choose_extent(double cost) {
   // A staged box stays in L1. Any other may be larger, but an early end waits for it.
   constexpr int64_t kStaged = copy::kMostStaged / 2;
   constexpr int64_t kInPlace = 2 * copy::kMostStaged;
@@ -46,13 +50,15 @@ void Boxes::choose_extent() {
 
   in_place_ = dims_[0].size >= kLeastPiece || dims_[1].size == 1;
   int64_t rows = 1;
-  for (size_t k = 0; k < arrays_.size(); ++k) {
-    in_place_ = in_place_ && is_dense(k, 1);
+  for (size_t k = 0; k < arrays_; ++k) {
+    in_place_ = in_place_ && needs_no_stage(k, 1);
     const int64_t down = dims_[1].stride[k];
     if (0 < down && down < dims_[0].stride[k])
       rows = std::clamp<int64_t>(dims_[1].size, 1, kTransposedRows);
   }
-  int64_t room = in_place_ ? kInPlace : kStaged;
+  const auto for_the_cost = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(2 * kInPlace / std::max(cost, 1.0))));
+  int64_t room = std::clamp(for_the_cost, kStaged / 4, in_place_ ? kInPlace : kStaged);
   for (size_t d = 0; d < extent_.size(); ++d) {
     const int64_t size = dims_[d].size;
     extent_[d] = std::clamp<int64_t>(size, 1, d == 0 ? room / rows : room);
@@ -62,32 +68,39 @@ void Boxes::choose_extent() {
   }
 }
 
+bool Boxes::is_constant(size_t k) const {
+  const auto stands_still = [&](size_t d) { return extent_[d] == 1 || dims_[d].stride[k] == 0; };
+  return operands_[k].role == Role::kReadOrRepeated && stands_still(0) &&
+         (in_place_ || (stands_still(1) && stands_still(2)));
+}
+
 // Whether the first `rank` dimensions of a box lie in array k just as a piece has them.
-bool Boxes::is_dense(size_t k, size_t rank) const {
-  if (!arrays_[k]->present()) return true;
-  int64_t bytes = size_of(types_[k]);
+bool Boxes::needs_no_stage(size_t k, size_t rank) const {
+  const auto& [array, type, role] = operands_[k];
+  if (!array->present()) return true;
+  if (array->type != type) return false;
+  if (is_constant(k)) return true;
+  int64_t bytes = size_of(type);
   for (size_t d = 0; d < rank; ++d) {
     if (dims_[d].size > 1 && dims_[d].stride[k] != bytes) return false;
     if (d + 1 < rank && extent_[d] < dims_[d].size) return false;
     bytes *= dims_[d].size;
   }
-  return arrays_[k]->type == types_[k];
+  return true;
 }
 
 bool Boxes::visit(int64_t first, int64_t last, Body body) const {
-  memory::Scratch scratch;
+  memory::Room room;
   PerArray<Stage> stages;
-  for (size_t k = 0; k < stages.size() && !in_place_; ++k) {
-    if (arrays_[k]->present()) stages[k].buffer = scratch.take(elements * size_of(types_[k]));
-  }
+  for (size_t k = 0; k < arrays_ && !in_place_; ++k)
+    stages[k] = {room.take(elements * size_of(operands_[k].type)), nullptr, {}};
   for (int64_t index = first; index < last; ++index) {
     copy::Extent extent = extent_;
-    const loop::Offsets<4> offsets = loop::locate_box(dims_, cuts_, extent, index);
-    PerArray<copy::View> views{};
-    for (size_t k = 0; k < views.size(); ++k) {
-      if (!arrays_[k]->present()) continue;
-      views[k] = {arrays_[k]->data + offsets[k],
-                  arrays_[k]->type,
+    const loop::Offsets<kMostArrays> offsets = loop::locate_box(dims_, cuts_, extent, index);
+    PerArray<copy::View> views;
+    for (size_t k = 0; k < arrays_; ++k) {
+      views[k] = {operands_[k].array->data + offsets[k],
+                  operands_[k].array->type,
                   {dims_[0].stride[k], dims_[1].stride[k], dims_[2].stride[k]}};
     }
     if (in_place_ ? row_by_row(views, extent, body) : staged(views, extent, stages, body))
@@ -98,12 +111,12 @@ bool Boxes::visit(int64_t first, int64_t last, Body body) const {
 
 bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent,
                        Body body) const {
+  PerArray<char*> at;
   for (int64_t plane = 0; plane < extent[2]; ++plane) {
     for (int64_t row = 0; row < extent[1]; ++row) {
-      const auto at = [&](size_t k) {
-        return views[k].data + (row * views[k].strides[1]) + (plane * views[k].strides[2]);
-      };
-      if (body({{at(0), at(1), at(kMask)}, types_[0], at(kOutput), extent[0]})) return true;
+      for (size_t k = 0; k < arrays_; ++k)
+        at[k] = views[k].data + (row * views[k].strides[1]) + (plane * views[k].strides[2]);
+      if (body({at.data(), arrays_}, extent[0])) return true;
     }
   }
   return false;
@@ -111,21 +124,24 @@ bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& ex
 
 bool Boxes::staged(const PerArray<copy::View>& views, const copy::Extent& extent,
                    PerArray<Stage>& stages, Body body) const {
-  const int64_t size = extent[0] * extent[1] * extent[2];
   const size_t rank = extent[2] > 1 ? 3 : (extent[1] > 1 ? 2 : 1);
-  PerArray<char*> at{};
-  for (size_t k = 0; k < at.size(); ++k) {
+  PerArray<char*> at;
+  const auto buffer = [&](size_t k) { return copy::Buffer{at[k], operands_[k].type, extent[0]}; };
+  for (size_t k = 0; k < arrays_; ++k) {
     at[k] = views[k].data;
-    if (is_dense(k, rank)) continue;
+    if (needs_no_stage(k, rank)) continue;
     Stage& stage = stages[k];
     at[k] = stage.buffer;
-    if (k == kOutput || (stage.from == views[k].data && stage.extent == extent)) continue;
-    copy::to_buffer({at[k], types_[k], extent[0]}, views[k], extent);
+    const bool is_there = stage.from == views[k].data && stage.extent == extent;
+    if (operands_[k].role == Role::kWritten || is_there) continue;
+    copy::to_buffer(buffer(k), views[k], extent);
     stage = {at[k], views[k].data, extent};
   }
-  const bool done = body({{at[0], at[1], at[kMask]}, types_[0], at[kOutput], size});
-  if (at[kOutput] != views[kOutput].data)
-    copy::from_buffer(views[kOutput], {at[kOutput], types_[kOutput], extent[0]}, extent);
+  const bool done = body({at.data(), arrays_}, extent[0] * extent[1] * extent[2]);
+  for (size_t k = 0; k < arrays_; ++k) {
+    if (operands_[k].role == Role::kWritten && at[k] != views[k].data)
+      copy::from_buffer(views[k], buffer(k), extent);
+  }
   return done;
 }
 

@@ -2,19 +2,32 @@
 
 #include "mylib/base/function_ref.h"
 #include "mylib/copy/copy.h"
-#include "mylib/map/kernels/piece.h"
-#include "mylib/map/map.h"
+#include "mylib/map/program.h"
 
 namespace mylib::map {
 
-// Cuts a problem into boxes of its three innermost dimensions. A box is one piece, or one for each
-// of its rows if those are long and can be read where they lie.
+enum class Role : uint8_t {
+  kRead,
+  kReadOrRepeated,  // If it is constant in each piece, a piece has only that one element of it.
+  kWritten
+};
+
+// An array, which may be absent, and the type that it has in a piece.
+struct Operand {
+  const Array* array;
+  Type type;
+  Role role;
+};
+
+// Cuts arrays into boxes of their three innermost dimensions. A box is one dense piece, or one for
+// each of its rows if those are long and can be read where they lie.
 class Boxes {
  public:
-  using Body = detail::FunctionRef<bool(const Piece&)>;
+  using Starts = std::span<char* const>;  // Of a piece, in each operand.
+  using Body = detail::FunctionRef<bool(Starts, int64_t count)>;
 
-  // The pieces have inputs of one type, and an output of the other.
-  Boxes(const Problem& problem, Type read_as, Type written_as);
+  // A higher cost of an element gives smaller boxes, so that threads can share fewer elements.
+  Boxes(loop::Sizes sizes, std::span<const Operand> operands, double cost = 1);
 
   int64_t count = 1;
   int64_t elements = 1;  // In a whole one.
@@ -22,34 +35,33 @@ class Boxes {
   int64_t repeats = 1;
 
   bool is_staged() const { return !in_place_; }
+  // Whether a piece has one element of operand k, which stands for all.
+  bool is_constant(size_t k) const;
 
   // Calls `body` for the pieces of some boxes until it returns true, and returns whether it did.
   bool visit(int64_t first, int64_t last, Body body) const;
 
  private:
-  // Two inputs, a mask and the output.
   template <class T>
-  using PerArray = std::array<T, 4>;
-  static constexpr size_t kMask = 2;
-  static constexpr size_t kOutput = 3;
+  using PerArray = std::array<T, kMostArrays>;
 
   // An array's buffer, and the box that is in it. That of a broadcast input often stays the same.
   struct Stage {
-    char* buffer = nullptr;
-    const char* from = nullptr;
-    copy::Extent extent{};
+    char* buffer;
+    const char* from;
+    copy::Extent extent;
   };
 
   void arrange_dims();
-  void choose_extent();
-  bool is_dense(size_t k, size_t rank) const;
+  void choose_extent(double cost);
+  bool needs_no_stage(size_t k, size_t rank) const;
   bool row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
   bool staged(const PerArray<copy::View>& views, const copy::Extent& extent,
               PerArray<Stage>& stages, Body body) const;
 
-  PerArray<Type> types_;  // In a piece.
-  PerArray<const Array*> arrays_;
-  loop::Dims<4> dims_;
+  size_t arrays_;
+  PerArray<Operand> operands_;
+  loop::Dims<kMostArrays> dims_;
   bool in_place_ = false;
   copy::Extent extent_{};
   std::array<int64_t, 3> cuts_{};

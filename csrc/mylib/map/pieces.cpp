@@ -1,4 +1,4 @@
-// How threads share out the pieces of maps.
+// How threads share out the pieces of checks.
 #include "mylib/map/pieces.h"
 
 #include <algorithm>
@@ -25,18 +25,17 @@ bool is_whole_piece(const Problem& problem, const Array& array, Type type) {
 }  // namespace
 
 bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
-               Type written_as, Boxes::Body body) {
+               detail::FunctionRef<bool(const Piece&)> body) {
   if (problems.size() == 1) {  // A small dense call is spared the plan.
     const auto& [sizes, in, out] = problems[0];
     const Type type = read_as(in[0].type);
     const auto is_whole = [&](const Array& array, Type as) {
       return is_whole_piece(problems[0], array, as);
     };
-    if (is_whole(in[0], type) && is_whole(in[1], type) && is_whole(in[2], Type::kBool) &&
-        is_whole(out, written_as)) {
+    if (is_whole(in[0], type) && is_whole(in[1], type) && is_whole(out, Type::kBool)) {
       const int64_t count = std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
       if (0 < count && count < kGrainSize)
-        return body({{in[0].data, in[1].data, in[2].data}, type, out.data, count});
+        return body({{in[0].data, in[1].data}, type, out.data, count});
     }
   }
   std::vector<Boxes> arrays;
@@ -44,18 +43,26 @@ bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)
   int64_t total = 0;
   double cost = 0.5;  // Of an element. A check in place is less work than a sum.
   for (const Problem& problem : problems) {
-    const Boxes& boxes = arrays.emplace_back(problem, read_as(problem.inputs[0].type), written_as);
+    const auto& [sizes, in, out] = problem;
+    const Type type = read_as(in[0].type);
+    const Boxes& boxes = arrays.emplace_back(
+        sizes, std::array{Operand{in.data(), type, Role::kRead}, Operand{&in[1], type, Role::kRead},
+                          Operand{&out, Type::kBool, Role::kWritten}});
     total += boxes.count * boxes.elements;
-    if (boxes.is_staged() || written_as != Type::kBool) cost = 1;
+    if (boxes.is_staged()) cost = 1;
   }
   std::atomic<bool> done = false;
   // Shares count elements, since boxes differ in size. A box belongs to the share where it starts.
   parallel_for(0, total, detail::Work(total, cost), [&](int64_t first, int64_t last) {
-    for (const Boxes& boxes : arrays) {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const Boxes& boxes = arrays[i];
+      const Type type = read_as(problems[i].inputs[0].type);
       const auto box_at = [&](int64_t element) {
         return element <= 0 ? 0 : std::min(detail::ceil_div(element, boxes.elements), boxes.count);
       };
-      const auto unless_done = [&](const Piece& piece) { return done || body(piece); };
+      const auto unless_done = [&](Boxes::Starts at, int64_t count) {
+        return done || body({{at[0], at[1]}, type, at[2], count});
+      };
       if (boxes.visit(box_at(first), box_at(last), unless_done)) {
         done = true;
         return;

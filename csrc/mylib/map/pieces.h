@@ -1,4 +1,4 @@
-// What maps are written against: whole arrays are cut into dense pieces, whatever their layouts.
+// What checks are written against: whole arrays are cut into dense pieces, whatever their layouts.
 #pragma once
 
 #include "mylib/base/function_ref.h"
@@ -9,8 +9,8 @@ namespace mylib::map {
 
 // Calls `body` for pieces that cover all the problems, in one parallel region, until it returns
 // true. Returns whether it did. The inputs are read as read_as(the type of the first).
-// `body` writes its output as `written_as`.
+// An output is of bools.
 bool any_piece(std::span<const Problem> problems, detail::FunctionRef<Type(Type)> read_as,
-               Type written_as, detail::FunctionRef<bool(const Piece&)> body);
+               detail::FunctionRef<bool(const Piece&)> body);
 
 }  // namespace mylib::map

@@ -1,7 +1,7 @@
 // The results of a call of ATen's: new tensors, or those that the caller has passed.
 #pragma once
 
-#include <ATen/TensorIterator.h>
+#include <ATen/TensorMeta.h>
 
 #include "mylib/ops/releases.h"
 #include "mylib/ops/tensors.h"
@@ -38,12 +38,10 @@ struct MetaWithOutputs final : Meta {
 
   const at::Tensor& maybe_get_output(int64_t k) override { return outputs.results.at(k); }
   void set_output_raw_strided(int64_t k, at::IntArrayRef sizes, at::IntArrayRef strides,
-                              at::TensorOptions options, Names... names) override {
+                              at::TensorOptions options, Names... /*names*/) override {
     const std::optional<at::MemoryFormat> format = options.memory_format_opt();
     outputs.make(k, sizes, options.dtype().toScalarType(),
                  format ? at::IntArrayRef(dense_strides(sizes, *format)) : strides);
-    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Meta>)
-      Meta::set_output_raw_strided(k, sizes, strides, options, names...);
   }
   void set_output_strided(int64_t k, at::IntArrayRef sizes, at::IntArrayRef strides,
                           at::TensorOptions options, Names... names) override {

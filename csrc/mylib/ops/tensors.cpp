@@ -2,6 +2,7 @@
 
 #include <ATen/Dispatch.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/ExpandUtils.h>
 #include <ATen/SavedTensorHooks.h>
 #include <ATen/TensorIterator.h>
 #include <ATen/ops/empty.h>
@@ -114,17 +115,22 @@ at::Tensor traceable_list(const at::Tensor& sibling, at::ArrayRef<double> values
 }
 
 at::Tensor elementwise_result(at::ScalarType dtype, at::TensorList inputs, const at::Tensor& out) {
-  const auto is_like_first = [&](const at::Tensor& x) {
-    return x.is_contiguous() && x.sizes() == inputs[0].sizes();
+  at::DimVector sizes(inputs[0].sizes());
+  for (const at::Tensor& x : inputs.slice(1)) sizes = at::infer_size_dimvector(sizes, x.sizes());
+  if (out.defined()) {
+    TORCH_CHECK(out.dtype() == dtype &&
+                (out.numel() == 0 || out.sizes() == at::IntArrayRef(sizes)));
+    if (out.numel() > 0) return out;
+  }
+  // Beside a lone number, ATen may give a dimension of size 1 another stride.
+  const auto is_contiguous = [&](const at::Tensor& x) {
+    return x.sizes() == at::IntArrayRef(sizes) ? x.is_contiguous()
+                                               : x.dim() == 0 && std::ranges::count(sizes, 1) == 0;
   };
-  if (!out.defined() && std::ranges::all_of(inputs, is_like_first))
-    return new_result(inputs[0].sizes(), {}, dtype);
+  if (!out.defined() && std::ranges::all_of(inputs, is_contiguous))
+    return new_result(sizes, {}, dtype);
   at::TensorIteratorConfig config;
   config.check_all_same_dtype(false).declare_static_dtype_and_device(dtype, at::kCPU);
-  if (out.defined()) {
-    TORCH_CHECK(out.dtype() == dtype);
-    config.resize_outputs(out.numel() == 0);
-  }
   config.add_output(out);
   for (const at::Tensor& input : inputs) config.add_const_input(input);
   at::Tensor result = config.build().output();
@@ -192,7 +198,7 @@ double epsilon_of(at::ScalarType dtype) {
 
 bool can_copy(at::ScalarType to, at::ScalarType from) {
   return to == from || (engine_type(to) && engine_type(from) &&
-                        (at::isFloatingType(to) || !at::isFloatingType(from)));
+                        !(c10::isBarebonesUnsignedType(to) && at::isFloatingType(from)));
 }
 
 bool has_tangent(const at::Tensor& tensor) {

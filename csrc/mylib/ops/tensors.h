@@ -73,8 +73,8 @@ Type type_of(const at::Tensor& tensor);
 // Of a floating dtype.
 double epsilon_of(at::ScalarType dtype);
 
-// Whether copy::copy_values has torch's values for these dtypes. From floating to integer it has
-// not, where a value is out of range.
+// Whether copy::copy_values has torch's values for these dtypes. From floating to the unsigned
+// types beyond a byte it has not, where a value is out of range.
 bool can_copy(at::ScalarType to, at::ScalarType from);
 
 // Whether this is a dense CPU tensor and nothing more: no subclass, wrapper or lazy sign.

@@ -65,14 +65,12 @@ inline bool are_plain(const auto&... arguments) {
 // each further form that D is to serve: in place, and with `out`.
 //
 // `Meta` is ATen's structured class for the operator, if there is one. It checks the arguments and
-// makes the results before `run`, which otherwise has to do both. If it is a TensorIterator, `run`
-// gets that, and nothing else.
+// makes the results before `run`, which otherwise has to do both.
 template <class D, class Op, class Meta = void, class = Op::schema>
 class TakeOver;
 
 template <class D, class Op, class Meta, class Result, class First, class... Rest>
 class TakeOver<D, Op, Meta, Result(First, Rest...)> {
-  static constexpr bool kIterates = std::is_base_of_v<at::TensorIteratorBase, Meta>;
   static constexpr bool kHasTwo = std::is_same_v<Result, std::tuple<Tensor, Tensor>>;
   static constexpr bool kHasThree = std::is_same_v<Result, std::tuple<Tensor, Tensor, Tensor>>;
   static constexpr int kResults = 1 + (kHasTwo ? 1 : 0) + (kHasThree ? 2 : 0);
@@ -94,12 +92,12 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
     stand_in(out_form_of(name()), key_of_out, D::kTraits, out, kConcerns, into);
   }
   TakeOver(Own stock, InPlace in_place, Out out) : TakeOver(stock, out) {
-    stand_in(name("_"), kCpu, D::kTraits, in_place, kConcerns, attempt<Tensor&>);
+    stand_in(in_place_form_of(name()), kCpu, D::kTraits, in_place, kConcerns, attempt<Tensor&>);
   }
 
  private:
-  static std::string name(const std::string& suffix = "") {
-    return c10::toString(c10::OperatorName(Op::name + suffix, Op::overload_name));
+  static std::string name() {
+    return c10::toString(c10::OperatorName(Op::name, Op::overload_name));
   }
 
   // Most calls of a common operator end here, so this runs before anything is built for them.
@@ -128,19 +126,8 @@ class TakeOver<D, Op, Meta, Result(First, Rest...)> {
   }
 
   static Outcome run(Attempt& call, const std::decay_t<First>& self, const Rest&... rest) {
-    if constexpr (std::is_void_v<Meta>) {
-      return D::run(call, self, rest...);
-    } else {
-      ops::Shaper<Meta> shaper(call);
-      shaper.meta(self, ops::for_meta(rest)...);
-      if constexpr (kIterates) {
-        D::run(shaper);
-        shaper.cast_outputs();
-        return kTaken;
-      } else {
-        return D::run(call, self, rest...);
-      }
-    }
+    if constexpr (!std::is_void_v<Meta>) ops::Shaper<Meta>(call).meta(self, ops::for_meta(rest)...);
+    return D::run(call, self, rest...);
   }
 };
 

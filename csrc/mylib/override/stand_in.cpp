@@ -27,6 +27,21 @@ c10::OperatorHandle aten_operator(const std::string& name) {
                                                         parsed.overload_name.c_str());
 }
 
+// The overload that reads the same arguments and writes to one, with this suffix to its name.
+std::string other_form_of(const std::string& overload, const char* suffix) {
+  const c10::FunctionSchema& schema = aten_operator(overload).schema();
+  for (const auto& other :
+       torch::jit::getAllOperatorsFor(c10::Symbol::fromQualString(schema.name() + suffix))) {
+    const auto& arguments = other->schema().arguments();
+    const auto out = std::ranges::find_if(arguments, &c10::Argument::is_out);
+    const auto type = [](const c10::Argument& argument) { return argument.type()->str(); };
+    if (other->schema().is_mutable() &&
+        std::ranges::equal(std::span(arguments.begin(), out), schema.arguments(), {}, type, type))
+      return c10::toString(other->schema().operator_name());
+  }
+  TORCH_INTERNAL_ASSERT(false, overload, " has no such form");
+}
+
 }  // namespace
 
 bool ForeignKernel::hides_another(const std::string& name, c10::DispatchKey key) {
@@ -78,19 +93,8 @@ Takeovers::value_type& enlist(std::string_view overload, const Traits& traits) {
   return *entry;
 }
 
-std::string out_form_of(const std::string& overload) {
-  const c10::FunctionSchema& schema = aten_operator(overload).schema();
-  for (const auto& other :
-       torch::jit::getAllOperatorsFor(c10::Symbol::fromQualString(schema.name()))) {
-    const auto& arguments = other->schema().arguments();
-    const auto out = std::ranges::find_if(arguments, &c10::Argument::is_out);
-    const auto type = [](const c10::Argument& argument) { return argument.type()->str(); };
-    if (out != arguments.end() &&
-        std::ranges::equal(std::span(arguments.begin(), out), schema.arguments(), {}, type, type))
-      return c10::toString(other->schema().operator_name());
-  }
-  TORCH_INTERNAL_ASSERT(false, overload, " has no form with out");
-}
+std::string out_form_of(const std::string& overload) { return other_form_of(overload, ""); }
+std::string in_place_form_of(const std::string& overload) { return other_form_of(overload, "_"); }
 
 bool count(Takeovers::value_type& entry, c10::DispatchKey key, Outcome outcome) {
   entry.second.texts[outcome.index].store(outcome.text, std::memory_order_relaxed);

@@ -33,6 +33,8 @@ Takeovers::value_type& enlist(std::string_view overload, const Traits& traits);
 
 // The overload that has the arguments of this one, and then `out`.
 std::string out_form_of(const std::string& overload);
+// The one that has the same arguments, and writes to the first.
+std::string in_place_form_of(const std::string& overload);
 
 // Tallies an outcome. Returns whether the override may still take the operators that stock composes
 // the call of.

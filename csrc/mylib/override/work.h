@@ -5,6 +5,7 @@
 #include "mylib/base/name.h"
 #include "mylib/loop/kind.h"
 #include "mylib/override/takeover.h"
+#include "mylib/simd/isa.h"
 
 namespace mylib::override {
 
@@ -59,6 +60,17 @@ struct Work {
   bool is_small() const { return floors != nullptr && !reaches(floors->least) && !surveying(); }
   bool reaches_its_floor() const;
 };
+
+// For a kind of call that the floors cannot tell from others, and at which stock is as fast.
+inline Work only_when_named(Work work) {
+  work.floors = &floors<"never measured">;
+  return work;
+}
+
+// For kernels that fuse products. Without FMA in the CPU, each is a call of the C library.
+inline Work with_fma(const Work& work) {
+  return detail::isa_has_fma() ? work : only_when_named(work);
+}
 
 // As a list, which is empty for all.
 inline IntArrayRef as_dims(const OneDim& dim) { return dim ? IntArrayRef(*dim) : IntArrayRef(); }

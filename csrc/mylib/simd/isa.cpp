@@ -88,6 +88,11 @@ bool detail::fell_back_to_baseline() {
   return choice.get().second == 0 && !choice.was_chosen() && choice.get().first == "baseline";
 }
 
+bool detail::isa_has_fma() {
+  const auto& [name, index] = isas().get();
+  return index > 0 || name != "baseline";
+}
+
 detail::ShortCall::ShortCall() : outer_(std::exchange(widest, kAvx2)) {}
 detail::ShortCall::~ShortCall() { widest = outer_; }
 

@@ -26,6 +26,9 @@ MYLIB_API int isa_index();  // Into MYLIB_EACH_ISA.
 // Whether "baseline" is in use although nobody has asked for it by name.
 bool fell_back_to_baseline();
 
+// Whether `multiply_add` is one instruction in the set in use.
+bool isa_has_fma();
+
 template <class Signature>
 struct PerIsa;
 

@@ -8,9 +8,6 @@
 
 namespace mylib::window {
 
-// Without FMA in the CPU, each product of a sum is a call of the C library.
-inline bool has_quick_sums() { return passes().has_fma; }
-
 // Pooling and resizing: a pass along each of the last dimensions, of which there are up to five.
 struct Separable {
   Rule rule;

@@ -35,6 +35,22 @@ MYLIB_INLINE void convert_lanes(char* to, const char* from) {
   }
 }
 
+// C++ leaves open what a float becomes that does not fit. Torch takes the CPU's conversion to int32
+// or int64, and for bytes the low one of the latter.
+template <class To, class From>
+MYLIB_INLINE To convert_element(From x) {
+  if constexpr (!std::is_floating_point_v<From> || sizeof(To) >= 4 || std::is_same_v<To, bool>) {
+    return static_cast<To>(x);
+  } else if constexpr (!std::is_same_v<To, uint8_t>) {
+    return static_cast<To>(static_cast<int32_t>(x));
+  } else if constexpr (std::is_same_v<From, double>) {
+    return static_cast<To>(static_cast<int64_t>(x));
+  } else {  // AVX2 has no vectors for int64. A float that needs one has a low byte of 0.
+    const float size = __builtin_fabsf(x);
+    return static_cast<To>(static_cast<int32_t>((size >= 0x1p31F) & (size < 0x1p63F) ? 0 : x));
+  }
+}
+
 template <class To, class From>
 void convert_as(char* __restrict to, const char* __restrict from, int64_t count) {
   constexpr int64_t kTo = sizeof(To);
@@ -44,7 +60,7 @@ void convert_as(char* __restrict to, const char* __restrict from, int64_t count)
     std::memcpy(to, from, count * kTo);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
     for (int64_t i = 0; i < count; ++i) {
-      store(to + (i * kTo), static_cast<To>(load_element<From>(from + (i * kFrom))));
+      store(to + (i * kTo), convert_element<To>(load_element<From>(from + (i * kFrom))));
     }
   } else {
     const int64_t whole = count - (count % kLanes);

@@ -9,20 +9,14 @@
 namespace mylib::map {
 inline namespace MYLIB_ISA {
 
-// The elements in a batch: a vector of bools on the widest instruction set.
-inline constexpr int kBatch = 64;
-
 // Calls f(batch) for each kBatch elements of the piece, until it returns true, and returns whether
 // it did. A last batch of fewer is padded with zeros.
-template <class In, int Inputs, class Out = bool, class F>
+template <class In, int Inputs, class F>
 MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
   constexpr int64_t kBytes = kBatch * sizeof(In);
   const int64_t ahead = detail::prefetching().ahead;
   std::array<std::array<char, kBytes>, Inputs> last;
-  std::array<char, kBatch * sizeof(Out)> last_out;
-  const auto item_size = [](int k) MYLIB_LAMBDA {
-    return Inputs > 2 && k == 2 ? sizeof(bool) : sizeof(In);
-  };
+  std::array<char, kBatch> last_out;
   Piece batch = piece;
   batch.count = kBatch;
   for (int64_t left = piece.count; left > 0; left -= kBatch) {
@@ -30,22 +24,26 @@ MYLIB_INLINE bool any_batch(const Piece& piece, F f) {
     if (left < kBatch) [[unlikely]] {
       for (int k = 0; k < Inputs; ++k) {
         last[k] = {};
-        batch.in[k] = static_cast<char*>(std::memcpy(&last[k], batch.in[k], left * item_size(k)));
+        batch.in[k] = static_cast<char*>(std::memcpy(&last[k], batch.in[k], left * sizeof(In)));
       }
       batch.out = last_out.data();
       batch.count = left;
     }
-    unroll<std::min(Inputs, 2)>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
+    unroll<Inputs>([&](int k) MYLIB_LAMBDA { prefetch<kBytes>(batch.in[k], ahead); });
     if (f(batch)) return true;
     if (out != nullptr) {
       if (left < kBatch) [[unlikely]]
-        std::memcpy(out, last_out.data(), left * sizeof(Out));
+        std::memcpy(out, last_out.data(), left);
       batch.out = out + last_out.size();
     }
-    unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBatch * item_size(k); });
+    unroll<Inputs>([&](int k) MYLIB_LAMBDA { batch.in[k] += kBytes; });
   }
   return false;
 }
+
+// All but the unsigned types beyond a byte.
+using Comparable =
+    TypeList<double, float, BFloat16, Float16, bool, uint8_t, int8_t, int16_t, int32_t, int64_t>;
 
 // The half types are worked on in float32, and bools as bytes.
 template <class In>

@@ -63,9 +63,7 @@ struct IsClose : OfFloats<2> {
 
 struct IsEqual {
   static constexpr int kInputs = 2;
-  using Types =
-      TypeList<double, float, BFloat16, Float16, bool, uint8_t, int8_t, int16_t, int32_t, int64_t>;
-  // Only the unsigned types beyond a byte are missing.
+  using Types = Comparable;
   static Type read_as(Type type) { return is_among(Types(), type) ? type : Type::kI64; }
 
   template <class In>
@@ -74,24 +72,10 @@ struct IsEqual {
   }
 };
 
-// One kernel for all six, whose few more steps hide behind the loads.
-struct IsInOrder : IsEqual {
-  int8_t if_less;  // All bits, or none.
-  int8_t if_equal;
-  int8_t negated;
-
-  template <class In, class V>
-  MYLIB_INLINE auto passes(V a, V b) const {
-    using Mask = decltype(a < b);
-    return (((a < b) & splat<Mask>(if_less)) | ((a == b) & splat<Mask>(if_equal))) ^
-           splat<Mask>(negated);
-  }
-};
-
 template <class Test>
 void mark(const Problem& problem, const Test& test) {
   const auto read_as = [](Type type) { return Test::read_as(type); };
-  any_piece({&problem, 1}, read_as, Type::kBool, [&](const Piece& piece) {
+  any_piece({&problem, 1}, read_as, [&](const Piece& piece) {
     with_type(typename Test::Types(), piece.type,
               [&]<class In>() { Tester<Test, In>::mark(test, piece); });
     return false;
@@ -101,7 +85,7 @@ void mark(const Problem& problem, const Test& test) {
 template <class Test>
 bool all_pass(std::span<const Problem> problems, const Test& test) {
   const auto read_as = [](Type type) { return Test::read_as(type); };
-  return !any_piece(problems, read_as, Type::kBool, [&](const Piece& piece) {
+  return !any_piece(problems, read_as, [&](const Piece& piece) {
     bool fails = false;
     with_type(typename Test::Types(), piece.type,
               [&]<class In>() { fails = Tester<Test, In>::any_fails(test, piece); });
@@ -122,17 +106,6 @@ bool must_be_equal(const Problem& problem, Tolerance tolerance) {
 void mark_close(const Problem& problem, Tolerance tolerance) {
   must_be_equal(problem, tolerance) ? mark(problem, IsEqual())
                                     : mark(problem, IsClose{{}, tolerance});
-}
-
-void mark_in_order(const Problem& given, Comparison comparison) {
-  using enum Comparison;
-  Problem problem = given;
-  if (comparison >= kGreater) std::swap(problem.inputs[0], problem.inputs[1]);
-  const auto all_if = [](bool holds) { return static_cast<int8_t>(holds ? -1 : 0); };
-  mark(problem, IsInOrder{{},
-                          all_if(comparison >= kLess),
-                          all_if(comparison != kLess && comparison != kGreater),
-                          all_if(comparison == kUnequal)});
 }
 
 void check_finite(std::span<const Problem> problems, bool& all) {
@@ -156,7 +129,6 @@ MYLIB_DEFINE_PER_ISA(is_nan) = mark_plainly<IsNan>;
 MYLIB_DEFINE_PER_ISA(is_infinite) = mark_plainly<IsInfinite>;
 MYLIB_DEFINE_PER_ISA(is_finite) = mark_plainly<IsFinite>;
 MYLIB_DEFINE_PER_ISA(is_close) = mark_close;
-MYLIB_DEFINE_PER_ISA(compare) = mark_in_order;
 MYLIB_DEFINE_PER_ISA(all_finite) = check_finite;
 MYLIB_DEFINE_PER_ISA(all_below) = check_below;
 MYLIB_DEFINE_PER_ISA(all_close) = check_close;

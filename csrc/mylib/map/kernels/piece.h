@@ -8,11 +8,14 @@
 
 namespace mylib::map {
 
+// The elements that a kernel takes at a time: a vector of bools on the widest instruction set.
+inline constexpr int kBatch = 64;
+
 // Dense elements of each input, at least one.
 struct Piece {
-  std::array<const char*, 3> in;  // The third is a mask of bools.
-  Type type;                      // Of the other two.
-  char* out;                      // Or null.
+  std::array<const char*, 2> in;
+  Type type;  // Of both.
+  char* out;  // Or null.
   int64_t count;
 };
 

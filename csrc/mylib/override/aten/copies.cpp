@@ -25,7 +25,12 @@ struct Copy {
       .dtypes = kAny, .key = kBelowAutograd, .is_common = true, .name = "copy_"};
 
   static Work work(const Tensor& self, const Tensor& source, bool /*non_blocking*/) {
-    if (source.numel() <= 1 || ops::lie_alike(self, source)) return kNoConcern;
+    if (source.numel() <= 1) return kNoConcern;
+    if (source.is_floating_point() && at::isIntegralType(self.scalar_type(), true))
+      return elementwise(
+          self.itemsize() == 1 ? floors<"convert to bytes"> : floors<"convert to integers">,
+          {&source, &self});
+    if (ops::lie_alike(self, source)) return kNoConcern;
     if (self.dtype() == source.dtype()) return elementwise(floors<"copy_">, {&self, &source});
     const bool wide = std::max(self.itemsize(), source.itemsize()) >= sizeof(double);
     return elementwise(wide ? floors<"convert 8 bytes"> : floors<"convert">, {&self, &source});

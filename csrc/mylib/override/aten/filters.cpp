@@ -81,8 +81,8 @@ struct Convolving {
   // With the strides that this kernel of stock's would give it.
   const Tensor& make(Attempt& call, size_t k, IntArrayRef sizes, ConvBackend kernel) const {
     const bool is_flat = sizes.size() == 3;
-    std::vector<int64_t> all = sizes.vec();
-    if (is_flat) all.insert(all.begin() + 2, 1);
+    const std::vector<int64_t> all =
+        is_flat ? std::vector<int64_t>{sizes[0], sizes[1], 1, sizes[2]} : sizes.vec();
     at::MemoryFormat chosen = format(kernel);
     if (joins(kernel) && chosen != at::MemoryFormat::Contiguous) {
       std::vector<int64_t> group = all;

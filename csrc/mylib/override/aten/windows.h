@@ -6,17 +6,10 @@
 
 namespace mylib::override {
 
-// For a kind of call that the floors cannot tell from others, and at which stock is as fast.
-inline Work only_when_named(Work work) {
-  work.floors = &floors<"never measured">;
-  return work;
-}
-
 // A window moves over the last `rank` dimensions.
 inline Work windows_of(const Floors& of, const Tensor& self, int64_t rank) {
   if (self.dim() <= rank || self.dim() > rank + 2) return kBadArgument;
-  const Work work(of, loop::kind_of_windows, {&self}, ~(only(self.dim() - rank) - 1));
-  return window::has_quick_sums() ? work : only_when_named(work);
+  return with_fma({of, loop::kind_of_windows, {&self}, ~(only(self.dim() - rank) - 1)});
 }
 
 // Whether tables of taps for the last `rank` of these sizes take little memory beside the array.

@@ -61,7 +61,7 @@ struct Points {
   void find_directions(int64_t count) {
     for (int64_t i = 0; kHasFma && i < count; i += kLanes) {
       const auto [cosine, sine] =
-          direction(load<Doubles>(angles + i), [](Precise x) { return x.as_the_library(); });
+          direction(load<Doubles>(angles + i), [](Precise x) { return as_the_library(x); });
       store(cosines + i, cosine);
       store(sines + i, sine);
     }
@@ -87,7 +87,7 @@ void groups(const Batch& batch, const Normal& parameters) {
   Points points;
   for (int64_t i = 0; i < count; i += kLanes) {
     const Doubles x = 1 - fractions<Doubles>(batch.words, place_of(i));
-    if constexpr (kHasFma) store(points.logs + i, Logarithm(x).precise().as_the_library());
+    if constexpr (kHasFma) store(points.logs + i, as_the_library(Logarithm(x).precise()));
     store(points.angles + i, kTurn * fractions<Doubles>(batch.words, place_of(i) + kHalfGroup));
   }
   const Open open(count, [&](int64_t i) { return __builtin_isnan(points.logs[i]); });

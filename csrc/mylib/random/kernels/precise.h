@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "mylib/simd/exp.h"
+#include "mylib/simd/precise.h"
 
 namespace mylib::random {
 inline namespace MYLIB_ISA {
@@ -17,45 +18,17 @@ using Doubles = Vec<double>;
 // Stands for a value that only the C library can give.
 inline constexpr double kInDoubt = std::numeric_limits<double>::quiet_NaN();
 
-// The sum of a number and a far smaller one.
-struct Precise {
-  Doubles high;
-  Doubles low;
+using Precise = mylib::Precise<Doubles>;
 
-  static MYLIB_INLINE Precise of(double high, double low) {
-    return {splat<Doubles>(high), splat<Doubles>(low)};
-  }
-
-  MYLIB_INLINE Doubles nearest() const { return high + low; }
-
-  // Of the margin, 0.05 of a last place is the library's, and under 0.02 our own error for a sine
-  // or a cosine. For a logarithm they are 0.02 and 0.04. In a tiny sine, each side's pi would show
-  // too.
-  MYLIB_INLINE Doubles as_the_library() const {
-    constexpr double kMargin = 0.075 * 0x1p-52;
-    constexpr double kLeastMargin = 0x1p-90;
-    const auto power = as<Doubles>(as<BitsOf<Doubles>>(nearest()) & (uint64_t{0x7ff} << 52));
-    const Doubles margin =
-        multiply_add(power, splat<Doubles>(kMargin), splat<Doubles>(kLeastMargin));
-    const Doubles below = high + (low - margin);
-    return below == high + (low + margin) ? below : splat<Doubles>(kInDoubt);
-  }
-};
-
-// Needs `a` to be the larger, or 0.
-MYLIB_INLINE Precise operator+(Precise a, Precise b) {
-  const Doubles high = a.high + b.high;
-  return {high, ((a.high - high) + b.high) + (a.low + b.low)};
-}
-
-MYLIB_INLINE Precise operator*(Precise a, Doubles b) {
-  const Doubles high = a.high * b;
-  return {high, multiply_add(a.low, b, multiply_add(a.high, b, -high))};
-}
-
-MYLIB_INLINE Precise operator*(Precise a, Precise b) {
-  const Precise product = a * b.high;
-  return {product.high, multiply_add(a.high, b.low, product.low)};
+// Of the margin, 0.05 of a last place is the library's, and under 0.02 our own error for a sine or
+// a cosine. For a logarithm they are 0.02 and 0.04. In a tiny sine, each side's pi would show too.
+MYLIB_INLINE Doubles as_the_library(Precise x) {
+  constexpr double kMargin = 0.075 * 0x1p-52;
+  constexpr double kLeastMargin = 0x1p-90;
+  const auto power = as<Doubles>(as<BitsOf<Doubles>>(x.nearest()) & (uint64_t{0x7ff} << 52));
+  const Doubles margin = fused(power, kMargin, kLeastMargin);
+  const Doubles below = x.high + (x.low - margin);
+  return below == x.high + (x.low + margin) ? below : splat<Doubles>(kInDoubt);
 }
 
 // The sum of coefficient(n) * x^n, for n below N. Two terms a step halve the chain of dependence.
@@ -108,8 +81,7 @@ struct Logarithm {
     // What the division lost, times the slope of the series, which comes to 1 / (1 + s).
     const Doubles lost = multiply_add(-s, f, f - (s + s));
     const Doubles rest = multiply_add(s * z, series<11, of_logarithm>(z), lost * ((1 - s) + z));
-    return (Precise::of(std::numbers::ln2, 0x1.abc9e3b39803fp-56) * exponent) +
-           Precise{s + s, rest};
+    return (Precise::of(std::numbers::ln2, kRestOfLn2) * exponent) + Precise{s + s, rest};
   }
 };
 
@@ -120,8 +92,8 @@ MYLIB_INLINE std::array<Doubles, 2> direction(Doubles angle, auto round) {
   const Doubles shifted = (angle * (2 / std::numbers::pi)) + kRounderOf<double>;
   const Doubles quarters = shifted - kRounderOf<double>;
   const Doubles x = multiply_add(quarters, splat<Doubles>(-std::numbers::pi / 2), angle);
-  const Doubles rest_of_x = quarters * -0x1.1a62633145c07p-54;
-  const Precise z{x * x, multiply_add(x, x, -(x * x))};
+  const Doubles rest_of_x = quarters * (-kRestOfPi / 2);
+  const Precise z = exact_product(x, x);
   const Precise cube = z * x;
   const Precise fourth = z * z;
   Precise sine = Precise{x, cube.high * z.high * series<7, of_wave<5>>(z.high)} +

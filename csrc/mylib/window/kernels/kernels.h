@@ -148,7 +148,6 @@ struct Samplers {
 // A plan suits one width of vector, so a call keeps to the set with which it began.
 struct Passes {
   int64_t vector_bytes;
-  bool has_fma;
   // Sums have lanes of float32 or float64, and so have maxima with indices. Other maxima, and
   // picks, may also have uint8 or int16.
   void (*run)(const Pass& pass, Rule rule, Type lanes);

@@ -340,7 +340,6 @@ void shuffle_any_rows(const Pass& pass, const ShuffleTable& table, Rule rule, Ty
 }  // namespace MYLIB_ISA
 
 MYLIB_DEFINE_CONSTANT_PER_ISA(Passes, kPasses){
-    kVectorBytes, kHasFma, run_any_pass,
-    kVectorBytes > kNarrowestVector ? shuffle_any_rows : nullptr};
+    kVectorBytes, run_any_pass, kVectorBytes > kNarrowestVector ? shuffle_any_rows : nullptr};
 
 }  // namespace mylib::window

@@ -1,0 +1,146 @@
+// Whole quotients and their remainders, which are exact.
+#include "mylib/map/kernels/define.h"
+#include "mylib/simd/precise.h"
+#include "mylib/simd/rounding.h"
+
+namespace mylib::map {
+namespace {
+
+using enum Function;
+using Integers = Vec<int64_t>;
+using Doubles = Vec<double>;
+
+// A quotient that is rounded toward zero, and what is left. That has the sign of the dividend.
+template <class V>
+struct Division {
+  V whole;
+  V left;
+};
+
+// The quotients below this are off by less than 1.
+template <class V>
+constexpr LaneOf<V> kExactQuotient = uint64_t{1} << (kFractionBits<V> - 1);
+
+// For sizes, whose quotient is below that.
+template <class V>
+MYLIB_INLINE V left_of_sizes(V a, V b) {
+  const V left = fused(-truncated(a / b), b, a);
+  return left < 0 ? left + b : left;
+}
+
+template <class V>
+MYLIB_INLINE auto is_short(V a, V b) {
+  if constexpr (kIsFloating<V>) {
+    return (abs(a) < abs(b) * kExactQuotient<V>)&(abs(b) < highest<V>());
+  } else {
+    constexpr uint64_t kBound = uint64_t{1} << 51;
+    return (((as<BitsOf<V>>(a) + kBound) | (as<BitsOf<V>>(b) + kBound)) >> 52) == 0;
+  }
+}
+
+// Floats find their quotient from the remainder, and so only where it is wanted.
+template <class V>
+MYLIB_INLINE Division<V> from_left(V a, V b, V size_of_left) {
+  const V left = flip_sign(size_of_left, sign_bit(a));
+  return {(a - left) / b, left};
+}
+
+template <class V>
+MYLIB_INLINE Division<V> divide_short(V a, V b) {
+  return from_left(a, b, left_of_sizes(abs(a), abs(b)));
+}
+
+// Long division, with digits below kExactQuotient.
+template <class V>
+__attribute__((noinline)) Division<V> divide(V a, V b) {
+  const V divisor = abs(b);
+  const auto is_defined = (abs(a) < highest<V>()) & (divisor > 0);
+  V left = is_defined ? abs(a) : splat<V>(std::numeric_limits<double>::quiet_NaN());
+  while (has_any_bit(left >= divisor)) {
+    V digit = divisor;
+    for (V next = digit * kExactQuotient<V>; has_any_bit(left >= next);
+         next = digit * kExactQuotient<V>)
+      digit = left >= next ? next : digit;
+    left = left >= divisor ? left_of_sizes(left, digit) : left;
+  }
+  return from_left(a, b, left);
+}
+
+// Integers below 2^51 divide exactly in float64.
+MYLIB_INLINE Division<Integers> divide_short(Integers a, Integers b) {
+  using Bits = BitsOf<Doubles>;
+  constexpr double kRounder = kRounderOf<double>;
+  const auto real = [](Integers n) MYLIB_LAMBDA {
+    return as<Doubles>(as<Bits>(n) + as<uint64_t>(kRounder)) - kRounder;
+  };
+  const auto integer = [](Doubles x) MYLIB_LAMBDA {
+    return as<Integers>(as<Bits>(x + kRounder) - as<uint64_t>(kRounder));
+  };
+  const Doubles whole = truncated(real(a) / real(b));
+  return {integer(whole), integer(add_exact_product(real(a), -whole, real(b)))};
+}
+
+MYLIB_INLINE Division<Integers> divide(Integers a, Integers b) {
+  // The CPU would trap on these. Dividing by 1 in their place is right but for a sign.
+  const Integers safe = ((b == 0) | (b == -1)) != 0 ? splat<Integers>(1) : b;
+  const Integers whole = a / safe;
+  return {b == -1 ? as<Integers>(-as<BitsOf<Integers>>(whole)) : whole, a - (whole * safe)};
+}
+
+// Whether rounding down gives another quotient than rounding toward zero.
+template <class V>
+MYLIB_INLINE auto is_above_floor(Division<V> d, V b) {
+  return (d.left != 0) & ((d.left < 0) ^ (b < 0));
+}
+
+// Rule::of(division, a, b) gives the result.
+template <class Rule>
+struct Dividing : Description<2, 4, TypeList<double, float, int64_t>> {
+  static MYLIB_INLINE auto is_usual(auto a, auto b) { return is_short(a, b); }
+  template <class V>
+  static MYLIB_INLINE V usual(V a, V b) {
+    return Rule::of(divide_short(a, b), a, b);
+  }
+  static MYLIB_INLINE auto apply(auto a, auto b) { return Rule::of(divide(a, b), a, b); }
+};
+
+template <Function>
+struct Of {};
+
+template <>
+struct Of<kFmod> : Dividing<Of<kFmod>> {
+  static MYLIB_INLINE auto of(auto d, auto /*a*/, auto /*b*/) { return d.left; }
+};
+
+template <>
+struct Of<kRemainder> : Dividing<Of<kRemainder>> {
+  template <class V>
+  static MYLIB_INLINE V of(Division<V> d, V /*a*/, V b) {
+    if constexpr (kIsFloating<V>) return is_above_floor(d, b) ? d.left + b : d.left;
+    if constexpr (!kIsFloating<V>) return d.left + (is_above_floor(d, b) & b);
+  }
+};
+
+template <>
+struct Of<kFloorDivide> : Dividing<Of<kFloorDivide>> {
+  template <class V>
+  static MYLIB_INLINE V of(Division<V> d, V a, V b) {
+    if constexpr (kIsFloating<V>) {
+      // As in Python: the quotient is whole but for its rounding.
+      const V near = is_above_floor(d, b) ? d.whole - 1 : d.whole;
+      const V below = floored(near);
+      const V whole = near - below > 0.5F ? below + 1 : below;
+      return ((near == 0) | (b == 0)) != 0
+                 ? (b == 0 ? a / b : flip_sign(V{}, sign_bit(a) ^ sign_bit(b)))
+                 : whole;
+    } else {
+      return d.whole + is_above_floor(d, b);
+    }
+  }
+};
+
+}  // namespace
+
+MYLIB_DEFINE_CONSTANT_PER_ISA(Definitions, of_division) = define_all<Of>();
+
+}  // namespace mylib::map

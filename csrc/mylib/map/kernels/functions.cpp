@@ -1,0 +1,249 @@
+// The functions of C's <math.h>.
+#include <cmath>
+
+#include "mylib/map/kernels/define.h"
+#include "mylib/map/kernels/elementary.h"
+
+namespace mylib::map {
+namespace {
+
+using enum Function;
+
+template <Function>
+struct Of {};
+
+template <>
+struct Of<kExp> : Description<1, 3> {
+  static MYLIB_INLINE auto apply(auto x) { return exponential(x); }
+};
+
+template <>
+struct Of<kExpm1> : Description<1, 4> {
+  template <class V>
+  static MYLIB_INLINE V apply(V x) {
+    const auto e = Exponential<V>::of(at_least(x, -kSaturated));
+    return x > splat<V>(kSaturated) ? e.value() : (x == 0 ? x : e.less_one().high);
+  }
+};
+
+// Base::of(parts) turns a natural logarithm into that to its base.
+template <class Base>
+struct ToBase : Description<1, 4> {
+  template <class V>
+  static MYLIB_INLINE auto is_usual(V x) {
+    return Logarithm<V>::is_usual(x);
+  }
+  template <class V>
+  static MYLIB_INLINE V usual(V x) {
+    return Base::of(Logarithm<V>::of_usual(x).parts()).nearest();
+  }
+  template <class V>
+  static MYLIB_INLINE V apply(V x) {
+    return at_the_ends_of_log(x, Base::of(Logarithm<V>::of(x).parts()).nearest());
+  }
+};
+
+template <>
+struct Of<kLog> : ToBase<Of<kLog>> {
+  static MYLIB_INLINE auto of(auto log) { return log; }
+};
+
+template <>
+struct Of<kLog2> : ToBase<Of<kLog2>> {
+  static MYLIB_INLINE auto of(auto log) {
+    return log * decltype(log)::of(std::numbers::log2e, 0x1.777d0ffda0d24p-56);
+  }
+};
+
+template <>
+struct Of<kLog10> : ToBase<Of<kLog10>> {
+  static MYLIB_INLINE auto of(auto log) {
+    return log * decltype(log)::of(std::numbers::log10e, 0x1.95355baaafad3p-57);
+  }
+};
+
+template <>
+struct Of<kLog1p> : Description<1, 5> {
+  static MYLIB_INLINE auto is_usual(auto x) { return (x > -1) & (x < 0x1p100F); }
+  template <class V>
+  static MYLIB_INLINE V usual(V x) {
+    return x == 0 ? x : usual_log1p(x);
+  }
+  static MYLIB_INLINE auto apply(auto x) { return is_usual(x) ? usual(x) : natural_log(1 + x); }
+};
+
+template <>
+struct Of<kXLogY> : Description<2, 5> {
+  template <class V>
+  static MYLIB_INLINE V apply(V x, V y) {
+    return ((x == 0) & (y == y)) != 0 ? V{} : x * natural_log(y);
+  }
+};
+
+template <>
+struct Of<kPower> : Description<3, 10> {
+  template <class V>
+  static MYLIB_INLINE auto is_usual(V x, V y, V /*rest*/) {
+    return Logarithm<V>::is_usual(x) & (abs(y) < highest<V>());
+  }
+  template <class V>
+  static MYLIB_INLINE V usual(V x, V y, V rest) {
+    return raise(Logarithm<V>::of_usual(x), y, rest);
+  }
+  template <class V>
+  static MYLIB_INLINE V apply(V x, V y, V rest) {
+    const V base = abs(x);
+    const auto is_inside = (base > 0) & (base < highest<V>());
+    const V at_the_ends = ((base > 1) ^ (y < 0)) != 0 ? highest<V>() : V{};
+    const V size = is_inside ? raise(Logarithm<V>::of(base), y, rest) : at_the_ends;
+    const V whole = truncated(y);
+    const auto is_odd = (whole == y) & (truncated(y * 0.5F) * 2 != y);
+    const auto is_undefined = (x != x) | (y != y) | (is_inside & (x < 0) & (whole != y));
+    const V power =
+        is_undefined ? not_a_number<V>() : flip_sign(size, sign_bit(x) & as<BitsOf<V>>(is_odd));
+    const auto is_one = (y == 0) | (x == 1) | ((x == -1) & (abs(y) == highest<V>()));
+    return is_one ? splat<V>(1) : power;
+  }
+
+  template <class V>
+  static MYLIB_INLINE V raise(Logarithm<V> x, V y, V rest) {
+    const auto [high, low] = x.precise();
+    return Exponential<V>::of(ordered_sum(high, low) * Precise<V>{y, rest}).nearest();
+  }
+};
+
+template <>
+struct Of<kExpOfProduct> : Description<3, 4> {
+  template <class V>
+  static MYLIB_INLINE V apply(V x, V y, V rest) {
+    return Exponential<V>::of(Precise<V>{y, rest} * x).nearest();
+  }
+};
+
+// The sine of an angle that is so many quarter turns further.
+template <int Quarters>
+struct Wave : Description<1, 5> {
+  template <class V>
+  static MYLIB_INLINE auto is_usual(V x) {
+    return ~(abs(x) > splat<V>(kIsDouble<V> ? 0x1p40 : 0x1p17));
+  }
+
+  template <class V>
+  static MYLIB_INLINE V usual(V x) {
+    using T = LaneOf<V>;
+    // pi / 2 in three parts.
+    constexpr T kFirst = std::numbers::pi / 2;
+    constexpr double kAfterFirst = (std::numbers::pi / 2) - kFirst;
+    constexpr T kSecond = kAfterFirst + (kRestOfPi / 2);
+    constexpr T kThird = ((kAfterFirst - kSecond) + (kRestOfPi / 2)) - 0x1.f1976b7ed8fbcp-110;
+
+    // |x| = n pi / 2 + r.
+    const V shifted = fused(abs(x), 2 / std::numbers::pi, kRounderOf<T>);
+    const V n = shifted - kRounderOf<T>;
+    const Precise<V> second = exact_product(n, splat<V>(-kSecond));
+    const auto [r, lost] = exact_sum(fused(n, -kFirst, abs(x)), second.high);
+    const V rest = lost + fused(n, -kThird, second.low);
+    const V z = r * r;
+    const V sine = r + fused(r * z, fitted<kSineFit>(z), rest);
+    const V cosine = 1 + fused(z, fitted<kCosineFit>(z), -(r * rest));
+    const auto turn = as<BitsOf<V>>(shifted) + Quarters;
+    const auto sign = (turn >> 1) << ((8 * sizeof(T)) - 1);
+    return flip_sign((turn & 1) != 0 ? cosine : sine, Quarters == 0 ? sign ^ sign_bit(x) : sign);
+  }
+
+  // A large angle needs more digits of pi: those of float64, or else the C library's.
+  template <class V>
+  __attribute__((noinline)) static V apply(V x) {
+    V y = usual(x);
+    const auto is_right = is_usual(x);
+    if (!has_any_bit(~is_right)) return y;
+    if constexpr (kIsDouble<V>) {
+      for (int i = 0; i < kLanesOf<V>; ++i) {
+        if (is_right[i] == 0) y[i] = Quarters == 0 ? std::sin(x[i]) : std::cos(x[i]);
+      }
+      return y;
+    } else {
+      const auto [first, second] = widen_lanes<double>(x);
+      return is_right ? y : narrow_lanes({apply(first), apply(second)});
+    }
+  }
+};
+
+template <>
+struct Of<kSine> : Wave<0> {};
+template <>
+struct Of<kCosine> : Wave<1> {};
+
+template <>
+struct Of<kArctangent> : Description<2, 6> {
+  template <class V>
+  static MYLIB_INLINE V apply(V y, V x) {
+    // In the first half of a quadrant, the angle is atan(t). The others mirror that.
+    const auto is_steep = abs(y) > abs(x);
+    const V ratio = (is_steep ? abs(x) : abs(y)) / (is_steep ? abs(y) : abs(x));
+    const V t = abs(x) == abs(y) ? (x == 0 ? V{} : splat<V>(1)) : ratio;
+    const V z = t * t;
+    const V angle = fused(t * z, fitted<kArctangentFit>(z), t);
+    const auto is_left = sign_bit(x) != 0;
+    const V half_turns = is_steep ? splat<V>(0.5) : (is_left ? splat<V>(1) : V{});
+    const auto pi = Precise<V>::of(std::numbers::pi, kRestOfPi);
+    const V rest = fused(half_turns, pi.low, (is_steep ^ is_left) != 0 ? -angle : angle);
+    return flip_sign(fused(half_turns, pi.high, rest), sign_bit(y));
+  }
+};
+
+template <>
+struct Of<kHypotenuse> : Description<2, 3> {
+  // In between, no square leaves the range. A scale brings any other number there.
+  template <class V>
+  static constexpr LaneOf<V> kLarge = kIsDouble<V> ? 0x1p480 : 0x1p50;
+  template <class V>
+  static constexpr LaneOf<V> kScale = kIsDouble<V> ? 0x1p600 : 0x1p100;
+
+  template <class V>
+  static MYLIB_INLINE auto is_usual(V a, V b) {
+    const V size = abs(a) + abs(b);
+    return (size < kLarge<V>)&((size > 1 / kLarge<V>) | (size == 0));
+  }
+  template <class V>
+  static MYLIB_INLINE V usual(V a, V b) {
+    return square_root(fused(a, a, b * b));
+  }
+  template <class V>
+  static MYLIB_INLINE V apply(V a, V b) {
+    const V size = abs(a) + abs(b);
+    const V scale =
+        is_usual(a, b) ? splat<V>(1) : (size > 1 ? splat<V>(1 / kScale<V>) : splat<V>(kScale<V>));
+    const auto is_infinite = (abs(a) == highest<V>()) | (abs(b) == highest<V>());
+    return is_infinite ? highest<V>() : usual(a * scale, b * scale) / scale;
+  }
+};
+
+template <>
+struct Of<kTanh> : Description<1, 5> {
+  template <class V>
+  static MYLIB_INLINE V apply(V x) {
+    const V twice = at_most(abs(x + x), kSaturated);
+    const Precise<V> e = Exponential<V>::within_limits({twice, V{}}).less_one();
+    const auto [sum, lost] = exact_sum(e.high, splat<V>(2));
+    return flip_sign((e / Precise<V>{sum, lost + e.low}).nearest(), sign_bit(x));
+  }
+};
+
+template <>
+struct Of<kErf> : Description<1, 6> {
+  template <class V>
+  static MYLIB_INLINE V apply(V x) {
+    const V a = at_most(abs(x), kIsDouble<V> ? 6 : 4);
+    const V near = fused(a, fitted<kNearErfFit>(a * a), a);
+    const V log_of_rest = fused(-a, a, fitted<kFarErfFit>(a - 1));
+    const V far = 1 - Exponential<V>::within_limits({log_of_rest, V{}}).value();
+    return flip_sign(a < 1 ? near : far, sign_bit(x));
+  }
+};
+
+}  // namespace
+
+MYLIB_DEFINE_CONSTANT_PER_ISA(Definitions, of_functions) = define_all<Of>();
+
+}  // namespace mylib::map

@@ -1,0 +1,147 @@
+// Powers, roots, logarithms and the other functions of mathematics.
+#include <ATen/OpMathType.h>
+
+#include <cmath>
+
+#include "mylib/override/aten/formula.h"
+
+namespace mylib::override {
+namespace {
+
+constexpr Traits kOfNumbers{
+    .promise = kNoLessAccurate, .dtypes = kNumbersAndBool, .elementwise = true, .is_common = true};
+
+// Its result is floating, even for integers.
+template <Function kFunction, Name kFloors>
+struct OfOne {
+  static constexpr Traits kTraits = kOfNumbers;
+  static Work work(const Tensor& self) { return with_fma(elementwise(floors<kFloors>, {&self})); }
+  static Outcome run(Attempt& call, const Tensor& self) {
+    Formula f(make_like(call, self, as_floating(self.scalar_type())));
+    if constexpr (kFunction == Function::kArctangent)
+      return f.give(f(kFunction, {f.input(self), f.parameter(1)}));
+    return f.give(f(kFunction, {f.input(self)}));
+  }
+};
+
+#define MYLIB_FUNCTION(name, function)                                               \
+  const TakeOver<OfOne<function, #name>, op::name> k_##name(cpu::name, cpu::name##_, \
+                                                            cpu::name##_outf)
+MYLIB_FUNCTION(sqrt, Function::kSquareRoot);
+MYLIB_FUNCTION(exp, Function::kExp);
+MYLIB_FUNCTION(expm1, Function::kExpm1);
+MYLIB_FUNCTION(log, Function::kLog);
+MYLIB_FUNCTION(log2, Function::kLog2);
+MYLIB_FUNCTION(log10, Function::kLog10);
+MYLIB_FUNCTION(log1p, Function::kLog1p);
+MYLIB_FUNCTION(sin, Function::kSine);
+MYLIB_FUNCTION(cos, Function::kCosine);
+MYLIB_FUNCTION(atan, Function::kArctangent);
+MYLIB_FUNCTION(tanh, Function::kTanh);
+MYLIB_FUNCTION(erf, Function::kErf);
+MYLIB_FUNCTION(sigmoid, Function::kSigmoid);
+
+struct Truncate : OfOne<Function::kTruncate, "trunc"> {
+  static constexpr Traits kTraits{.elementwise = true, .is_common = true};
+};
+const TakeOver<Truncate, op::trunc> kTruncation(cpu::trunc, cpu::trunc_, cpu::trunc_outf);
+
+// Only some promote integers to floats.
+template <Function kFunction, Name kFloors, bool TakesIntegers>
+struct OfTwo {
+  static constexpr Traits kTraits = kOfNumbers;
+  static Work work(const Tensor& a, const Tensor& b) {
+    const std::optional<at::ScalarType> common = promoted(a, b);
+    if (!common || (!TakesIntegers && !at::isFloatingType(*common))) return kNoConcern;
+    return with_fma(of_pair(floors<kFloors>, a, b));
+  }
+  static Outcome run(Attempt& call, const Tensor& a, const Tensor& b) {
+    Formula f(make_like(call, {a, b}, as_floating(at::native::result_type(a, b))));
+    return f.give(f(kFunction, {f.input(a), f.input(b)}));
+  }
+};
+const TakeOver<OfTwo<Function::kXLogY, "xlogy", true>, op::xlogy_Tensor> kXlogy(cpu::xlogy,
+                                                                                cpu::xlogy_,
+                                                                                cpu::xlogy_outf);
+const TakeOver<OfTwo<Function::kArctangent, "atan2", true>, op::atan2> kAtan2(cpu::atan2,
+                                                                              cpu::atan2_,
+                                                                              cpu::atan2_outf);
+const TakeOver<OfTwo<Function::kHypotenuse, "hypot", false>, op::hypot> kHypot(cpu::hypot,
+                                                                               cpu::hypot_,
+                                                                               cpu::hypot_outf);
+const TakeOver<OfTwo<Function::kLogAddExp, "logaddexp", false>, op::logaddexp> kLogaddexp(
+    cpu::logaddexp, cpu::logaddexp_outf);
+
+// A lone number keeps all its digits in float32, since a power magnifies their rounding. The half
+// types round it, as in stock.
+struct Pow : OfTwo<Function::kPower, "pow", false> {
+  static double rounded(double number, at::ScalarType dtype) {
+    if (dtype == at::kHalf) return at::Half(static_cast<float>(number));
+    if (dtype == at::kBFloat16) return at::BFloat16(static_cast<float>(number));
+    return dtype == at::kFloat ? static_cast<float>(number) : number;
+  }
+
+  static Outcome give(Formula& f, Function function, const Tensor& x, long double number) {
+    const double high = rounded(static_cast<double>(number), at::toOpMathType(f.dtype()));
+    const double rest = std::isfinite(high) ? static_cast<double>(number - high) : 0;
+    return f.give(f(function, {f.input(x), f.parameter(high), f.parameter(rest)}));
+  }
+
+  static double as_operand(double number, at::ScalarType dtype) {
+    const double near = rounded(number, dtype);
+    return dtype == at::kFloat && std::isnormal(static_cast<float>(near)) ? number : near;
+  }
+
+  using OfTwo::work;
+  static Outcome run(Attempt& call, const Tensor& base, const Tensor& exponent) {
+    Formula f(make_like(call, {base, exponent}, at::native::result_type(base, exponent)));
+    const auto lone = [&](const Tensor& x) { return as_operand(ops::as_doubles(x)[0], f.dtype()); };
+    if (exponent.numel() == 1) return give(f, Function::kPower, base, lone(exponent));
+    if (const double number = base.numel() == 1 ? lone(base) : 0;
+        number > 0 && number != 1 && std::isfinite(number))
+      return give(f, Function::kExpOfProduct, exponent, std::log(static_cast<long double>(number)));
+    return f.give(f(Function::kPower, {f.input(base), f.input(exponent), f.parameter(0)}));
+  }
+
+  // Stock has quick ways of its own for some exponents. In float16 it lacks most, but has other
+  // special values for its roots.
+  static Work work(const Tensor& base, const Scalar& exponent) {
+    if (is_odd(exponent) || (!base.is_floating_point() && !exponent.isFloatingPoint()))
+      return kNoConcern;
+    const double y = exponent.toDouble();
+    const bool is_product = y == 2 || y == 3 || y == -1 || y == -2;
+    const bool is_float16 = as_floating(base.scalar_type()) == at::kHalf;
+    if (y == 0 || y == 1 || y == -0.5 || (is_float16 ? y == 0.5 : is_product)) return kNoConcern;
+    return with_fma(elementwise(y == 0.5 ? floors<"sqrt"> : floors<"pow">, {&base}));
+  }
+  static Outcome run(Attempt& call, const Tensor& base, const Scalar& exponent) {
+    Formula f(make_like(call, base, as_floating(base.scalar_type())));
+    if (exponent.toDouble() == 0.5) return f.give(f(Function::kSquareRoot, {f.input(base)}));
+    return give(f, Function::kPower, base, as_operand(exponent.toDouble(), f.dtype()));
+  }
+};
+const TakeOver<Pow, op::pow_Tensor_Tensor> kPow(cpu::pow, cpu::pow_, cpu::pow_outf);
+const TakeOver<Pow, op::pow_Tensor_Scalar> kPowOfNumber(cpu::pow, cpu::pow_, cpu::pow_outf);
+
+// Of complex numbers alone.
+struct Abs {
+  static constexpr Traits kTraits{
+      .promise = kNoLessAccurate, .dtypes = kAndComplex, .key = kBelowAutograd, .is_common = true};
+  static Work work(const Tensor& self) {
+    return self.is_complex() ? with_fma(elementwise(floors<"abs">, {&self})) : kNoConcern;
+  }
+  static Outcome run(Attempt& call, const Tensor& self) {
+    const at::ScalarType dtype = c10::toRealValueType(self.scalar_type());
+    if (!call.writes_to_argument) call.results[0] = ops::result_like(self, dtype, true);
+    Formula f(call.make(0, self.sizes(), dtype));
+    at::DimVector strides(self.strides());
+    for (int64_t& stride : strides) stride *= 2;
+    const Array real(to_read(self).data, f.working_type(), self.sizes(), strides);
+    const Array imaginary(real.data + real.item_size, real.type, real.sizes, strides);
+    return f.give(f(Function::kHypotenuse, {f.read(real), f.read(imaginary)}));
+  }
+};
+const TakeOver<Abs, op::abs> kAbs(below::abs, cpu::abs_outf);
+
+}  // namespace
+}  // namespace mylib::override
