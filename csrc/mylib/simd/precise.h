@@ -1,7 +1,7 @@
 // Numbers with nearly twice the digits of a lane. Their products need `multiply_add`.
 #pragma once
 
-#include "mylib/simd/math.h"
+#include "mylib/simd/pack.h"
 
 namespace mylib {
 inline namespace MYLIB_ISA {
@@ -9,16 +9,6 @@ inline namespace MYLIB_ISA {
 // What std::numbers leaves out of each.
 inline constexpr double kRestOfLn2 = 0x1.abc9e3b39803fp-56;
 inline constexpr double kRestOfPi = 0x1.1a62633145c07p-53;
-
-// A number, or a vector as it is.
-template <class V, class T>
-MYLIB_INLINE V as_lanes(T value) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    return splat<V>(value);
-  } else {
-    return value;
-  }
-}
 
 // As multiply_add, where b and c may be numbers.
 template <class V>

@@ -1,7 +1,8 @@
-// Whole numbers, signs and powers of two in floating lanes.
+// Whole numbers, bounds, signs and powers of two in floating lanes.
 #pragma once
 
 #include "mylib/simd/exp.h"
+#include "mylib/simd/pack.h"
 
 namespace mylib {
 inline namespace MYLIB_ISA {
@@ -44,10 +45,15 @@ MYLIB_INLINE V truncated(V v) {
 #endif
 }
 
+template <class V, size_t N>
+MYLIB_INLINE Pack<V, N> truncated(Pack<V, N> v) {
+  return partwise([](V x) MYLIB_LAMBDA { return truncated(x); }, v);
+}
+
 template <class V>
 MYLIB_INLINE V floored(V v) {
   const V whole = truncated(v);
-  return whole > v ? whole - 1 : whole;
+  return where(whole > v, whole - 1, whole);
 }
 
 // Needs a whole n that gives a normal number.
@@ -69,6 +75,24 @@ MYLIB_INLINE V scaled(V v, V n) {
   return v * as<V>(first) * as<V>((twice << kFractionBits<V>)-first);
 #endif
 }
+
+template <class V, size_t N>
+MYLIB_INLINE Pack<V, N> scaled(Pack<V, N> v, Pack<V, N> n) {
+  return partwise([](auto... x) MYLIB_LAMBDA { return scaled(x...); }, v, n);
+}
+
+// These two leave a NaN as it is. Given a constant, g++ does not find x86's one instruction.
+template <bool IsUpper, class V>
+MYLIB_INLINE V bounded(V x, double limit) {
+  if constexpr (kPartsOf<V> > 0) {
+    return partwise([limit](auto part) MYLIB_LAMBDA { return bounded<IsUpper>(part, limit); }, x);
+  } else {
+    const V end = detached(splat<V>(limit));
+    return IsUpper ? (end < x ? end : x) : (end > x ? end : x);
+  }
+}
+MYLIB_INLINE auto at_most(auto x, double limit) { return bounded<true>(x, limit); }
+MYLIB_INLINE auto at_least(auto x, double limit) { return bounded<false>(x, limit); }
 
 }  // namespace MYLIB_ISA
 }  // namespace mylib

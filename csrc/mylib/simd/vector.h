@@ -60,7 +60,11 @@ using Unsigned = std::conditional_t<
 
 // The unsigned vector that holds V's bits, lane for lane.
 template <class V>
-using BitsOf = Vec<Unsigned<sizeof(LaneOf<V>)>, kLanesOf<V>>;
+struct BitsType {
+  using type = Vec<Unsigned<sizeof(LaneOf<V>)>, kLanesOf<V>>;
+};
+template <class V>
+using BitsOf = BitsType<V>::type;
 
 template <class To, class From>
 MYLIB_INLINE To as(From from) {

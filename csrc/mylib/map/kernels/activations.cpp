@@ -15,7 +15,7 @@ struct Logistic {
 
   MYLIB_INLINE explicit Logistic(V x) {
     const V e = decay(x);
-    value = (x < 0 ? e : splat<V>(1)) / (1 + e);
+    value = where(x < 0, e, 1) / (1 + e);
     slope = e / square(1 + e);
   }
 };
@@ -30,8 +30,8 @@ MYLIB_INLINE V unit_of(V n) {
 // normal number where the exponential is not. One that was cut off counts as 0, however large x is.
 template <class V>
 MYLIB_INLINE V times_scaled(V x, V factor, V n) {
-  constexpr int kFarBelowDenormals = kExponentBias<V> + kFractionBits<V> + 12;
-  return scaled(x * (n < -kFarBelowDenormals ? V{} : factor), n);
+  constexpr int kFarBelowDenormals = kExponentBias<V> + kFractionBits<V> + 10;
+  return scaled(x * where(n < -kFarBelowDenormals, 0, factor), n);
 }
 
 // x w / (w + c), where w is `factor` times 2^n.
@@ -77,8 +77,8 @@ struct Of<kElu> : Description<4, 4> {
   template <class V>
   static MYLIB_INLINE V apply(V x, V below, V above, V inside) {
     const V bent =
-        Exponential<V>::within_limits({at_least(x * inside, -kSaturated), V{}}).less_one().high;
-    return x < 0 ? bent * below : x * above;
+        Exponential<V>::within_limits({at_least(x * inside, -kSaturated), V{}}).less_one();
+    return where(x < 0, bent * below, x * above);
   }
 };
 
@@ -89,7 +89,7 @@ struct Of<kGelu> : Description<1, 8> {
     const NormalTail tail(x);
     const V factor = tail.factor.nearest();
     const V left = times_scaled(x, factor, tail.bell.n);
-    return x < 0 ? left : x * (1 - scaled(factor, tail.bell.n));
+    return where(x < 0, left, x * (1 - scaled(factor, tail.bell.n)));
   }
 };
 
@@ -99,8 +99,8 @@ struct Of<kGeluGradient> : Description<2, 8> {
   static MYLIB_INLINE V apply(V gradient, V x) {
     const NormalTail tail(x);
     const V beyond = scaled(tail.factor.nearest(), tail.bell.n);
-    const V density = tail.bell.value() * splat<V>(kLinear / 4);
-    return gradient * fused(x, density, x < 0 ? beyond : 1 - beyond);
+    const V density = tail.bell.value() * (kLinear / 4);
+    return gradient * fused(x, density, where(x < 0, beyond, 1 - beyond));
   }
 };
 
@@ -146,7 +146,7 @@ struct Of<kMishGradient> : Description<2, 5> {
   static MYLIB_INLINE V apply(V gradient, V x) {
     const V e = exponential(at_most(x, kSaturated / 2));
     const V w = e * (e + 2);
-    const V slope = x < splat<V>(kSaturated / 2) ? 4 * e * (e + 1) / (w + 2) : V{};
+    const V slope = where(x < kSaturated / 2, 4 * e * (e + 1) / (w + 2), 0);
     return gradient * (fused(x, slope, w) / (w + 2));
   }
 };
@@ -156,16 +156,16 @@ struct Of<kSoftplus> : Description<3, 8> {
   template <class V>
   static MYLIB_INLINE V apply(V x, V beta, V threshold) {
     const auto [u, lost] = exact_product(x, beta);
-    const V e = Exponential<V>::of(Precise<V>{-abs(u), u > 0 ? -lost : lost}).nearest();
+    const V e = Exponential<V>::of(Precise<V>{-abs(u), flip_sign(-lost, sign_bit(u))}).value();
     const V bend = usual_log1p(e) / beta;
-    return u > threshold ? x : (u > 0 ? x + bend : bend);
+    return where(u > threshold, x, where(u > 0, x + bend, bend));
   }
 };
 
 template <>
 struct Of<kSoftplusGradient> : Description<4, 4> {
   static MYLIB_INLINE auto apply(auto gradient, auto x, auto beta, auto threshold) {
-    return x * beta > threshold ? gradient : gradient * Logistic(x * beta).value;
+    return where(x * beta > threshold, gradient, gradient * Logistic(x * beta).value);
   }
 };
 
@@ -185,7 +185,7 @@ template <>
 struct Of<kLogAddExp> : Description<2, 7> {
   template <class V>
   static MYLIB_INLINE V apply(V a, V b) {
-    return (a < b ? b : a) + usual_log1p(decay(a == b ? V{} : a - b));
+    return where(a < b, b, a) + usual_log1p(decay(where(a == b, 0, a - b)));
   }
 };
 
@@ -195,8 +195,8 @@ struct Of<kCrossEntropy> : Description<2, 8> {
   template <class V>
   static MYLIB_INLINE V apply(V p, V target) {
     constexpr double kLeastLog = -100;
-    const V of_no = p < 1 ? usual_log1p(-p) : splat<V>(kLeastLog);
-    const V of_yes = p > 0 ? Logarithm<V>::of(p).parts().nearest() : splat<V>(kLeastLog);
+    const V of_no = where(p < 1, usual_log1p(-p), kLeastLog);
+    const V of_yes = where(p > 0, Logarithm<V>::of(p).parts().nearest(), kLeastLog);
     return fused(target - 1, of_no, -(target * at_least(of_yes, kLeastLog)));
   }
 };

@@ -47,12 +47,12 @@ struct Of<kMultiplySubtract> : Description<3, 1> {
 
 template <>
 struct Of<kMinimum> : OfNumbers {
-  static MYLIB_INLINE auto apply(auto a, auto b) { return ((b < a) | (b != b)) != 0 ? b : a; }
+  static MYLIB_INLINE auto apply(auto a, auto b) { return where((b < a) | (b != b), b, a); }
 };
 
 template <>
 struct Of<kMaximum> : OfNumbers {
-  static MYLIB_INLINE auto apply(auto a, auto b) { return ((a < b) | (b != b)) != 0 ? b : a; }
+  static MYLIB_INLINE auto apply(auto a, auto b) { return where((a < b) | (b != b), b, a); }
 };
 
 template <>

@@ -1,12 +1,12 @@
 // Compiles the description of a function into its kernels. A description derives from Description,
-// and has apply(x...) for vectors. A comparison returns its mask.
+// and has apply(x...) for packs of vectors. A comparison returns its mask.
 //
 // It may also have a shorter usual(x...) with the same bits, for the lanes where is_usual(x...).
 #pragma once
 
 #include "mylib/map/kernels/batch.h"
 #include "mylib/map/kernels/steps.h"
-#include "mylib/simd/masks.h"
+#include "mylib/simd/pack.h"
 
 namespace mylib::map {
 inline namespace MYLIB_ISA {
@@ -31,64 +31,48 @@ MYLIB_INLINE void for_each_batch(const Operands& operands, auto f) {
   }
 }
 
+// The lanes on which a function of T's works.
+template <class T>
+using Group = Pack<OwnLanes<T>, kHasFma ? std::min(4, kBatch / kLanesOf<OwnLanes<T>>) : 1>;
+
 template <class D, class T>
-class Stepper {
+void run_step(const Operands& operands) {
   using V = OwnLanes<T>;
   using Out = std::conditional_t<D::kGivesBools, bool, T>;
-  using Pointers = decltype(Operands::in);
-  // A core cannot see past one long chain of operations to the next, so those of several vectors
-  // take turns. Masks go by as many as make a vector of bools.
-  static constexpr int kGroup = D::kGivesBools ? sizeof(LaneOf<V>)
-                                : kHasFma      ? std::min(4, kBatch / kLanesOf<V>)
-                                               : 1;
-  static constexpr int64_t kBytes = kLanesOf<V> * sizeof(T);
+  // Masks go by as many as make a vector of bools.
+  constexpr size_t kParts = D::kGivesBools ? sizeof(LaneOf<V>) : kPartsOf<Group<T>>;
+  constexpr int64_t kBytes = kLanesOf<V> * sizeof(T);
 
-  // f of the arguments, for each vector of a group.
-  static MYLIB_INLINE auto each(const Pointers& in, int64_t first, auto f) {
-    const auto of = [&](int v) MYLIB_LAMBDA {
-      return with_inputs<D::kArguments>(
-          [&](int k)
-              MYLIB_LAMBDA { return load_as<V, T>(in[k] + (first * sizeof(T)) + (v * kBytes)); },
-          f);
+  const auto function = [](auto... x) MYLIB_LAMBDA {
+    if constexpr (requires { &D::template usual<Pack<V, kParts>>; }) {
+      if (!has_any_bit(~D::is_usual(x...))) return D::usual(x...);
+    }
+    return D::apply(x...);
+  };
+  const auto run_group = [&](const auto& in, int64_t at, char* out) MYLIB_LAMBDA {
+    const auto argument = [&](int k) MYLIB_LAMBDA {
+      return pack_of<kParts>([&](int64_t v)
+                                 MYLIB_LAMBDA { return load_as<V, T>(in[k] + at + (v * kBytes)); });
     };
-    std::array<decltype(of(0)), kGroup> results;
-    unroll<kGroup>([&](int v) MYLIB_LAMBDA { results[v] = of(v); });
-    return results;
-  }
-
-  static MYLIB_INLINE void put(char* out, const auto& results) {
+    const auto results = with_inputs<D::kArguments>(argument, function).parts;
     if constexpr (D::kGivesBools) {
       store(out, as_bools<decltype(V() == V())>(results));
     } else {
-      unroll<kGroup>([&](int v) MYLIB_LAMBDA { store_as<T>(out + (v * kBytes), results[v]); });
+      unroll<kParts>([&](int64_t v) MYLIB_LAMBDA { store_as<T>(out + (v * kBytes), results[v]); });
     }
-  }
-
-  static MYLIB_INLINE void run_group(const Pointers& in, int64_t first, char* out) {
-    if constexpr (requires { &D::template usual<V>; }) {
-      auto usual = each(in, first, [](auto... x) MYLIB_LAMBDA { return D::is_usual(x...); });
-      unroll<kGroup - 1>([&](int v) MYLIB_LAMBDA { usual[0] &= usual[v + 1]; });
-      if (!has_any_bit(~usual[0]))
-        return put(out, each(in, first, [](auto... x) MYLIB_LAMBDA { return D::usual(x...); }));
-    }
-    put(out, each(in, first, [](auto... x) MYLIB_LAMBDA { return D::apply(x...); }));
-  }
-
- public:
-  static void run(const Operands& operands) {
-    for_each_batch<T, Out, std::min(D::kArguments, 2)>(
-        operands, [](const Pointers& in, char* out) MYLIB_LAMBDA {
+  };
+  for_each_batch<T, Out, std::min(D::kArguments, 2)>(
+      operands, [&](const auto& in, char* out) MYLIB_LAMBDA {
 #pragma GCC unroll 1
-          for (int64_t first = 0; first < kBatch; first += kGroup * kLanesOf<V>)
-            run_group(in, first, out + (first * sizeof(Out)));
-        });
-  }
-};
+        for (int64_t first = 0; first < kBatch; first += kParts * kLanesOf<V>)
+          run_group(in, first * sizeof(T), out + (first * sizeof(Out)));
+      });
+}
 
 template <class D, class... T>
 constexpr Definition define(TypeList<T...> /*types*/) {
   Definition definition{D::kArguments, D::kGivesBools, D::kCost};
-  ((definition.kernels[index_of(type_of<T>())] = Stepper<D, T>::run), ...);
+  ((definition.kernels[index_of(type_of<T>())] = run_step<D, T>), ...);
   return definition;
 }
 

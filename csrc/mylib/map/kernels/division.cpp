@@ -7,8 +7,8 @@ namespace mylib::map {
 namespace {
 
 using enum Function;
-using Integers = Vec<int64_t>;
-using Doubles = Vec<double>;
+using Integers = Group<int64_t>;
+using Doubles = Group<double>;
 
 // A quotient that is rounded toward zero, and what is left. That has the sign of the dividend.
 template <class V>
@@ -25,7 +25,7 @@ constexpr LaneOf<V> kExactQuotient = uint64_t{1} << (kFractionBits<V> - 1);
 template <class V>
 MYLIB_INLINE V left_of_sizes(V a, V b) {
   const V left = fused(-truncated(a / b), b, a);
-  return left < 0 ? left + b : left;
+  return where(left < 0, left + b, left);
 }
 
 template <class V>
@@ -55,13 +55,13 @@ template <class V>
 __attribute__((noinline)) Division<V> divide(V a, V b) {
   const V divisor = abs(b);
   const auto is_defined = (abs(a) < highest<V>()) & (divisor > 0);
-  V left = is_defined ? abs(a) : splat<V>(std::numeric_limits<double>::quiet_NaN());
+  V left = where(is_defined, abs(a), std::numeric_limits<double>::quiet_NaN());
   while (has_any_bit(left >= divisor)) {
     V digit = divisor;
     for (V next = digit * kExactQuotient<V>; has_any_bit(left >= next);
          next = digit * kExactQuotient<V>)
-      digit = left >= next ? next : digit;
-    left = left >= divisor ? left_of_sizes(left, digit) : left;
+      digit = where(left >= next, next, digit);
+    left = where(left >= divisor, left_of_sizes(left, digit), left);
   }
   return from_left(a, b, left);
 }
@@ -69,7 +69,7 @@ __attribute__((noinline)) Division<V> divide(V a, V b) {
 // Integers below 2^51 divide exactly in float64.
 MYLIB_INLINE Division<Integers> divide_short(Integers a, Integers b) {
   using Bits = BitsOf<Doubles>;
-  constexpr double kRounder = kRounderOf<double>;
+  static constexpr double kRounder = kRounderOf<double>;
   const auto real = [](Integers n) MYLIB_LAMBDA {
     return as<Doubles>(as<Bits>(n) + as<uint64_t>(kRounder)) - kRounder;
   };
@@ -82,9 +82,9 @@ MYLIB_INLINE Division<Integers> divide_short(Integers a, Integers b) {
 
 MYLIB_INLINE Division<Integers> divide(Integers a, Integers b) {
   // The CPU would trap on these. Dividing by 1 in their place is right but for a sign.
-  const Integers safe = ((b == 0) | (b == -1)) != 0 ? splat<Integers>(1) : b;
+  const Integers safe = where((b == 0) | (b == -1), 1, b);
   const Integers whole = a / safe;
-  return {b == -1 ? as<Integers>(-as<BitsOf<Integers>>(whole)) : whole, a - (whole * safe)};
+  return {where(b == -1, as<Integers>(-as<BitsOf<Integers>>(whole)), whole), a - (whole * safe)};
 }
 
 // Whether rounding down gives another quotient than rounding toward zero.
@@ -116,8 +116,8 @@ template <>
 struct Of<kRemainder> : Dividing<Of<kRemainder>> {
   template <class V>
   static MYLIB_INLINE V of(Division<V> d, V /*a*/, V b) {
-    if constexpr (kIsFloating<V>) return is_above_floor(d, b) ? d.left + b : d.left;
-    if constexpr (!kIsFloating<V>) return d.left + (is_above_floor(d, b) & b);
+    if constexpr (kIsFloating<V>) return where(is_above_floor(d, b), d.left + b, d.left);
+    if constexpr (!kIsFloating<V>) return d.left + where(is_above_floor(d, b), b, 0);
   }
 };
 
@@ -127,14 +127,13 @@ struct Of<kFloorDivide> : Dividing<Of<kFloorDivide>> {
   static MYLIB_INLINE V of(Division<V> d, V a, V b) {
     if constexpr (kIsFloating<V>) {
       // As in Python: the quotient is whole but for its rounding.
-      const V near = is_above_floor(d, b) ? d.whole - 1 : d.whole;
+      const V near = where(is_above_floor(d, b), d.whole - 1, d.whole);
       const V below = floored(near);
-      const V whole = near - below > 0.5F ? below + 1 : below;
-      return ((near == 0) | (b == 0)) != 0
-                 ? (b == 0 ? a / b : flip_sign(V{}, sign_bit(a) ^ sign_bit(b)))
-                 : whole;
+      const V whole = where(near - below > 0.5, below + 1, below);
+      return where(b == 0, a * flip_sign(highest<V>(), sign_bit(b)),
+                   where(near == 0, flip_sign(V{}, sign_bit(a) ^ sign_bit(b)), whole));
     } else {
-      return d.whole + is_above_floor(d, b);
+      return d.whole + as<V>(is_above_floor(d, b));
     }
   }
 };

@@ -14,20 +14,7 @@ inline namespace MYLIB_ISA {
 template <class V>
 inline constexpr bool kIsDouble = std::is_same_v<LaneOf<V>, double>;
 
-template <class V>
-MYLIB_INLINE V not_a_number() {
-  return splat<V>(std::numeric_limits<double>::quiet_NaN());
-}
-
-// A NaN stays one.
-template <class V>
-MYLIB_INLINE V at_most(V x, double limit) {
-  return splat<V>(limit) < x ? splat<V>(limit) : x;
-}
-template <class V>
-MYLIB_INLINE V at_least(V x, double limit) {
-  return splat<V>(limit) > x ? splat<V>(limit) : x;
-}
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // One of the polynomials in fits.h.
 template <const auto& kFit, class V>
@@ -62,7 +49,7 @@ struct Exponential {
   }
   static MYLIB_INLINE Exponential of(Precise<V> x) {
     return within_limits(
-        {at_most(at_least(x.high, -kLimit), kLimit), abs(x.high) < kLimit ? x.low : V{}});
+        {at_most(at_least(x.high, -kLimit), kLimit), where(abs(x.high) < kLimit, x.low, 0)});
   }
   // Of an x that is 0 or below.
   static MYLIB_INLINE Exponential falling(V x) {
@@ -81,11 +68,9 @@ struct Exponential {
   MYLIB_INLINE V nearest() const { return scaled(factor().high, n); }
 
   // e^x - 1. Needs 2^n to be a normal number.
-  MYLIB_INLINE Precise<V> less_one() const {
+  MYLIB_INLINE V less_one() const {
     const V unit = two_to_the(n);
-    const V most = fused(unit, r, unit - 1);
-    const V high = fused(unit, rest, most);
-    return {high, fused(unit, rest, most - high)};
+    return fused(unit, rest, fused(unit, r, unit - 1));
   }
 };
 
@@ -124,8 +109,8 @@ struct Logarithm {
   // Also of a denormal number.
   static MYLIB_INLINE Logarithm of(V x) {
     const auto is_tiny = x < std::numeric_limits<T>::min();
-    const auto [n, f] = of_usual(is_tiny ? x * 0x1p60F : x);
-    return {is_tiny ? n - 60 : n, f};
+    const auto [n, f] = of_usual(where(is_tiny, x * 0x1p60, x));
+    return {where(is_tiny, n - 60, n), f};
   }
 
   // The sum is log(x), with a third of a rounding for its error. The second part is not tiny.
@@ -163,8 +148,8 @@ struct Logarithm {
 // `usual`, where x is finite and above 0. Elsewhere what any logarithm of x is.
 template <class V>
 MYLIB_INLINE V at_the_ends_of_log(V x, V usual) {
-  const V not_positive = x == 0 ? -highest<V>() : not_a_number<V>();
-  return x > 0 ? (x < highest<V>() ? usual : x) : not_positive;
+  const V not_positive = where(x == 0, -highest<V>(), kNan);
+  return where(x > 0, where(x < highest<V>(), usual, x), not_positive);
 }
 
 template <class V>

@@ -22,7 +22,7 @@ struct Of<kExpm1> : Description<1, 4> {
   template <class V>
   static MYLIB_INLINE V apply(V x) {
     const auto e = Exponential<V>::of(at_least(x, -kSaturated));
-    return x > splat<V>(kSaturated) ? e.value() : (x == 0 ? x : e.less_one().high);
+    return where(x > kSaturated, e.value(), where(x == 0, x, e.less_one()));
   }
 };
 
@@ -67,16 +67,18 @@ struct Of<kLog1p> : Description<1, 5> {
   static MYLIB_INLINE auto is_usual(auto x) { return (x > -1) & (x < 0x1p100F); }
   template <class V>
   static MYLIB_INLINE V usual(V x) {
-    return x == 0 ? x : usual_log1p(x);
+    return where(x == 0, x, usual_log1p(x));
   }
-  static MYLIB_INLINE auto apply(auto x) { return is_usual(x) ? usual(x) : natural_log(1 + x); }
+  static MYLIB_INLINE auto apply(auto x) {
+    return where(is_usual(x), usual(x), natural_log(1 + x));
+  }
 };
 
 template <>
 struct Of<kXLogY> : Description<2, 5> {
   template <class V>
   static MYLIB_INLINE V apply(V x, V y) {
-    return ((x == 0) & (y == y)) != 0 ? V{} : x * natural_log(y);
+    return where((x == 0) & (y == y), 0, x * natural_log(y));
   }
 };
 
@@ -94,15 +96,14 @@ struct Of<kPower> : Description<3, 10> {
   static MYLIB_INLINE V apply(V x, V y, V rest) {
     const V base = abs(x);
     const auto is_inside = (base > 0) & (base < highest<V>());
-    const V at_the_ends = ((base > 1) ^ (y < 0)) != 0 ? highest<V>() : V{};
-    const V size = is_inside ? raise(Logarithm<V>::of(base), y, rest) : at_the_ends;
+    const V at_the_ends = where((base > 1) ^ (y < 0), highest<V>(), 0);
+    const V size = where(is_inside, raise(Logarithm<V>::of(base), y, rest), at_the_ends);
     const V whole = truncated(y);
     const auto is_odd = (whole == y) & (truncated(y * 0.5F) * 2 != y);
     const auto is_undefined = (x != x) | (y != y) | (is_inside & (x < 0) & (whole != y));
-    const V power =
-        is_undefined ? not_a_number<V>() : flip_sign(size, sign_bit(x) & as<BitsOf<V>>(is_odd));
+    const V power = where(is_undefined, kNan, where(is_odd, flip_sign(size, sign_bit(x)), size));
     const auto is_one = (y == 0) | (x == 1) | ((x == -1) & (abs(y) == highest<V>()));
-    return is_one ? splat<V>(1) : power;
+    return where(is_one, 1, power);
   }
 
   template <class V>
@@ -125,7 +126,7 @@ template <int Quarters>
 struct Wave : Description<1, 5> {
   template <class V>
   static MYLIB_INLINE auto is_usual(V x) {
-    return ~(abs(x) > splat<V>(kIsDouble<V> ? 0x1p40 : 0x1p17));
+    return ~(abs(x) > (kIsDouble<V> ? 0x1p40 : 0x1p17));
   }
 
   template <class V>
@@ -148,12 +149,17 @@ struct Wave : Description<1, 5> {
     const V cosine = 1 + fused(z, fitted<kCosineFit>(z), -(r * rest));
     const auto turn = as<BitsOf<V>>(shifted) + Quarters;
     const auto sign = (turn >> 1) << ((8 * sizeof(T)) - 1);
-    return flip_sign((turn & 1) != 0 ? cosine : sine, Quarters == 0 ? sign ^ sign_bit(x) : sign);
+    return flip_sign(where((turn & 1) != 0, cosine, sine),
+                     Quarters == 0 ? sign ^ sign_bit(x) : sign);
+  }
+
+  static MYLIB_INLINE auto apply(auto x) {
+    return partwise([](auto part) { return of_large(part); }, x);
   }
 
   // A large angle needs more digits of pi: those of float64, or else the C library's.
   template <class V>
-  __attribute__((noinline)) static V apply(V x) {
+  __attribute__((noinline)) static V of_large(V x) {
     V y = usual(x);
     const auto is_right = is_usual(x);
     if (!has_any_bit(~is_right)) return y;
@@ -164,7 +170,7 @@ struct Wave : Description<1, 5> {
       return y;
     } else {
       const auto [first, second] = widen_lanes<double>(x);
-      return is_right ? y : narrow_lanes({apply(first), apply(second)});
+      return is_right ? y : narrow_lanes({of_large(first), of_large(second)});
     }
   }
 };
@@ -180,14 +186,14 @@ struct Of<kArctangent> : Description<2, 6> {
   static MYLIB_INLINE V apply(V y, V x) {
     // In the first half of a quadrant, the angle is atan(t). The others mirror that.
     const auto is_steep = abs(y) > abs(x);
-    const V ratio = (is_steep ? abs(x) : abs(y)) / (is_steep ? abs(y) : abs(x));
-    const V t = abs(x) == abs(y) ? (x == 0 ? V{} : splat<V>(1)) : ratio;
+    const V ratio = where(is_steep, abs(x), abs(y)) / where(is_steep, abs(y), abs(x));
+    const V t = where(abs(x) == abs(y), where(x == 0, V{}, 1), ratio);
     const V z = t * t;
     const V angle = fused(t * z, fitted<kArctangentFit>(z), t);
     const auto is_left = sign_bit(x) != 0;
-    const V half_turns = is_steep ? splat<V>(0.5) : (is_left ? splat<V>(1) : V{});
+    const V half_turns = where(is_steep, 0.5, where(is_left, 1, V{}));
     const auto pi = Precise<V>::of(std::numbers::pi, kRestOfPi);
-    const V rest = fused(half_turns, pi.low, (is_steep ^ is_left) != 0 ? -angle : angle);
+    const V rest = fused(half_turns, pi.low, where(is_steep ^ is_left, -angle, angle));
     return flip_sign(fused(half_turns, pi.high, rest), sign_bit(y));
   }
 };
@@ -212,10 +218,9 @@ struct Of<kHypotenuse> : Description<2, 3> {
   template <class V>
   static MYLIB_INLINE V apply(V a, V b) {
     const V size = abs(a) + abs(b);
-    const V scale =
-        is_usual(a, b) ? splat<V>(1) : (size > 1 ? splat<V>(1 / kScale<V>) : splat<V>(kScale<V>));
+    const V scale = where(is_usual(a, b), 1, where(size > 1, 1 / kScale<V>, splat<V>(kScale<V>)));
     const auto is_infinite = (abs(a) == highest<V>()) | (abs(b) == highest<V>());
-    return is_infinite ? highest<V>() : usual(a * scale, b * scale) / scale;
+    return where(is_infinite, highest<V>(), usual(a * scale, b * scale) / scale);
   }
 };
 
@@ -224,9 +229,8 @@ struct Of<kTanh> : Description<1, 5> {
   template <class V>
   static MYLIB_INLINE V apply(V x) {
     const V twice = at_most(abs(x + x), kSaturated);
-    const Precise<V> e = Exponential<V>::within_limits({twice, V{}}).less_one();
-    const auto [sum, lost] = exact_sum(e.high, splat<V>(2));
-    return flip_sign((e / Precise<V>{sum, lost + e.low}).nearest(), sign_bit(x));
+    const V e = Exponential<V>::within_limits({twice, V{}}).less_one();
+    return flip_sign(e / (e + 2), sign_bit(x));
   }
 };
 
@@ -238,7 +242,7 @@ struct Of<kErf> : Description<1, 6> {
     const V near = fused(a, fitted<kNearErfFit>(a * a), a);
     const V log_of_rest = fused(-a, a, fitted<kFarErfFit>(a - 1));
     const V far = 1 - Exponential<V>::within_limits({log_of_rest, V{}}).value();
-    return flip_sign(a < 1 ? near : far, sign_bit(x));
+    return flip_sign(where(a < 1, near, far), sign_bit(x));
   }
 };
 

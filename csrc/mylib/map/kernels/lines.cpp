@@ -3,6 +3,8 @@
 // each element in between.
 #include "mylib/map/kernels/lines.h"
 
+#include <algorithm>
+
 #include "mylib/map/kernels/elementary.h"
 #include "mylib/simd/prefetch.h"
 
@@ -28,7 +30,7 @@ struct LogSoftmax {
   static MYLIB_INLINE auto term(auto kept) { return falling_exp(kept); }
   template <class V>
   static MYLIB_INLINE V factor(V sum) {
-    return sum == sum ? Logarithm<V>::of_usual(sum).parts().nearest() : sum;
+    return where(sum == sum, Logarithm<V>::of_usual(sum).parts().nearest(), sum);
   }
   static MYLIB_INLINE auto result(auto factor, auto kept) { return kept - factor; }
 };
@@ -52,107 +54,96 @@ struct LogSoftmaxGradient {
 // A NaN need not win: it reaches the sum anyway.
 template <class V>
 MYLIB_INLINE V greater(V a, V b) {
-  return a > b ? a : b;
+  return where(a > b, a, b);
 }
 
-// The sums of terms(i) for i below `count`, in N vectors. Short runs are added plainly, and then
-// join a total that keeps what it rounds off.
-template <class V, int N>
-MYLIB_INLINE std::array<V, N> sums(int64_t count, auto terms) {
-  constexpr int64_t kRun = 8;
-  std::array<V, N> total{};
-  std::array<V, N> lost{};
+// Short runs of terms are added plainly. They then join a total, which keeps what it rounds off.
+constexpr int64_t kRun = 8;
+
+// The sum of run(first, last) over the runs of `count` terms.
+template <class V>
+MYLIB_INLINE V sum_of_runs(int64_t count, auto run) {
+  V total{};
+  V lost{};
   for (int64_t first = 0; first < count; first += kRun) {
-    std::array<V, N> run{};
-    const int64_t last = std::min(first + kRun, count);
-#pragma GCC unroll 1
-    for (int64_t i = first; i < last; ++i) {
-      const std::array<V, N> each = terms(i);
-      unroll<N>([&](int v) MYLIB_LAMBDA { run[v] += each[v]; });
-    }
-    if (count <= kRun) return run;
-    unroll<N>([&](int v) MYLIB_LAMBDA {
-      const Precise<V> sum = exact_sum(total[v], run[v]);
-      total[v] = sum.high;
-      lost[v] += sum.low;
-    });
+    const V some = run(first, std::min(first + kRun, count));
+    if (count <= kRun) return some;
+    const Precise<V> sum = exact_sum(total, some);
+    total = sum.high;
+    lost = lost + sum.low;
   }
-  unroll<N>([&](int v) MYLIB_LAMBDA { total[v] += lost[v] == lost[v] ? lost[v] : V{}; });
-  return total;
+  return total + where(lost == lost, lost, 0);
 }
 
-// The passes of a rule, on N vectors side by side at a time.
-template <class Rule, class T, int N>
-struct Passes {
-  using V = Vec<T>;
-  using Vectors = std::array<V, N>;
-  static constexpr int64_t kBytes = sizeof(Vectors);
+template <class P>
+MYLIB_INLINE P load_pack(const char* data) {
+  using V = Vec<LaneOf<P>>;
+  return pack_of<kPartsOf<P>>([&](size_t v)
+                                  MYLIB_LAMBDA { return load<V>(data + (v * sizeof(V))); });
+}
 
-  static MYLIB_INLINE Vectors each(auto f) {
-    Vectors all;
-    unroll<N>([&](int v) MYLIB_LAMBDA { all[v] = f(v); });
-    return all;
-  }
-  static MYLIB_INLINE V at(const char* data, int64_t v) { return load<V>(data + (v * sizeof(V))); }
-  static MYLIB_INLINE void put(char* data, const Vectors& all) {
-    unroll<N>([&](int64_t v) MYLIB_LAMBDA { store(data + (v * sizeof(V)), all[v]); });
+template <class V, size_t N>
+MYLIB_INLINE void store_pack(char* data, Pack<V, N> all) {
+  unroll<N>([&](int64_t v) MYLIB_LAMBDA { store(data + (v * sizeof(V)), all.parts[v]); });
+}
+
+// Where the elements of a pack are.
+template <class Rule>
+struct Cursor {
+  const char* a;
+  const char* b;
+  char* kept;
+  char* out;
+
+  MYLIB_INLINE Cursor moved(int64_t bytes, int64_t in_kept) const {
+    return {a + bytes, b + bytes, kept + in_kept, out + bytes};
   }
 
-  static MYLIB_INLINE Vectors greatest(const Vectors& so_far, const char* x) {
-    return each([&](int v) MYLIB_LAMBDA { return greater(so_far[v], at(x, v)); });
-  }
-
-  static MYLIB_INLINE Vectors terms(const char* a, const char* b, const Vectors& most, char* kept) {
+  // This pass leaves memory idle, so it asks for what comes so many bytes later.
+  template <class P>
+  MYLIB_INLINE P terms(P greatest, int64_t ahead) const {
+    prefetch<sizeof(P)>(a, ahead);
+    prefetch<sizeof(P)>(out, ahead);
     if constexpr (Rule::kIsForward) {
-      const Vectors all = each([&](int v) MYLIB_LAMBDA { return Rule::keep(at(a, v) - most[v]); });
-      put(kept, all);
-      return each([&](int v) MYLIB_LAMBDA { return Rule::term(all[v]); });
+      const P all = Rule::keep(load_pack<P>(a) - greatest);
+      store_pack(kept, all);
+      return Rule::term(all);
     } else {
-      return each([&](int v) MYLIB_LAMBDA { return Rule::term(at(a, v), at(b, v)); });
+      prefetch<sizeof(P)>(b, ahead);
+      return Rule::term(load_pack<P>(a), load_pack<P>(b));
     }
   }
 
-  static MYLIB_INLINE Vectors results(const char* a, const char* b, const char* kept,
-                                      const Vectors& factors) {
-    return each([&](int v) MYLIB_LAMBDA {
-      if constexpr (Rule::kIsForward) return Rule::result(factors[v], at(kept, v));
-      if constexpr (!Rule::kIsForward) return Rule::result(factors[v], at(a, v), at(b, v));
-    });
-  }
-
-  // The pass that computes leaves memory idle, so it asks for what comes later.
-  static MYLIB_INLINE void fetch(const char* a, const char* b, const char* out, int64_t ahead) {
-    prefetch<kBytes>(a, ahead);
-    if constexpr (!Rule::kIsForward) prefetch<kBytes>(b, ahead);
-    prefetch<kBytes>(out, ahead);
+  template <class P>
+  MYLIB_INLINE P results(P factor) const {
+    if constexpr (Rule::kIsForward) return Rule::result(factor, load_pack<P>(kept));
+    if constexpr (!Rule::kIsForward) return Rule::result(factor, load_pack<P>(a), load_pack<P>(b));
   }
 };
 
 template <class Rule, class T>
 void run_columns(const LineTile& given) {
-  using P = Passes<Rule, T, 4>;
-  using Vectors = P::Vectors;
-  const auto [in, all_out, length, count, pitch, strip] = given;
-  const int64_t bytes = count * sizeof(T);
-  const int64_t kept_pitch = strip != nullptr ? P::kBytes : pitch;
-  for (int64_t first = 0; first < bytes; first += P::kBytes) {
-    const int64_t start = std::max<int64_t>(std::min(first, bytes - P::kBytes), 0);
-    const char* a = in[0] + start;
-    const char* b = in[1] + start;
-    char* out = all_out + start;
-    char* kept = strip != nullptr ? strip : out;
-    Vectors most = P::each([](int) MYLIB_LAMBDA { return -highest<Vec<T>>(); });
-    if constexpr (Rule::kIsForward) {
-      for (int64_t i = 0; i < length; ++i) most = P::greatest(most, a + (i * pitch));
-    }
-    const Vectors total = sums<Vec<T>, 4>(length, [&, pitch = pitch](int64_t i) MYLIB_LAMBDA {
-      const int64_t row = i * pitch;
-      P::fetch(a + row, b + row, out + row, kWidestStrip);
-      return P::terms(a + row, b + row, most, kept + (i * kept_pitch));
-    });
-    const Vectors factors = P::each([&](int v) MYLIB_LAMBDA { return Rule::factor(total[v]); });
-    for (int64_t i = 0, row = 0; i < length; ++i, row += pitch)
-      P::put(out + row, P::results(a + row, b + row, kept + (i * kept_pitch), factors));
+  using P = Pack<Vec<T>, 4>;
+  constexpr int64_t kStrip = sizeof(P);
+  const LineTile tile = given;  // No store can alias a copy.
+  const int64_t bytes = tile.count * sizeof(T);
+  const int64_t kept_pitch = tile.strip != nullptr ? kStrip : tile.pitch;
+  for (int64_t next = 0; next < bytes; next += kStrip) {
+    const int64_t start = std::max<int64_t>(std::min(next, bytes - kStrip), 0);
+    const Cursor<Rule> top{tile.in[0] + start, tile.in[1] + start,
+                           tile.strip != nullptr ? tile.strip : tile.out + start, tile.out + start};
+    const auto row = [&](int64_t i)
+                         MYLIB_LAMBDA { return top.moved(i * tile.pitch, i * kept_pitch); };
+    P greatest = -highest<P>();
+    for (int64_t i = 0; Rule::kIsForward && i < tile.length; ++i)
+      greatest = greater(greatest, load_pack<P>(row(i).a));
+    const P factor =
+        Rule::factor(sum_of_runs<P>(tile.length, [&](int64_t i, int64_t end) MYLIB_LAMBDA {
+          P sum{};
+          for (; i < end; ++i) sum = sum + row(i).terms(greatest, kWidestStrip);
+          return sum;
+        }));
+    for (int64_t i = 0; i < tile.length; ++i) store_pack(row(i).out, row(i).results(factor));
   }
 }
 
@@ -169,84 +160,96 @@ MYLIB_INLINE LaneOf<V> fold(std::array<V, N> all, auto combine) {
   }
 }
 
-// A row goes in chunks, of which the last may overlap the one before. Each pass takes a band of
-// rows, since a core cannot see past the end of one row to its next pass.
+// A row goes in chunks of kRowLaneBytes, of which the last may overlap the one before.
 template <class Rule, class T>
-class Rows {
-  static constexpr int kVectors = kRowLaneBytes / kVectorBytes;
-  static constexpr int64_t kMostInBand = 16;
-  using P = Passes<Rule, T, kVectors>;
-  using V = P::V;
-  using Vectors = P::Vectors;
-
-  static MYLIB_INLINE Vectors all(T value) {
-    return P::each([&](int) MYLIB_LAMBDA { return splat<V>(value); });
-  }
-
-  static MYLIB_INLINE T greatest(const char* x, int64_t last) {
-    // Two chains, of which each takes a half of the row.
-    Vectors front = all(-HUGE_VAL);
-    Vectors back = front;
-    for (int64_t at = 0; 2 * at <= last + kRowLaneBytes - 1 && at <= last; at += kRowLaneBytes) {
-      front = P::greatest(front, x + at);
-      back = P::greatest(back, x + last - at);
-    }
-    return fold(P::each([&](int v) MYLIB_LAMBDA { return greater(front[v], back[v]); }),
-                [](V a, V b) MYLIB_LAMBDA { return greater(a, b); });
-  }
+class Row {
+  static constexpr size_t kVectors = kRowLaneBytes / kVectorBytes;
+  static constexpr int64_t kChunksAtOnce = 4 / kVectors;
+  using V = Vec<T>;
+  using Chunk = Pack<V, kVectors>;
+  using Chunks = Pack<V, 4>;
 
  public:
-  static void run(const LineTile& tile) {
-    constexpr int64_t kBytesInL1 = 8192;
-    const int64_t bytes = tile.length * sizeof(T);
-    const int64_t last = bytes - kRowLaneBytes;
-    const int64_t before_last = (bytes - 1) / kRowLaneBytes;  // In chunks.
-    const int64_t band = std::clamp<int64_t>(kBytesInL1 / bytes, 1, kMostInBand);
-    const auto seen = static_cast<T>(((before_last * kRowLaneBytes) - last) / int64_t{sizeof(T)});
-    const int64_t ahead = bytes <= detail::kFitsL2 ? band * bytes : kPrefetchDistance;
-    std::array<T, kMostInBand> of_rows{};
-    for (int64_t first = 0; first < tile.count; first += band) {
-      const int64_t rows = std::min(band, tile.count - first);
-      const auto each_row = [&](auto body) MYLIB_LAMBDA {
-        for (int64_t r = 0, at = first * bytes; r < rows; ++r, at += bytes)
-          body(of_rows[r], tile.in[0] + at, tile.in[1] + at, tile.out + at);
-      };
-      if constexpr (Rule::kIsForward) {
-        each_row([&](T& most, const char* x, const char*, char*)
-                     MYLIB_LAMBDA { most = greatest(x, last); });
-      }
-      each_row([&](T& of_row, const char* a, const char* b, char* out) MYLIB_LAMBDA {
-        const Vectors most = all(of_row);
-        const auto terms = [&](int64_t at) MYLIB_LAMBDA {
-          P::fetch(a + at, b + at, out + at, ahead);
-          return P::terms(a + at, b + at, most, out + at);
-        };
-        const Vectors front = sums<V, kVectors>(
-            before_last, [&](int64_t i) MYLIB_LAMBDA { return terms(i * kRowLaneBytes); });
-        const Vectors end = terms(last);
-        of_row = fold(P::each([&](int v) MYLIB_LAMBDA {
-                        const V lane = iota<V>() + static_cast<T>(v * kLanesOf<V>);
-                        return front[v] + (lane < seen ? V{} : end[v]);
-                      }),
-                      [](V x, V y) MYLIB_LAMBDA { return x + y; });
-      });
-      for (int64_t r = 0; r < rows; r += kLanesOf<V>)
-        store(&of_rows[r], Rule::factor(load<V>(&of_rows[r])));
-      each_row([&](T& factor, const char* a, const char* b, char* out) MYLIB_LAMBDA {
-        const Vectors factors = all(factor);
-        const Vectors end = P::results(a + last, b + last, out + last, factors);
-        for (int64_t at = 0; at < last; at += kRowLaneBytes)
-          P::put(out + at, P::results(a + at, b + at, out + at, factors));
-        P::put(out + last, end);
-      });
-    }
+  MYLIB_INLINE explicit Row(int64_t bytes)
+      : last_(bytes - kRowLaneBytes), before_last_((bytes - 1) / kRowLaneBytes) {
+    const auto lanes = pack_of<kVectors>(
+        [](size_t v) MYLIB_LAMBDA { return iota<V>() + static_cast<T>(v * kLanesOf<V>); });
+    is_new_ = lanes >= ((before_last_ * kRowLaneBytes) - last_) / int64_t{sizeof(T)};
   }
+
+  MYLIB_INLINE T greatest(const char* x) const {
+    // From both ends, for two chains.
+    Chunk front = -highest<Chunk>();
+    Chunk back = front;
+    for (int64_t i = 0, at = 0; 2 * i <= before_last_; ++i, at += kRowLaneBytes) {
+      front = greater(front, load_pack<Chunk>(x + at));
+      back = greater(back, load_pack<Chunk>(x + last_ - at));
+    }
+    return fold(greater(front, back).parts, [](V a, V b) MYLIB_LAMBDA { return greater(a, b); });
+  }
+
+  MYLIB_INLINE T sum(Cursor<Rule> row, T greatest, int64_t ahead) const {
+    const auto chunk = [&](int64_t i)
+                           MYLIB_LAMBDA { return row.moved(i * kRowLaneBytes, i * kRowLaneBytes); };
+    const auto front = sum_of_runs<Chunk>(before_last_, [&](int64_t i, int64_t end) MYLIB_LAMBDA {
+      Chunk sum{};
+      for (; i + kChunksAtOnce <= end; i += kChunksAtOnce) {
+        const Chunks terms = chunk(i).terms(splat<Chunks>(greatest), ahead);
+        unroll<4>([&](int v) MYLIB_LAMBDA { sum.parts[v % kVectors] += terms.parts[v]; });
+      }
+      for (; i < end; ++i) sum = sum + chunk(i).terms(splat<Chunk>(greatest), ahead);
+      return sum;
+    });
+    const Chunk back = row.moved(last_, last_).terms(splat<Chunk>(greatest), ahead);
+    return fold((front + where(is_new_, back, 0)).parts,
+                [](V a, V b) MYLIB_LAMBDA { return a + b; });
+  }
+
+  MYLIB_INLINE void finish(Cursor<Rule> row, T factor) const {
+    const Chunk back = row.moved(last_, last_).results(splat<Chunk>(factor));
+    int64_t at = 0;
+    for (; at + int64_t{sizeof(Chunks)} <= last_; at += sizeof(Chunks))
+      store_pack(row.out + at, row.moved(at, at).results(splat<Chunks>(factor)));
+    for (; at < last_; at += kRowLaneBytes)
+      store_pack(row.out + at, row.moved(at, at).results(splat<Chunk>(factor)));
+    store_pack(row.out + last_, back);
+  }
+
+ private:
+  int64_t last_;                        // Where the last chunk starts.
+  int64_t before_last_;                 // In chunks.
+  decltype(Chunk() < Chunk()) is_new_;  // In the last chunk.
 };
+
+// Each pass takes a band of rows, whose chains of operations can then overlap.
+template <class Rule, class T>
+void run_rows(const LineTile& given) {
+  constexpr int64_t kMostInBand = 16;
+  constexpr int64_t kBytesInL1 = 8192;
+  const LineTile tile = given;
+  const int64_t bytes = tile.length * sizeof(T);
+  const int64_t band = std::clamp<int64_t>(kBytesInL1 / bytes, 1, kMostInBand);
+  const int64_t ahead = bytes <= detail::kFitsL2 ? band * bytes : kPrefetchDistance;
+  const Row<Rule, T> shape(bytes);
+  const Cursor<Rule> top{tile.in[0], tile.in[1], tile.out, tile.out};
+  std::array<T, kMostInBand> of_rows{};
+  for (int64_t first = 0; first < tile.count; first += band) {
+    const int64_t rows = std::min(band, tile.count - first);
+    const auto row = [&](int64_t r) MYLIB_LAMBDA {
+      return top.moved((first + r) * bytes, (first + r) * bytes);
+    };
+    for (int64_t r = 0; Rule::kIsForward && r < rows; ++r) of_rows[r] = shape.greatest(row(r).a);
+    for (int64_t r = 0; r < rows; ++r) of_rows[r] = shape.sum(row(r), of_rows[r], ahead);
+    for (int64_t r = 0; r < rows; r += kLanesOf<Vec<T>>)
+      store(&of_rows[r], Rule::factor(load<Vec<T>>(&of_rows[r])));
+    for (int64_t r = 0; r < rows; ++r) shape.finish(row(r), of_rows[r]);
+  }
+}
 
 template <class Rule>
 constexpr std::array<LineKernels, 2> kKernelsOf{
-    {{Rows<Rule, double>::run, run_columns<Rule, double>},
-     {Rows<Rule, float>::run, run_columns<Rule, float>}}};
+    {{run_rows<Rule, double>, run_columns<Rule, double>},
+     {run_rows<Rule, float>, run_columns<Rule, float>}}};
 
 }  // namespace
 
