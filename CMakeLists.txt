@@ -113,9 +113,6 @@ elseif(is_gcc AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT MYLIB_SANITIZE_THREA
   # An exp is a longer chain than a core can see past, so those of several vectors must take turns.
   set_property(SOURCE ${src}/reduce/definitions/logsumexp.cpp APPEND PROPERTY COMPILE_OPTIONS
                -fschedule-insns -fsched-pressure)
-  # Those of a pack do so already, unless g++ moves each operation to where its result is used.
-  file(GLOB packed_sources ${src}/map/kernels/*.cpp)
-  set_property(SOURCE ${packed_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-ter)
 endif()
 if(OpenMP_CXX_FOUND)
   target_compile_definitions(mylib_engine PRIVATE MYLIB_HAS_OPENMP)

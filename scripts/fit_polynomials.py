@@ -47,6 +47,7 @@ FITS = {
         "e^r = 1 + r + r^2 P(r)", lambda r: (mp.expm1(r) - r) / r**2, abs, -0.3467, 0.3467
     ),
     "kLogFit": Fit("2 atanh(s) = 2s + s^3 P(s^2)", of_square(of_log), lambda z: z / 2, 0, 0.0295),
+    "kWideLogFit": Fit("The same, up to log(2)", of_square(of_log), lambda z: z / 2, 0, 0.1112),
     "kFineLogFit": Fit(
         "The same as 2s + 2/3 s^3 + s^5 P(s^2), for a power that magnifies its error 700 times",
         of_square(lambda s: (of_log(s) - mp.mpf(2) / 3) / s**2),

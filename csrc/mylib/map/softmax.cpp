@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kShortestRow = 32;
 // Of a staged tile in each array, to stay in L1, and at the very most.
 constexpr int64_t kUsualTileBytes = 8192;
-constexpr int64_t kMostTileBytes = int64_t{256} << 10;
+constexpr int64_t kMostTileBytes = int64_t{192} << 10;
 
 class Tiling {
  public:
@@ -53,7 +53,8 @@ class Tiling {
     std::array<char*, 3> buffers{};
     for (size_t k = 0; k <= inputs_ && is_staged_; ++k) {
       const int64_t bytes = (lines_.length * across_ * outers_ * lane_) + kWidestStrip;
-      buffers[k] = static_cast<char*>(std::memset(scratch.take(bytes), 0, bytes));
+      buffers[k] = scratch.take(bytes);
+      if (!as_rows_) std::memset(buffers[k], 0, bytes);  // A strip may read beyond the tile.
     }
     for (int64_t index = first; index < last; ++index) {
       const int64_t cut = index % cuts_;
@@ -78,25 +79,19 @@ class Tiling {
   }
 
  private:
-  // Between an array and a buffer, in parts that staging can take.
+  // Between an array and a buffer.
   void move(const char* array, char* buffer, int64_t across, int64_t outers, bool is_input) const {
-    const int64_t lines = across * outers;
+    const int64_t length = lines_.length;
     const int64_t step = lines_.inner * item_;
-    const int64_t part = std::max<int64_t>(copy::kMostStaged / lines, 1);
-    for (int64_t first = 0; first < lines_.length; first += part) {
-      const int64_t length = std::min(part, lines_.length - first);
-      copy::View view{const_cast<char*>(array) + (first * step),
-                      lines_.type,
-                      {item_, lines_.length * step, step}};
-      copy::Extent extent{across, outers, length};
-      copy::Buffer dense{buffer + (first * lines * lane_), work_, across};
-      if (as_rows_) {
-        view.strides = {step, item_, lines_.length * step};
-        extent = {length, across, outers};
-        dense = {buffer + (first * lane_), work_, lines_.length};
-      }
-      is_input ? copy::to_buffer(dense, view, extent) : copy::from_buffer(view, dense, extent);
+    copy::View view{const_cast<char*>(array), lines_.type, {item_, length * step, step}};
+    copy::Extent extent{across, outers, length};
+    if (as_rows_) {
+      view.strides = {step, item_, length * step};
+      extent = lines_.inner == 1 ? copy::Extent{length * outers, 1, 1}
+                                 : copy::Extent{length, across, outers};
     }
+    const copy::Buffer dense{buffer, work_, extent[0]};
+    is_input ? copy::to_buffer(dense, view, extent) : copy::from_buffer(view, dense, extent);
   }
 
   const Lines& lines_;

@@ -15,7 +15,7 @@ inline namespace MYLIB_ISA {
 
 template <class V, size_t N>
 struct Pack {
-  std::array<V, N> parts;
+  mutable std::array<V, N> parts;  // Or g++ 12 would keep a const pack in memory.
 
   MYLIB_INLINE LaneOf<V> operator[](int lane) const {
     return parts[lane / kLanesOf<V>][lane % kLanesOf<V>];

@@ -20,6 +20,14 @@ struct Logistic {
   }
 };
 
+// log(1 + e) for e from 0 to 1, which needs no exponent split off.
+template <class V>
+MYLIB_INLINE V log1p_of_decay(V e) {
+  const V s = e / (2 + e);
+  const V z = s * s;
+  return fused(s, fused(z, fitted<kWideLogFit>(z), -e), e);
+}
+
 // 2^n, for a term that is added to about 1. Where it no longer matters, it stays a normal number.
 template <class V>
 MYLIB_INLINE V unit_of(V n) {
@@ -53,7 +61,8 @@ struct NormalTail {
     const V a = at_most(abs(x), kIsDouble<V> ? 39 : 15);  // From here on, the share is 0.
     bell = Exponential<V>::within_limits(exact_product(a, a * -0.5F));
     const V below = fused(a, 2.5, 2);
-    const Precise<V> fit = ordered_sum(splat<V>(1), fitted<kNormalTailFit>((a - 3) / (a + 3)));
+    const Precise<V> fit =
+        ordered_sum(splat<V>(1), fitted<kNormalTailFit>(fused(a / (a + 3), 2, -1)));
     factor = bell.factor() * fit / Precise<V>{below, fused(a, 2.5, 2 - below)};
   }
 };
@@ -157,7 +166,7 @@ struct Of<kSoftplus> : Description<3, 8> {
   static MYLIB_INLINE V apply(V x, V beta, V threshold) {
     const auto [u, lost] = exact_product(x, beta);
     const V e = Exponential<V>::of(Precise<V>{-abs(u), flip_sign(-lost, sign_bit(u))}).value();
-    const V bend = usual_log1p(e) / beta;
+    const V bend = log1p_of_decay(e) / beta;
     return where(u > threshold, x, where(u > 0, x + bend, bend));
   }
 };
@@ -177,7 +186,7 @@ struct Of<kDecay> : Description<1, 3> {
 template <>
 struct Of<kLogSigmoid> : Description<2, 4> {
   static MYLIB_INLINE auto apply(auto x, auto its_decay) {
-    return at_most(x, 0) - usual_log1p(its_decay);
+    return at_most(x, 0) - log1p_of_decay(its_decay);
   }
 };
 
@@ -185,7 +194,7 @@ template <>
 struct Of<kLogAddExp> : Description<2, 7> {
   template <class V>
   static MYLIB_INLINE V apply(V a, V b) {
-    return where(a < b, b, a) + usual_log1p(decay(where(a == b, 0, a - b)));
+    return where(a < b, b, a) + log1p_of_decay(decay(where(a == b, 0, a - b)));
   }
 };
 
@@ -215,7 +224,7 @@ struct Of<kCrossEntropyOfLogits> : Description<3, 7> {
     const V weight = fused(of_positives - 1, target, 1);
     // The straight parts come first, since they may cancel.
     const V straight = ((1 - target) * x) - (weight * at_most(x, 0));
-    return fused(weight, usual_log1p(decay(x)), straight);
+    return fused(weight, log1p_of_decay(decay(x)), straight);
   }
 };
 

@@ -24,6 +24,15 @@ inline constexpr std::tuple kLogFit{
              0x1.c71c518cb1433p-3, 0x1.746657f2526d8p-3, 0x1.399f3a093535fp-3,
              0x1.2f1e9a5bac327p-3},
 };
+// The same, up to log(2).
+inline constexpr std::tuple kWideLogFit{
+  std::array{0x1.5555p-1F, 0x1.99d2ep-2F, 0x1.1eb0dcp-2F,
+             0x1.1f0f0ap-2F},
+  std::array{0x1.5555555555534p-1, 0x1.99999999a09a3p-2, 0x1.249249207d67cp-2,
+             0x1.c71c7422a9131p-3, 0x1.745cb33eaa942p-3, 0x1.3b1dea026415ep-3,
+             0x1.106714fa64c9dp-3, 0x1.efe276bd1dfacp-4, 0x1.55870fa2a3f6fp-4,
+             0x1.5c9e0b54a9b0dp-3},
+};
 // The same as 2s + 2/3 s^3 + s^5 P(s^2), for a power that magnifies its error 700 times.
 inline constexpr std::tuple kFineLogFit{
   std::array{0x1.999a04p-2F, 0x1.24514cp-2F, 0x1.dfd53p-3F},

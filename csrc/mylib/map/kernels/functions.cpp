@@ -86,11 +86,12 @@ template <>
 struct Of<kPower> : Description<3, 10> {
   template <class V>
   static MYLIB_INLINE auto is_usual(V x, V y, V /*rest*/) {
-    return Logarithm<V>::is_usual(x) & (abs(y) < highest<V>());
+    return (Logarithm<V>::is_usual(x) | ((as<BitsOf<V>>(x) == 0) & (y > 0))) &
+           (abs(y) < highest<V>());
   }
   template <class V>
   static MYLIB_INLINE V usual(V x, V y, V rest) {
-    return raise(Logarithm<V>::of_usual(x), y, rest);
+    return where(x == 0, 0, raise(Logarithm<V>::of_usual(x), y, rest));
   }
   template <class V>
   static MYLIB_INLINE V apply(V x, V y, V rest) {

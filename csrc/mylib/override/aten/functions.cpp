@@ -1,6 +1,7 @@
 // Powers, roots, logarithms and the other functions of mathematics.
 #include <ATen/OpMathType.h>
 
+#include <bit>
 #include <cmath>
 
 #include "mylib/override/aten/formula.h"
@@ -87,6 +88,29 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
     return f.give(f(function, {f.input(x), f.parameter(high), f.parameter(rest)}));
   }
 
+  // Float64 has digits and range to spare for a few products.
+  static Outcome give_product(Formula& f, const Tensor& x, int exponent) {
+    const auto times = [&](Value a, Value b) {
+      return f.apply(Function::kMultiply, Type::kF64, {a, b});
+    };
+    const Value base = f.as(f.input(x), Type::kF64);
+    const auto factors = static_cast<unsigned>(std::abs(exponent));
+    Value power = base;
+    for (unsigned bit = std::bit_floor(factors) / 2; bit > 0; bit /= 2)
+      power = (factors & bit) != 0 ? times(times(power, power), base) : times(power, power);
+    return f.give(exponent > 0
+                      ? power
+                      : f.apply(Function::kDivide, Type::kF64, {f.number(1, Type::kF64), power}));
+  }
+
+  static Outcome give_power(Formula& f, const Tensor& x, double exponent) {
+    constexpr double kMostFactors = 16;
+    const bool is_product = f.dtype() != at::kDouble && exponent != 0 &&
+                            std::abs(exponent) <= kMostFactors && exponent == std::round(exponent);
+    return is_product ? give_product(f, x, static_cast<int>(exponent))
+                      : give(f, Function::kPower, x, exponent);
+  }
+
   static double as_operand(double number, at::ScalarType dtype) {
     const double near = rounded(number, dtype);
     return dtype == at::kFloat && std::isnormal(static_cast<float>(near)) ? number : near;
@@ -96,7 +120,7 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
   static Outcome run(Attempt& call, const Tensor& base, const Tensor& exponent) {
     Formula f(make_like(call, {base, exponent}, at::native::result_type(base, exponent)));
     const auto lone = [&](const Tensor& x) { return as_operand(ops::as_doubles(x)[0], f.dtype()); };
-    if (exponent.numel() == 1) return give(f, Function::kPower, base, lone(exponent));
+    if (exponent.numel() == 1) return give_power(f, base, lone(exponent));
     if (const double number = base.numel() == 1 ? lone(base) : 0;
         number > 0 && number != 1 && std::isfinite(number))
       return give(f, Function::kExpOfProduct, exponent, std::log(static_cast<long double>(number)));
@@ -117,7 +141,7 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
   static Outcome run(Attempt& call, const Tensor& base, const Scalar& exponent) {
     Formula f(make_like(call, base, as_floating(base.scalar_type())));
     if (exponent.toDouble() == 0.5) return f.give(f(Function::kSquareRoot, {f.input(base)}));
-    return give(f, Function::kPower, base, as_operand(exponent.toDouble(), f.dtype()));
+    return give_power(f, base, as_operand(exponent.toDouble(), f.dtype()));
   }
 };
 const TakeOver<Pow, op::pow_Tensor_Tensor> kPow(cpu::pow, cpu::pow_, cpu::pow_outf);
