@@ -86,6 +86,7 @@ class Formula:
     gradient_terms: float = 0  # The size of those that may cancel there.
     # If it rounds between its own steps, the size of the terms that they combine.
     value_terms: float | None = None
+    roundings: int = 1  # Otherwise, those of its result. A transcendental function has two.
     # If torch leaves open which of equal elements it picks from its first argument: a list of the
     # one dim along which it does, or of None for the whole tensor.
     chooses: list | None = None
@@ -107,7 +108,8 @@ def assert_as_accurate(ours, stock, exact, x, formula):
         forget_choice(outcome, x, *formula.chooses)
     has_steps = formula.value_terms is not None
     for values in zip(ours.values, stock.values, exact.values, strict=True):
-        assert_no_less_accurate(*values, 4 if has_steps else 1, formula.value_terms or 0, has_steps)
+        roundings = 4 if has_steps else formula.roundings
+        assert_no_less_accurate(*values, roundings, formula.value_terms or 0, has_steps)
     for gradients in zip(ours.gradients, stock.gradients, exact.gradients, strict=True):
         assert_no_less_accurate(*gradients, 8 + 2 * formula.power, formula.gradient_terms, True)
 

@@ -52,5 +52,20 @@ def windows():
 stock = windows()
 with torch_ext.override("max_pool,avg_pool,convolution,interpolate,grid_sample"):
     torch.testing.assert_close(windows(), stock)
+
+
+def functions():
+    x = torch.linspace(-9, 9, 900).view(-1, 3)
+    return (
+        *(x.tanh(), x.abs() ** 2.5, F.gelu(x), x % 0.7, x.long() // 3, x.cross(x.flip(0), 1)),
+        *(x.softmax(0), x.log_softmax(1), F.batch_norm(x, None, None, training=True)),
+    )
+
+
+stock = functions()
+with torch_ext.override(
+    "tanh,pow,gelu,remainder,floor_divide,cross,softmax,log_softmax,batch_norm"
+):
+    torch.testing.assert_close(functions(), stock)
 assert {outcome for _, outcome in tally()} == {TAKEN}
 print(f"{len(SAMPLES)} calls ran on the baseline kernels")

@@ -25,8 +25,12 @@ MAY_INCLUDE = {
     "reduce/entries": ["simd/isa.h", "reduce/problem.h"],
     # Not reduce.h, or a new function would recompile them all.
     "reduce/definitions": [*VECTORS, "reduce/kernels/", "reduce/passes.h", "reduce/entries/"],
-    "map/kernels": [*VECTORS, "map/map.h", "map/pieces.h"],
-    "map": [*SHARED, "copy/copy.h", "map/kernels/piece.h"],
+    "map/kernels": [*VECTORS, "map/map.h", "map/pieces.h", "map/program.h", "map/softmax.h"],
+    "map": [
+        *SHARED,
+        "copy/copy.h",
+        *(f"map/kernels/{name}.h" for name in ("piece", "steps", "lines")),
+    ],
     "index/kernels": [*VECTORS, "index/index.h", "index/counters.h", "map/kernels/batch.h"],
     "index": [
         *SHARED,

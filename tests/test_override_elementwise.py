@@ -1,4 +1,4 @@
-"""Comparisons, arithmetic, choices and sorts under the override have stock's very bits."""
+"""Comparisons, arithmetic, conversions, choices and sorts under the override have stock's very bits."""
 
 import random
 from functools import partial
@@ -8,7 +8,7 @@ import pytest
 import torch
 from differential import assert_same_program
 from oracles import FLOATS
-from support import random_shape, random_view, run_measured
+from support import random_shape, random_view, run_measured, takes
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
@@ -90,6 +90,126 @@ def test_arithmetic(isa, call):
     assert_same_bits(call.removesuffix("_"), function, draw)
 
 
+@pytest.mark.parametrize(
+    "call", ["add", "sub", "mul", "div", "minimum", "maximum", "mul_", "lt", "lt_"]
+)
+def test_mixed_dtypes_and_integers(isa, call):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS)
+        pair = [
+            operands.tensor(whole=True),
+            operands.tensor(rng.choice([None, *FLOATS, *INTEGERS])),
+        ]
+        if rng.random() < 0.2 and "m" not in call[2:]:
+            return pair[0], rng.choice(NUMBERS)
+        return pair if call.endswith("_") else rng.sample(pair, 2)
+
+    function = in_place(call) if call.endswith("_") else getattr(torch, call)
+    assert_same_bits(call.removesuffix("_"), function, draw)
+
+
+@pytest.mark.parametrize("name", ["bitwise_and", "bitwise_or", "bitwise_xor"])
+def test_bits(isa, name):
+    def draw(rng):
+        operands = Operands(rng, INTEGERS)
+        return operands.tensor(), operands.tensor()
+
+    assert_same_bits(name, getattr(torch, name), draw)
+
+
+def test_a_mask_times_a_float_makes_no_converted_copy():
+    run_measured("""
+        import torch, torch_ext
+        x, mask = torch.ones(20_000_000), torch.ones(20_000_000, dtype=torch.bool)
+        torch_ext.enable("kernels")
+        mask[:500_000] * x[:500_000]
+        before = status("VmRSS")
+        mask * x
+        assert status("VmHWM") - before < 1.1 * x.nbytes
+    """)
+
+
+DIVISIONS = {
+    "remainder": torch.remainder,
+    "fmod": torch.fmod,
+    "floor_divide": torch.floor_divide,
+    "div": partial(torch.div, rounding_mode="floor"),
+}
+
+
+@pytest.mark.parametrize("name", DIVISIONS)
+def test_divisions(isa, name):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS)
+        return operands.tensor(), rng.choice([operands.tensor(), *NUMBERS[:-3], -7, 256])
+
+    assert_same_bits(name, DIVISIONS[name], draw)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_floats_of_any_size_divide_as_in_python(isa, dtype):
+    bits = torch.randint(256, (2, 3000 * dtype.itemsize), dtype=torch.uint8).view(dtype)
+    edges = torch.tensor([0, -0.0, 0.1, -0.1, 1, -1, 3, 1e6, inf, -inf, nan], dtype=dtype)
+    a, b = torch.cat([torch.cartesian_prod(edges, edges).T, bits], 1)
+    for name, f in DIVISIONS.items():
+        # Stock's vectors give NaN where the quotient overflows. Its loop for strided tensors does not.
+        stock = f(torch.stack([a, a], 1)[:, 0], b)
+        with torch_ext.override(name), takes(name):
+            ours = f(a, b)
+        assert_close(ours, stock, rtol=0, atol=0, equal_nan=True)
+        assert torch.equal(ours.signbit()[stock == 0], stock.signbit()[stock == 0])
+
+
+def test_integers_of_any_size_divide_as_in_python(isa):
+    edges = [
+        sign * (2**n + d)
+        for n in (0, 3, 13, 31, 38, 50, 51, 52, 62)
+        for d in (-1, 0, 1)
+        for sign in (1, -1)
+    ]
+    for divisor in filter(None, [*edges, -(2**63)]):
+        for dividends in ([n for n in edges if abs(n) < 2**51], [*edges, 2**63 - 1]):
+            with torch_ext.override("all"), takes("floor_divide", "remainder"):
+                x = torch.tensor(dividends)
+                got = [*zip((x // divisor).tolist(), (x % divisor).tolist(), strict=True)]
+            assert got == [divmod(n, divisor) for n in dividends]
+    with torch_ext.override("all"):
+        least = torch.tensor([-(2**63)] * 2)
+        assert ((least // -1).tolist(), (least % -1).tolist()) == ([-(2**63)] * 2, [0, 0])
+
+
+@pytest.mark.parametrize("name", ["floor_divide_", "remainder_", "fmod_"])
+def test_an_integer_division_by_zero_raises_stocks_error(name):
+    x, divisors = torch.randint(1, 99, (2, 50_000), dtype=torch.uint8)
+    divisors[-9] = 0
+    for divisor in (0, 256, divisors):
+        stock, _ = assert_same_program(in_place(name), [x, divisor], {}, "all")
+        assert stock.error == (RuntimeError, "ZeroDivisionError")
+
+
+def test_cross(isa):
+    def draw(rng):
+        operands = Operands(rng, FLOATS + INTEGERS[:-1])
+        dim = rng.randrange(len(operands.shape))
+        operands.shape[dim] = 3
+        return operands.tensor(whole=True), operands.tensor(), dim
+
+    assert_same_bits("cross", lambda a, b, dim: torch.linalg.cross(a, b, dim=dim), draw)
+
+
+@pytest.mark.parametrize("source", FLOATS)
+@pytest.mark.parametrize("target", INTEGERS)
+def test_floats_become_stocks_integers_even_out_of_range(isa, source, target):
+    sizes = torch.randn(5000, dtype=torch.float64) * 2 ** (70 * torch.rand(5000))
+    x = torch.cat([sizes, torch.tensor([inf, -inf, nan, -0.5, 255.5, 256, -1, 2**31, 2**63])]).to(
+        source
+    )
+    stock = x.to(target), x[::3].to(target)
+    with torch_ext.override("copy_"), takes("copy_"):
+        ours = x.to(target), x[::3].to(target)
+    assert_close(ours, stock, rtol=0, atol=0)
+
+
 def test_where(isa):
     def draw(rng):
         operands = Operands(rng, FLOATS + INTEGERS)
@@ -155,6 +275,14 @@ def test_a_long_sort_is_stocks_and_takes_no_more_memory():
         lambda x: x[:1].sub_(x + 0),
         lambda x: x.add(x[0], alpha=3),
         lambda x: x.add(x[0], alpha=True),
+        lambda x: x.long().add(x[0].long(), alpha=1.0),
+        lambda x: x.long().mul_(x),
+        lambda x: x.sub(x > 0),
+        lambda x: x & (x > 0),
+        lambda x: torch.add(x, x > 0, out=x.new_zeros(0).double()),
+        lambda x: torch.where(x > 0, x, x[0], out=x.new_zeros(2, *x.shape)),
+        lambda x: (x > 0) % (x[0] > 0),
+        lambda x: torch.linalg.cross(x, x.double()),
         lambda x: x.masked_fill_((x > 0).byte(), 1),
         lambda x: x.masked_fill_(x > 0, x[0]),
         lambda x: torch.where((x > 0).byte(), x, 0),

@@ -52,6 +52,23 @@ SUM_WINDOWS = {
     "grid_sampler_3d": "grid_sample",
 }
 WINDOWS = SUM_WINDOWS | {f"nn.functional.max_pool{rank}d": "max_pool" for rank in (1, 2, 3)}
+# Their results may have two roundings.
+FUNCTIONS = {
+    name: name
+    for name in "exp expm1 log log2 log10 log1p sin cos atan atan2 tanh erf sigmoid pow xlogy".split()
+}
+FUNCTIONS |= {
+    f"nn.functional.{name}": name for name in ("gelu", "mish", "softplus", "elu", "logsigmoid")
+}
+FUNCTIONS |= {"nn.functional.selu": "elu", "nn.functional.celu": "elu"}
+# These round between steps.
+FORMULAS = {name: name for name in ("softmax", "log_softmax", "logaddexp")}
+FORMULAS |= {
+    f"nn.functional.{name}": name
+    for name in ("binary_cross_entropy", "binary_cross_entropy_with_logits", "batch_norm")
+}
+FORMULAS |= {"nn.functional.instance_norm": "batch_norm", "native_batch_norm": "batch_norm"}
+MAPS = FUNCTIONS | FORMULAS
 # OpInfo's name, and the takeovers that must see its samples.
 TAKEOVERS = {
     **{name: {"flip"} for name in ("flip", "fliplr", "flipud", "rot90")},
@@ -60,7 +77,7 @@ TAKEOVERS = {
     **{name: {name} for name in ("dist", "var", "std", "var_mean", "std_mean", "dot")},
     **{name: {name} for name in ("aminmax", "amin", "amax", "argmin", "argmax", "sum", "mean")},
     **{name: {name} for name in (*EXACT, *QUANTILES, "nanmean", "logsumexp", "histc")},
-    **{name: {takeover} for name, takeover in (BY_INDEXING | DRAW | WINDOWS).items()},
+    **{name: {takeover} for name, takeover in (BY_INDEXING | DRAW | WINDOWS | MAPS).items()},
     **{name: {name} for name in ("cdist", *ELEMENTWISE)},
     "nn.functional.pdist": {"pdist"},
     "linalg.vector_norm": {"vector_norm"},
@@ -82,7 +99,7 @@ TAKEOVERS |= NAMESAKES
 TAKE_INTEGERS = {"sum", "aminmax", "amin", "amax", "argmin", "argmax", *EXACT}
 TAKE_INTEGERS -= {"isfinite", "isinf", "isnan"}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
-OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "floor_rounding", "prod", "area")
+OTHER_OPERATORS = ("nuc", "binary", "trunc_rounding", "prod", "area", "without_cudnn")
 INFOS = [i for i in op_db if i.name in TAKEOVERS and i.variant_test_name not in OTHER_OPERATORS]
 each_info = pytest.mark.parametrize(
     "info", INFOS, ids=lambda info: info.formatted_name + info.variant_test_name
@@ -113,7 +130,11 @@ def assert_agrees(info, sample):
     if info.name == "nn.functional.cosine_similarity":
         formula.value_terms = 1
         formula.gradient_terms = 1 if sample.input.dtype == torch.float64 else 2**-24
-    if info.name in SUM_WINDOWS:
+    if info.name == "nn.functional.normalize" and sample.input.dtype == torch.float64:
+        formula.gradient_terms = 1
+    if info.name in FUNCTIONS:
+        formula.roundings = 2
+    if info.name in SUM_WINDOWS or info.name in FORMULAS:
         formula.value_terms = formula.gradient_terms = 1
     if info.name == "logcumsumexp" and sample.input.numel() > 0:
         formula.power = (
@@ -186,12 +207,20 @@ def test_samples_in_every_dtype(info):
             for sample in samples_of(info, dtype, requires_grad):
                 stock, calls = assert_agrees(info, sample)
                 # Of these, only the tally can tell which concern us.
-                if info.name in [*COPY, *ELEMENTWISE, *BY_INDEXING, *DRAW, *WINDOWS, *NAMESAKES]:
+                if info.name in [
+                    *COPY,
+                    *ELEMENTWISE,
+                    *BY_INDEXING,
+                    *DRAW,
+                    *WINDOWS,
+                    *MAPS,
+                    *NAMESAKES,
+                ]:
                     promised += any(calls[name, TAKEN] for name in TAKEOVERS[info.name])
                 elif is_promised(info, sample, stock):
                     promised += 1
                     assert any(calls[name, TAKEN] for name in TAKEOVERS[info.name]), (sample, calls)
-    has_few = info.name in ("isinf", "isnan", "nn.functional.one_hot")
+    has_few = info.name in ("isinf", "isnan", "abs", "nn.functional.one_hot")
     assert promised >= len(FLOATS) * (1 if has_few else 2)
 
 

@@ -86,6 +86,7 @@ def test_a_call_too_small_to_repay_the_team_leaves_it_asleep():
             "torch.max_pool2d(small[None, :256], 2)", "torch.conv2d(image, image[..., :2, :2])",
             "torch.nn.functional.interpolate(image, 99, mode='bilinear')",
             "torch.grid_sampler(image, image.view(1, 1, -1, 2)[:, :, :3000], 0, 0, False)",
+            "small[:64].tanh()", "small[:256] * small[:256].isnan()", "small[:128].softmax(1)",
             "torch.stack([small[:512], small[512:]], -1)",
             "torch.cdist(small[:, :3], small[:40, :3])", "torch_ext.knn(small[:4], small, 1)",
             "torch_ext.masked_flip(small.view(4, -1), mask, [1])", "torch_ext.hflip_(small)",

@@ -35,11 +35,11 @@ def arithmetic(f: Any, t: Inputs) -> Call:
 
 
 def division(f: Any, t: Inputs) -> Call:
-    return partial(f, t.x, t.pick(3, 7, 0.1, _laid_out_as(t.y, lambda x: x.abs() | 1 if _is_whole(x) else x)))
+    return partial(f, t.x, t.pick(3, 7, 0.1, _laid_out_as(t.y, _not_zero)))
 
 
-def _is_whole(x: Tensor) -> bool:
-    return not x.is_floating_point()
+def _not_zero(x: Tensor) -> Tensor:
+    return x.masked_fill(x == 0, 1)
 
 
 def div(f: Any, t: Inputs) -> Call:

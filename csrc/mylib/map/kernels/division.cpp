@@ -81,6 +81,19 @@ MYLIB_INLINE Division<Integers> divide_short(Integers a, Integers b) {
 }
 
 MYLIB_INLINE Division<Integers> divide(Integers a, Integers b) {
+  // For most divisors, two digits of a long division are each short enough.
+  constexpr int kLowBits = 13;
+  constexpr int64_t kDivisorBound = int64_t{1} << 38;
+  if (!has_any_bit((b >= kDivisorBound) | (b <= -kDivisorBound))) {
+    const auto joined = [](Integers high, Integers low) MYLIB_LAMBDA {
+      return as<Integers>((as<BitsOf<Integers>>(high) << kLowBits) + as<BitsOf<Integers>>(low));
+    };
+    const Integers high = a / (1 << kLowBits);
+    const Division<Integers> first = divide_short(high, b);
+    const Division<Integers> second =
+        divide_short(joined(first.left, a - joined(high, Integers{})), b);
+    return {joined(first.whole, second.whole), second.left};
+  }
   // The CPU would trap on these. Dividing by 1 in their place is right but for a sign.
   const Integers safe = where((b == 0) | (b == -1), 1, b);
   const Integers whole = a / safe;

@@ -125,9 +125,11 @@ struct Of<kExpOfProduct> : Description<3, 4> {
 // The sine of an angle that is so many quarter turns further.
 template <int Quarters>
 struct Wave : Description<1, 5> {
+  static constexpr double kLargestAngle = 0x1p40;  // For the vectors of float64.
+
   template <class V>
   static MYLIB_INLINE auto is_usual(V x) {
-    return ~(abs(x) > (kIsDouble<V> ? 0x1p40 : 0x1p17));
+    return ~(abs(x) > (kIsDouble<V> ? kLargestAngle : 0x1p17));
   }
 
   template <class V>
@@ -154,25 +156,23 @@ struct Wave : Description<1, 5> {
                      Quarters == 0 ? sign ^ sign_bit(x) : sign);
   }
 
-  static MYLIB_INLINE auto apply(auto x) {
-    return partwise([](auto part) { return of_large(part); }, x);
-  }
-
   // A large angle needs more digits of pi: those of float64, or else the C library's.
   template <class V>
-  __attribute__((noinline)) static V of_large(V x) {
+  __attribute__((noinline)) static V apply(V x) {
     V y = usual(x);
-    const auto is_right = is_usual(x);
-    if (!has_any_bit(~is_right)) return y;
-    if constexpr (kIsDouble<V>) {
-      for (int i = 0; i < kLanesOf<V>; ++i) {
-        if (is_right[i] == 0) y[i] = Quarters == 0 ? std::sin(x[i]) : std::cos(x[i]);
-      }
-      return y;
-    } else {
-      const auto [first, second] = widen_lanes<double>(x);
-      return is_right ? y : narrow_lanes({of_large(first), of_large(second)});
+    if constexpr (!kIsDouble<V>) {
+      const auto in_float64 = [](auto part) MYLIB_LAMBDA {
+        return narrow_lanes(usual(Pack<Vec<double>, 2>{widen_lanes<double>(part)}).parts);
+      };
+      y = where(is_usual(x), y, partwise(in_float64, x));
     }
+    if (!has_any_bit(abs(x) > kLargestAngle)) return y;
+    auto lanes = as<std::array<LaneOf<V>, kLanesOf<V>>>(y.parts);
+    for (int i = 0; i < kLanesOf<V>; ++i) {
+      if (std::abs(x[i]) > kLargestAngle)
+        lanes[i] = Quarters == 0 ? std::sin(x[i]) : std::cos(x[i]);
+    }
+    return {as<decltype(y.parts)>(lanes)};
   }
 };
 
@@ -199,13 +199,14 @@ struct Of<kArctangent> : Description<2, 6> {
   }
 };
 
+// All but always the nearest number, as in stock, whose gradient of a norm tests it for equality.
 template <>
-struct Of<kHypotenuse> : Description<2, 3> {
+struct Of<kHypotenuse> : Description<2, 4> {
   // In between, no square leaves the range. A scale brings any other number there.
   template <class V>
-  static constexpr LaneOf<V> kLarge = kIsDouble<V> ? 0x1p480 : 0x1p50;
+  static constexpr LaneOf<V> kLarge = kIsDouble<V> ? 0x1p450 : 0x1p40;
   template <class V>
-  static constexpr LaneOf<V> kScale = kIsDouble<V> ? 0x1p600 : 0x1p100;
+  static constexpr LaneOf<V> kScale = kIsDouble<V> ? 0x1p650 : 0x1p100;
 
   template <class V>
   static MYLIB_INLINE auto is_usual(V a, V b) {
@@ -214,7 +215,12 @@ struct Of<kHypotenuse> : Description<2, 3> {
   }
   template <class V>
   static MYLIB_INLINE V usual(V a, V b) {
-    return square_root(fused(a, a, b * b));
+    const Precise<V> first = exact_product(a, a);
+    const Precise<V> second = exact_product(b, b);
+    const auto [sum, lost] = exact_sum(first.high, second.high);
+    const V root = square_root(sum);
+    const V missing = fused(-root, root, sum) + (lost + (first.low + second.low));
+    return where(root == 0, 0, root + (missing / (root + root)));
   }
   template <class V>
   static MYLIB_INLINE V apply(V a, V b) {

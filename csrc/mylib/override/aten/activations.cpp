@@ -40,7 +40,8 @@ struct Gelu {
   }
   static Work work(const Tensor& x, std::string_view form) { return by(form, x); }
   static Work work(const Tensor& g, const Tensor& x, std::string_view form) {
-    return by(form, g, x);
+    // Stock broadcasts these only where it does not run oneDNN.
+    return g.sizes() == x.sizes() ? by(form, g, x) : kBroadcast;
   }
   static Outcome run(Attempt& call, const Tensor& x, std::string_view form) {
     return form == "none" ? Exact::run(call, x) : ByTanh::run(call, x);

@@ -98,11 +98,13 @@ std::optional<at::ScalarType> dtype_of_vectors(const Tensor& x,
                                                             : std::nullopt;
 }
 
-// Stock's float32 sums lose digits over so many elements, so we take those at any speed.
+// Where channels are interleaved, stock adds in float32, which loses digits over so many elements.
+// We take those calls at any speed.
 Work of_channels(const Floors& of, const Tensor& x, const Tensor* gradient = nullptr) {
-  constexpr int64_t kLongSum = int64_t{1} << 20;
+  constexpr int64_t kLongSum = int64_t{1} << 22;
   Work work = with_fma({of, loop::kind_of_reduction, {&x, gradient}, ~only(1)});
-  if (x.dtype() != at::kDouble && x.numel() / x.size(1) > kLongSum) work.floors = nullptr;
+  if (x.dtype() != at::kDouble && x.stride(1) == 1 && x.numel() / x.size(1) > kLongSum)
+    work.floors = nullptr;
   return work;
 }
 

@@ -152,7 +152,11 @@ struct Abs {
   static constexpr Traits kTraits{
       .promise = kNoLessAccurate, .dtypes = kAndComplex, .key = kBelowAutograd, .is_common = true};
   static Work work(const Tensor& self) {
-    return self.is_complex() ? with_fma(elementwise(floors<"abs">, {&self})) : kNoConcern;
+    if (!self.is_complex()) return kNoConcern;
+    // The gradient of an inf-norm looks for the C library's very result, which in float64 is not
+    // always the nearest.
+    if (self.dtype() == at::kComplexDouble && self.requires_grad()) return kDifferentiated;
+    return with_fma(elementwise(floors<"abs">, {&self}));
   }
   static Outcome run(Attempt& call, const Tensor& self) {
     const at::ScalarType dtype = c10::toRealValueType(self.scalar_type());
