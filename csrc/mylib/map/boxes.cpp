@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "mylib/base/divide.h"
 #include "mylib/loop/tiles.h"
@@ -89,11 +90,35 @@ bool Boxes::needs_no_stage(size_t k, size_t rank) const {
   return true;
 }
 
+// How many operands from k on are the interleaved channels of one array, such as the x, y and z of
+// points. Those are staged together, as the planes of a box, three times as fast as one by one.
+int64_t Boxes::channels_from(size_t k) const {
+  const Operand& first = operands_[k];
+  const int64_t size = size_of(first.type);
+  const auto is_next = [&](int64_t channel) {
+    const auto& [array, type, role] = operands_[k + channel];
+    const auto moves_alike = [&](const auto& dim) {
+      return dim.stride[k + channel] == dim.stride[k];
+    };
+    return role == first.role && type == first.type && array->type == first.array->type &&
+           array->present() && array->data == first.array->data + (channel * size) &&
+           channel * size < dims_[0].stride[k] && std::ranges::all_of(dims_, moves_alike);
+  };
+  int64_t channels = 1;
+  while (extent_[2] == 1 && first.type == first.array->type && k + channels < arrays_ &&
+         is_next(channels))
+    ++channels;
+  return channels;
+}
+
 bool Boxes::visit(int64_t first, int64_t last, Body body) const {
   memory::Room room;
   PerArray<Stage> stages;
-  for (size_t k = 0; k < arrays_ && !in_place_; ++k)
-    stages[k] = {room.take(elements * size_of(operands_[k].type)), nullptr, {}};
+  for (size_t k = 0; k < arrays_ && !in_place_; k += stages[k].channels) {
+    const int64_t channels = channels_from(k);
+    stages[k] = {
+        room.take(channels * elements * size_of(operands_[k].type)), channels, nullptr, {}};
+  }
   for (int64_t index = first; index < last; ++index) {
     copy::Extent extent = extent_;
     const loop::Offsets<kMostArrays> offsets = loop::locate_box(dims_, cuts_, extent, index);
@@ -125,22 +150,33 @@ bool Boxes::row_by_row(const PerArray<copy::View>& views, const copy::Extent& ex
 bool Boxes::staged(const PerArray<copy::View>& views, const copy::Extent& extent,
                    PerArray<Stage>& stages, Body body) const {
   const size_t rank = extent[2] > 1 ? 3 : (extent[1] > 1 ? 2 : 1);
+  const int64_t size = extent[0] * extent[1] * extent[2];
+  const auto move = [&](size_t k) {
+    copy::View view = views[k];
+    copy::Extent all = extent;
+    if (stages[k].channels > 1)
+      std::tie(all[2], view.strides[2]) = std::pair(stages[k].channels, size_of(view.type));
+    const copy::Buffer buffer{stages[k].buffer, operands_[k].type, extent[0]};
+    operands_[k].role == Role::kWritten ? copy::from_buffer(view, buffer, all)
+                                        : copy::to_buffer(buffer, view, all);
+  };
   PerArray<char*> at;
-  const auto buffer = [&](size_t k) { return copy::Buffer{at[k], operands_[k].type, extent[0]}; };
-  for (size_t k = 0; k < arrays_; ++k) {
+  for (size_t k = 0; k < arrays_; k += stages[k].channels) {
+    Stage& stage = stages[k];
     at[k] = views[k].data;
     if (needs_no_stage(k, rank)) continue;
-    Stage& stage = stages[k];
-    at[k] = stage.buffer;
-    const bool is_there = stage.from == views[k].data && stage.extent == extent;
-    if (operands_[k].role == Role::kWritten || is_there) continue;
-    copy::to_buffer(buffer(k), views[k], extent);
-    stage = {at[k], views[k].data, extent};
+    for (int64_t c = 0; c < stage.channels; ++c)
+      at[k + c] = stage.buffer + (c * size * size_of(operands_[k].type));
+    if (operands_[k].role == Role::kWritten ||
+        (stage.from == views[k].data && stage.extent == extent))
+      continue;
+    move(k);
+    stage.from = views[k].data;
+    stage.extent = extent;
   }
-  const bool done = body({at.data(), arrays_}, extent[0] * extent[1] * extent[2]);
-  for (size_t k = 0; k < arrays_; ++k) {
-    if (operands_[k].role == Role::kWritten && at[k] != views[k].data)
-      copy::from_buffer(views[k], buffer(k), extent);
+  const bool done = body({at.data(), arrays_}, size);
+  for (size_t k = 0; k < arrays_; k += stages[k].channels) {
+    if (operands_[k].role == Role::kWritten && at[k] != views[k].data) move(k);
   }
   return done;
 }

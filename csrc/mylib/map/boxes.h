@@ -48,6 +48,7 @@ class Boxes {
   // An array's buffer, and the box that is in it. That of a broadcast input often stays the same.
   struct Stage {
     char* buffer;
+    int64_t channels;  // It also serves the operands that follow, up to so many in all.
     const char* from;
     copy::Extent extent;
   };
@@ -55,6 +56,7 @@ class Boxes {
   void arrange_dims();
   void choose_extent(double cost);
   bool needs_no_stage(size_t k, size_t rank) const;
+  int64_t channels_from(size_t k) const;
   bool row_by_row(const PerArray<copy::View>& views, const copy::Extent& extent, Body body) const;
   bool staged(const PerArray<copy::View>& views, const copy::Extent& extent,
               PerArray<Stage>& stages, Body body) const;

@@ -82,7 +82,7 @@ MYLIB_INLINE Division<Integers> divide_short(Integers a, Integers b) {
 
 MYLIB_INLINE Division<Integers> divide(Integers a, Integers b) {
   // For most divisors, two digits of a long division are each short enough.
-  constexpr int kLowBits = 13;
+  static constexpr int kLowBits = 13;
   constexpr int64_t kDivisorBound = int64_t{1} << 38;
   if (!has_any_bit((b >= kDivisorBound) | (b <= -kDivisorBound))) {
     const auto joined = [](Integers high, Integers low) MYLIB_LAMBDA {
