@@ -11,6 +11,7 @@ from typing import Any
 import bottleneck
 import cv2
 import fast_histogram
+import map_peers
 import numkong
 import numpy as np
 import order_peers
@@ -318,6 +319,13 @@ def main() -> None:
             )
             for bits in (np.random.PCG64, np.random.SFC64)
         },
+        **{
+            f"NumPy {np.__version__}, functions in {dtype}": partial(
+                map_peers.numpy_functions, dtype
+            )
+            for dtype in (torch.float32, torch.float64)
+        },
+        f"ONNX Runtime {metadata.version('onnxruntime')}, softmax": map_peers.onnx_softmax,
         f"polars {metadata.version('polars')}": order_peers.polars_unique,
         f"SciPy {scipy.__version__}, sparse product": partial(segment_sums, sparse_product),
         f"bottleneck {bottleneck.__version__}": with_gaps,

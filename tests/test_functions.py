@@ -1,6 +1,7 @@
 """Elementwise functions under the override: their accuracy, special values, layouts and forms."""
 
 import random
+import subprocess
 from functools import partial
 from math import inf, nan
 
@@ -273,7 +274,7 @@ def test_odd_calls_are_the_same_program(call):
 def test_torchscript_and_backward_passes_are_taken_by_default(backend):
     @torch.jit.script
     def step(x):
-        return F.gelu(x, approximate="tanh").tanh().softmax(1)
+        return F.gelu(x, approximate="tanh").log1p().softmax(1)
 
     x = torch.randn(50_000, 6, requires_grad=True)
 
@@ -285,7 +286,19 @@ def test_torchscript_and_backward_passes_are_taken_by_default(backend):
         stock = run()
         with (
             torch_ext.override(),
-            takes("gelu", "tanh", "softmax", "softmax_backward", "gelu_backward"),
+            takes("gelu", "log1p", "softmax", "softmax_backward", "gelu_backward"),
         ):
             ours = run()
     assert_close(ours, stock)
+
+
+def test_a_dense_exp_stays_stocks_where_mkl_runs_its_code_for_intel(tmp_path):
+    source, library = tmp_path / "intel.c", tmp_path / "intel.so"
+    source.write_text("int mkl_serv_intel_cpu_true(void) { return 1; }")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    code = """
+        import torch, torch_ext
+        x = torch.rand(500_000)
+        assert set(torch_ext.compare(lambda: (x.exp(), x.expm1())).taken) == {"expm1"}
+    """
+    run_code(code, LD_PRELOAD=str(library))

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -215,8 +216,14 @@ def test_each_takeover_is_taken_by_default_in_its_standard_case():
     from torch_ext._bench.cases import STANDARD
     from torch_ext._bench.inputs import Inputs
 
+    on_amd = (
+        torch.backends.mkl.is_available() and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+    )
+    by_mkl = {"sqrt", "exp", "log", "log2", "log10", "sin", "cos", "atan", "tanh", "erf", "trunc"}
     for case in (case for case in STANDARD if case.operator.startswith("aten::")):
         name, before = case.operator.removeprefix("aten::"), tally()
+        if name in by_mkl and not on_amd:
+            continue  # Stock is as fast there.
         call = call_of(name, Inputs(*case.inputs(), list(case.dims)))
         with torch_ext.override():
             call()

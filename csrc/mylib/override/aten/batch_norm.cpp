@@ -102,6 +102,10 @@ std::optional<at::ScalarType> dtype_of_vectors(const Tensor& x,
 // We take those calls at any speed.
 Work of_channels(const Floors& of, const Tensor& x, const Tensor* gradient = nullptr) {
   constexpr int64_t kLongSum = int64_t{1} << 22;
+  constexpr int64_t kManyChannels = 16384;
+  constexpr int64_t kManyElements = 512;
+  // We keep several float64 for each channel, which must be little memory beside the input.
+  if (x.size(1) > kManyChannels && x.numel() / x.size(1) < kManyElements) return kTooLarge;
   Work work = with_fma({of, loop::kind_of_reduction, {&x, gradient}, ~only(1)});
   if (x.dtype() != at::kDouble && x.stride(1) == 1 && x.numel() / x.size(1) > kLongSum)
     work.floors = nullptr;

@@ -6,17 +6,34 @@
 
 #include "mylib/override/aten/formula.h"
 
+// MKL's own test for an Intel CPU. Null in a torch without MKL.
+extern "C" __attribute__((weak, visibility("default"))) int mkl_serv_intel_cpu_true();
+
 namespace mylib::override {
 namespace {
 
 constexpr Traits kOfNumbers{
     .promise = kNoLessAccurate, .dtypes = kNumbersAndBool, .elementwise = true, .is_common = true};
 
+// Stock gives some functions to MKL. That is about as fast as we are on Intel's CPUs, but on others
+// it runs generic code, which takes 4 to 40 times as long.
+const bool kMklIsGeneric = mkl_serv_intel_cpu_true != nullptr && mkl_serv_intel_cpu_true() == 0;
+
+template <Name kName>
+const Floors& by_mkl() {
+  return kMklIsGeneric ? floors<kName + ", generic MKL"> : floors<kName>;
+}
+
+template <Name kName>
+const Floors& by_name() {
+  return floors<kName>;
+}
+
 // Its result is floating, even for integers.
-template <Function kFunction, Name kFloors>
+template <Function kFunction, auto kFloors>
 struct OfOne {
   static constexpr Traits kTraits = kOfNumbers;
-  static Work work(const Tensor& self) { return with_fma(elementwise(floors<kFloors>, {&self})); }
+  static Work work(const Tensor& self) { return with_fma(elementwise(kFloors(), {&self})); }
   static Outcome run(Attempt& call, const Tensor& self) {
     Formula f(make_like(call, self, as_floating(self.scalar_type())));
     if constexpr (kFunction == Function::kArctangent)
@@ -25,24 +42,24 @@ struct OfOne {
   }
 };
 
-#define MYLIB_FUNCTION(name, function)                                               \
-  const TakeOver<OfOne<function, #name>, op::name> k_##name(cpu::name, cpu::name##_, \
-                                                            cpu::name##_outf)
-MYLIB_FUNCTION(sqrt, Function::kSquareRoot);
-MYLIB_FUNCTION(exp, Function::kExp);
-MYLIB_FUNCTION(expm1, Function::kExpm1);
-MYLIB_FUNCTION(log, Function::kLog);
-MYLIB_FUNCTION(log2, Function::kLog2);
-MYLIB_FUNCTION(log10, Function::kLog10);
-MYLIB_FUNCTION(log1p, Function::kLog1p);
-MYLIB_FUNCTION(sin, Function::kSine);
-MYLIB_FUNCTION(cos, Function::kCosine);
-MYLIB_FUNCTION(atan, Function::kArctangent);
-MYLIB_FUNCTION(tanh, Function::kTanh);
-MYLIB_FUNCTION(erf, Function::kErf);
-MYLIB_FUNCTION(sigmoid, Function::kSigmoid);
+#define MYLIB_FUNCTION(name, function, by)                                               \
+  const TakeOver<OfOne<function, by<#name>>, op::name> k_##name(cpu::name, cpu::name##_, \
+                                                                cpu::name##_outf)
+MYLIB_FUNCTION(sqrt, Function::kSquareRoot, by_mkl);
+MYLIB_FUNCTION(exp, Function::kExp, by_mkl);
+MYLIB_FUNCTION(expm1, Function::kExpm1, by_name);
+MYLIB_FUNCTION(log, Function::kLog, by_mkl);
+MYLIB_FUNCTION(log2, Function::kLog2, by_mkl);
+MYLIB_FUNCTION(log10, Function::kLog10, by_mkl);
+MYLIB_FUNCTION(log1p, Function::kLog1p, by_name);
+MYLIB_FUNCTION(sin, Function::kSine, by_mkl);
+MYLIB_FUNCTION(cos, Function::kCosine, by_mkl);
+MYLIB_FUNCTION(atan, Function::kArctangent, by_mkl);
+MYLIB_FUNCTION(tanh, Function::kTanh, by_mkl);
+MYLIB_FUNCTION(erf, Function::kErf, by_mkl);
+MYLIB_FUNCTION(sigmoid, Function::kSigmoid, by_name);
 
-struct Truncate : OfOne<Function::kTruncate, "trunc"> {
+struct Truncate : OfOne<Function::kTruncate, by_mkl<"trunc">> {
   static constexpr Traits kTraits{.elementwise = true, .is_common = true};
 };
 const TakeOver<Truncate, op::trunc> kTruncation(cpu::trunc, cpu::trunc_, cpu::trunc_outf);
@@ -75,7 +92,9 @@ const TakeOver<OfTwo<Function::kLogAddExp, "logaddexp", false>, op::logaddexp> k
 
 // A lone number keeps all its digits in float32, since a power magnifies their rounding. The half
 // types round it, as in stock.
-struct Pow : OfTwo<Function::kPower, "pow", false> {
+struct Pow {
+  static constexpr Traits kTraits = kOfNumbers;
+
   static double rounded(double number, at::ScalarType dtype) {
     if (dtype == at::kHalf) return at::Half(static_cast<float>(number));
     if (dtype == at::kBFloat16) return at::BFloat16(static_cast<float>(number));
@@ -103,12 +122,15 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
                       : f.apply(Function::kDivide, Type::kF64, {f.number(1, Type::kF64), power}));
   }
 
-  static Outcome give_power(Formula& f, const Tensor& x, double exponent) {
+  static bool is_product(at::ScalarType dtype, double exponent) {
     constexpr double kMostFactors = 16;
-    const bool is_product = f.dtype() != at::kDouble && exponent != 0 &&
-                            std::abs(exponent) <= kMostFactors && exponent == std::round(exponent);
-    return is_product ? give_product(f, x, static_cast<int>(exponent))
-                      : give(f, Function::kPower, x, exponent);
+    return dtype != at::kDouble && exponent != 0 && std::abs(exponent) <= kMostFactors &&
+           exponent == std::round(exponent);
+  }
+
+  static Outcome give_power(Formula& f, const Tensor& x, double exponent) {
+    return is_product(f.dtype(), exponent) ? give_product(f, x, static_cast<int>(exponent))
+                                           : give(f, Function::kPower, x, exponent);
   }
 
   static double as_operand(double number, at::ScalarType dtype) {
@@ -116,7 +138,15 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
     return dtype == at::kFloat && std::isnormal(static_cast<float>(near)) ? number : near;
   }
 
-  using OfTwo::work;
+  static const Floors& floors_of(bool needs_no_logarithm) {
+    return needs_no_logarithm ? floors<"pow, no logarithm"> : floors<"pow">;
+  }
+
+  static Work work(const Tensor& base, const Tensor& exponent) {
+    const std::optional<at::ScalarType> common = promoted(base, exponent);
+    if (!common || !at::isFloatingType(*common)) return kNoConcern;
+    return with_fma(of_pair(floors_of(base.numel() == 1), base, exponent));
+  }
   static Outcome run(Attempt& call, const Tensor& base, const Tensor& exponent) {
     Formula f(make_like(call, {base, exponent}, at::native::result_type(base, exponent)));
     const auto lone = [&](const Tensor& x) { return as_operand(ops::as_doubles(x)[0], f.dtype()); };
@@ -133,10 +163,12 @@ struct Pow : OfTwo<Function::kPower, "pow", false> {
     if (is_odd(exponent) || (!base.is_floating_point() && !exponent.isFloatingPoint()))
       return kNoConcern;
     const double y = exponent.toDouble();
-    const bool is_product = y == 2 || y == 3 || y == -1 || y == -2;
+    const bool is_quick = y == 2 || y == 3 || y == -1 || y == -2;
     const bool is_float16 = as_floating(base.scalar_type()) == at::kHalf;
-    if (y == 0 || y == 1 || y == -0.5 || (is_float16 ? y == 0.5 : is_product)) return kNoConcern;
-    return with_fma(elementwise(y == 0.5 ? floors<"sqrt"> : floors<"pow">, {&base}));
+    if (y == 0 || y == 1 || y == -0.5 || (is_float16 ? y == 0.5 : is_quick)) return kNoConcern;
+    return with_fma(elementwise(
+        y == 0.5 ? by_mkl<"sqrt">() : floors_of(is_product(as_floating(base.scalar_type()), y)),
+        {&base}));
   }
   static Outcome run(Attempt& call, const Tensor& base, const Scalar& exponent) {
     Formula f(make_like(call, base, as_floating(base.scalar_type())));
