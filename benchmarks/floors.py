@@ -38,6 +38,7 @@ KINDS = 13
 NEVER = 62
 
 LARGEST = 24  # The exponent of the most elements in an input.
+FEW_CALLS = 2**18  # From this size on calls are so few that a single slow one can decide a floor.
 # A call scores the doublings of its speed, beyond a gain that is worth another kernel. The contract
 # lets few be slow and none be very slow, so no great gain makes up for one of those.
 LEAST_GAIN, MOST_GAIN = 1.2, 4.0
@@ -95,9 +96,16 @@ def time_call(name: str, call: Call) -> Timing | None:
     first = Timing((floors, dtype, kind), size, ours, time_stock(5e-5), text)
     if first.slowdown < min(PENALTIES):
         return first
-    # That may have been a busy neighbour.
-    again = [first._replace(ours=time_ours(5e-4), stock=time_stock(5e-4)) for _ in range(3)]
-    return sorted(again, key=lambda timing: timing.slowdown)[1]
+    # That may have been a busy neighbour. One can hold up a thread for many milliseconds.
+    for pause in (0, 0.02):
+        again = []
+        for _ in range(3):
+            time.sleep(pause)
+            again.append(first._replace(ours=time_ours(5e-4), stock=time_stock(5e-4)))
+        middle = sorted(again, key=lambda timing: timing.slowdown)[1]
+        if middle.slowdown < min(PENALTIES) or middle.size < FEW_CALLS:
+            break
+    return middle
 
 
 def survey(names: list[str], seconds: float, seed: str = "") -> Iterator[Timing]:

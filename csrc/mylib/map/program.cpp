@@ -19,12 +19,12 @@ uint64_t bytes_as(Type to, const void* element, Type from) {
   return bytes;
 }
 
-// The narrowest type with a kernel that holds all the values of this one.
+// This one, or a wider one that holds all its values.
 Type type_with_kernel(const Definition& definition, Type type) {
   const auto has = [&](Type each) { return definition.kernels[index_of(each)] != nullptr; };
   if (has(type)) return type;
   if (is_half(type) && has(Type::kF32)) return Type::kF32;
-  if (size_of(type) < 4 && !is_half(type) && has(Type::kI32)) return Type::kI32;
+
   if (!is_floating(type) && type != Type::kU64 && has(Type::kI64)) return Type::kI64;
   throw std::invalid_argument("mylib: an elementwise function does not take this type");
 }

@@ -86,8 +86,8 @@ constexpr Convert converter() {
   constexpr bool kHasHalf = kIsHalf<To> || kIsHalf<From>;
   constexpr bool kHasHub = kHas(Type::kF32) || kHas(Type::kF64) || (!kHasHalf && kHas(Type::kI64));
   constexpr bool kByteToHalf = std::is_same_v<From, uint8_t> && kIsHalf<To>;
-  constexpr bool kBoolToByte = std::is_same_v<From, bool> && std::is_same_v<To, uint8_t>;
-  if constexpr (kHasHub || std::is_same_v<To, From> || kByteToHalf || kBoolToByte) {
+  constexpr bool kByteToInteger = sizeof(From) == 1 && std::is_integral_v<To>;
+  if constexpr (kHasHub || std::is_same_v<To, From> || kByteToHalf || kByteToInteger) {
     return convert_as<To, From>;
   }
   return nullptr;

@@ -10,9 +10,10 @@ using enum Function;
 template <Function>
 struct Of {};
 
-using Numbers = TypeList<double, float, BFloat16, Float16, uint8_t, int32_t, int64_t>;
+using Numbers =
+    TypeList<double, float, BFloat16, Float16, uint8_t, int8_t, int16_t, int32_t, int64_t>;
 using OfNumbers = Description<2, 1, Numbers>;
-using OfBits = Description<2, 1, TypeList<bool, uint8_t, int32_t, int64_t>>;
+using OfBits = Description<2, 1, TypeList<bool, uint8_t, int8_t, int16_t, int32_t, int64_t>>;
 
 // Only unsigned integers may wrap.
 template <class V>

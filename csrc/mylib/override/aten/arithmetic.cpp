@@ -85,7 +85,12 @@ struct Combine {
     if ((kFunction == Function::kSubtract && has_bool) ||
         (kIsBitwise && at::isFloatingType(*common)))
       return kNoConcern;
-    return of_pair(is_mixed ? floors<"add, mixed"> : floors<"add">, self, other);
+    if (!is_mixed) return of_pair(floors<"add">, self, other);
+    // To convert a tensor that is then broadcast costs stock little.
+    const bool converts_all =
+        converts(self.numel() < other.numel() ? other : self) || self.numel() == other.numel();
+    const Floors& of = converts_all ? floors<"add, mixed"> : floors<"add, mixed broadcast">;
+    return converts(other) ? of_pair(of, self, other) : of_pair(of, other, self);
   }
 
   static Outcome run(Attempt& call, const Tensor& self, const Tensor& other,
