@@ -40,11 +40,9 @@ def full(x: Tensor, value: float) -> Tensor:
     return x.new_full([1], value).expand_as(x)
 
 
+IN_BOTH = "sqrt exp expm1 log log10 log1p sin cos atan tanh erf"
 FUNCTIONS = {
-    **{
-        name: Function(getattr(torch, name), getattr(mp, name))
-        for name in "sqrt exp expm1 log log10 log1p sin cos atan tanh erf".split()
-    },
+    **{name: Function(getattr(torch, name), getattr(mp, name)) for name in IN_BOTH.split()},
     "log2": Function(torch.log2, lambda x: mp.log(x, 2)),
     "x**2.4": Function(lambda x: x**2.4, lambda x: x**2.4),
     "x**-301": Function(lambda x: x**-301, lambda x: x**-301),
@@ -54,7 +52,6 @@ FUNCTIONS = {
     "atan2(3,x)": Function(lambda x: full(x, 3).atan2(x), lambda x: mp.atan2(3, x)),
     "hypot(3,x)": Function(lambda x: full(x, 3).hypot(x), lambda x: mp.hypot(3, x)),
     "logaddexp(0,x)": Function(lambda x: full(x, 0).logaddexp(x), softplus),
-    "sigmoid": Function(torch.sigmoid, logistic),
     "logsigmoid": Function(F.logsigmoid, lambda x: -softplus(-x)),
     "softplus": Function(F.softplus, lambda x: x if x > 20 else softplus(x)),
     "elu": Function(F.elu, lambda x: x if x > 0 else mp.expm1(x)),

@@ -17,11 +17,9 @@ import torch_ext
 from torch_ext._override import TAKEN
 
 aten = torch.ops.aten
+OF_TORCH = "sqrt exp expm1 log log2 log10 log1p sin cos atan tanh erf"
 OF_ONE = {
-    **{
-        name: getattr(torch, name)
-        for name in "sqrt exp expm1 log log2 log10 log1p sin cos atan tanh erf sigmoid".split()
-    },
+    **{name: getattr(torch, name) for name in OF_TORCH.split()},
     **{name: getattr(F, name) for name in ("gelu", "mish", "softplus", "elu", "logsigmoid")},
     "trunc": torch.trunc,
     "gelu by tanh": partial(F.gelu, approximate="tanh"),
@@ -36,7 +34,6 @@ GRADIENTS = {
     "gelu_backward": aten.gelu_backward,
     "gelu_backward by tanh": partial(aten.gelu_backward, approximate="tanh"),
     "mish_backward": aten.mish_backward,
-    "softplus_backward": lambda g, x: aten.softplus_backward(g, x, 0.5, 1),
 }
 ALL = OF_ONE | OF_TWO | GRADIENTS
 EDGES = [0.0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e4, -1e4, inf, -inf, nan]
@@ -129,15 +126,13 @@ def test_results_that_fit_are_exact(isa, dtype):
 def test_bounded_functions_keep_their_bounds(isa):
     x = torch.linspace(-30, 30, 300_001)
     with torch_ext.override("all"):
-        assert [
-            f(x).abs().max() for f in (torch.tanh, torch.erf, torch.sin, torch.cos, torch.sigmoid)
-        ] == [1] * 5
+        assert [f(x).abs().max() for f in (torch.tanh, torch.erf, torch.sin, torch.cos)] == [1] * 4
 
 
 @pytest.mark.parametrize("name", ALL)
 def test_any_layouts_and_dtypes_are_the_same_program(name):
     rng, taken = random.Random(name), 0
-    for _ in range(30):
+    for _ in range(70 if name in GRADIENTS else 30):
         shape, dtype = random_shape(rng, 6000), rng.choice(FLOATS)
 
         def draw(dtype=dtype, shape=shape):

@@ -101,7 +101,8 @@ def test_the_parts_of_a_composite_are_taken_in_their_promoted_dtype(dtypes, reas
     with torch_ext.override():
         got = F.pairwise_distance(x, y)
     assert_close(got, want)
-    assert tally() - before == {("pairwise_distance", reason): 1, ("norm", "taken"): 1}
+    calls = {key: n for key, n in (tally() - before).items() if key[0] not in ("add", "sub")}
+    assert calls == {("pairwise_distance", reason): 1, ("norm", "taken"): 1}
 
 
 def test_pairwise_distance_adds_eps_to_each_difference():

@@ -1,4 +1,4 @@
-"""Comparisons, arithmetic, conversions, choices and sorts under the override have stock's very bits."""
+"""Comparisons, arithmetic, conversions, choices and sorts have stock's very bits."""
 
 import random
 from functools import partial
@@ -152,7 +152,7 @@ def test_floats_of_any_size_divide_as_in_python(isa, dtype):
     edges = torch.tensor([0, -0.0, 0.1, -0.1, 1, -1, 3, 1e6, inf, -inf, nan], dtype=dtype)
     a, b = torch.cat([torch.cartesian_prod(edges, edges).T, bits], 1)
     for name, f in DIVISIONS.items():
-        # Stock's vectors give NaN where the quotient overflows. Its loop for strided tensors does not.
+        # Stock's vectors give NaN where the quotient overflows. Its scalar loop does not.
         stock = f(torch.stack([a, a], 1)[:, 0], b)
         with torch_ext.override(name), takes(name):
             ours = f(a, b)

@@ -52,11 +52,9 @@ SUM_WINDOWS = {
     "grid_sampler_3d": "grid_sample",
 }
 WINDOWS = SUM_WINDOWS | {f"nn.functional.max_pool{rank}d": "max_pool" for rank in (1, 2, 3)}
+TRANSCENDENTAL = "exp expm1 log log2 log10 log1p sin cos atan atan2 tanh erf pow xlogy"
 # Their results may have two roundings.
-FUNCTIONS = {
-    name: name
-    for name in "exp expm1 log log2 log10 log1p sin cos atan atan2 tanh erf sigmoid pow xlogy".split()
-}
+FUNCTIONS = {name: name for name in TRANSCENDENTAL.split()}
 FUNCTIONS |= {
     f"nn.functional.{name}": name for name in ("gelu", "mish", "softplus", "elu", "logsigmoid")
 }

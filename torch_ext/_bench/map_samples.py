@@ -23,7 +23,7 @@ def positive(x: Tensor) -> Tensor:
 
 
 def _probabilities(x: Tensor) -> Tensor:
-    return _laid_out_as(x, torch.rand_like)
+    return _laid_out_as(x, lambda x: torch.rand(x.shape).to(x.dtype))
 
 
 def arithmetic(f: Any, t: Inputs) -> Call:
@@ -73,7 +73,9 @@ def power(f: Any, t: Inputs) -> Call:
 
 def complex_abs(f: Any, t: Inputs) -> Call:
     dtype = torch.cdouble if t.x.dtype == torch.double else torch.cfloat
-    return partial(f, _laid_out_as(t.x, lambda x: torch.randn_like(x, dtype=dtype)))
+    return partial(
+        f, _laid_out_as(t.x, lambda x: torch.randn(x.shape, dtype=torch.cfloat).to(dtype))
+    )
 
 
 def elu(_: object, t: Inputs) -> Call:
@@ -86,10 +88,6 @@ def gelu_backward(_: object, t: Inputs) -> Call:
 
 def mish_backward(_: object, t: Inputs) -> Call:
     return partial(aten.mish_backward.default, t.like_x, t.x)
-
-
-def softplus_backward(_: object, t: Inputs) -> Call:
-    return partial(aten.softplus_backward.default, t.like_x, t.x, *t.pick((1, 20), (0.3, 0.5)))
 
 
 def _of_loss(t: Inputs) -> tuple[Tensor, Tensor | None, int]:
@@ -126,7 +124,7 @@ def softmax_backward(_: object, t: Inputs, *, log: bool) -> Call:
 def _of_channels(t: Inputs) -> list[Tensor | None]:
     """A weight, a bias, and running statistics."""
     dtype = t.pick(t.x.dtype, torch.promote_types(t.x.dtype, torch.float))
-    vectors: list[Tensor | None] = [torch.rand(t.x.size(1), dtype=dtype) for _ in range(4)]
+    vectors: list[Tensor | None] = [torch.rand(t.x.size(1)).to(dtype) for _ in range(4)]
     return t.pick(vectors, vectors, [*vectors[:2], None, None], [None] * 4)
 
 
@@ -139,5 +137,5 @@ def batch_norm_backward(_: object, t: Inputs) -> Call:
     saved = aten.native_batch_norm.default(t.x, weight, *others, True, 0.1, 1e-5)[1:]
     wanted = [True, weight is not None, weight is not None]
     backward = aten.native_batch_norm_backward.default
-    gradient = t.pick(torch.randn_like(t.x), t.like_x)
+    gradient = t.pick(torch.empty_like(t.x).copy_(torch.randn(t.x.shape)), t.like_x)
     return partial(backward, gradient, t.x, weight, *others[1:], *saved, True, 1e-5, wanted)

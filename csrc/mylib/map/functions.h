@@ -50,7 +50,6 @@ enum class Function : uint8_t {
   kErf,
 
   // kernels/activations.cpp, with torch's formulas and special values.
-  kSigmoid,
   kElu,  // (x, factor below 0, factor above 0, positive factor of x in the exponential).
   kGelu,
   kGeluGradient,  // A gradient takes that of the result, and then the function's own arguments.
@@ -58,8 +57,7 @@ enum class Function : uint8_t {
   kTanhGeluGradient,
   kMish,
   kMishGradient,
-  kSoftplus,  // (x, beta, threshold).
-  kSoftplusGradient,
+  kSoftplus,    // (x, beta, threshold).
   kDecay,       // e^-|x|.
   kLogSigmoid,  // (x, its decay).
   kLogAddExp,

@@ -77,12 +77,12 @@ template <Function>
 struct Of {};
 
 template <>
-struct Of<kSigmoid> : Description<1, 4> {
-  static MYLIB_INLINE auto apply(auto x) { return Logistic(x).value; }
-};
-
-template <>
 struct Of<kElu> : Description<4, 4> {
+  static MYLIB_INLINE auto is_usual(auto x, auto... /*factors*/) { return x >= 0; }
+  template <class V>
+  static MYLIB_INLINE V usual(V x, V /*below*/, V above, V /*inside*/) {
+    return x * above;
+  }
   template <class V>
   static MYLIB_INLINE V apply(V x, V below, V above, V inside) {
     const V bent =
@@ -168,13 +168,6 @@ struct Of<kSoftplus> : Description<3, 8> {
     const V e = Exponential<V>::of(Precise<V>{-abs(u), flip_sign(-lost, sign_bit(u))}).value();
     const V bend = log1p_of_decay(e) / beta;
     return where(u > threshold, x, where(u > 0, x + bend, bend));
-  }
-};
-
-template <>
-struct Of<kSoftplusGradient> : Description<4, 4> {
-  static MYLIB_INLINE auto apply(auto gradient, auto x, auto beta, auto threshold) {
-    return where(x * beta > threshold, gradient, gradient * Logistic(x * beta).value);
   }
 };
 

@@ -36,7 +36,7 @@ inline const Definition& definition_of(Function function) {
   const auto index = static_cast<size_t>(function);
   if (function < Function::kFloorDivide) return arithmetic()[index];
   if (function < Function::kExp) return division()[index];
-  return (function < Function::kSigmoid ? functions() : activations()).at(index);
+  return (function < Function::kElu ? functions() : activations()).at(index);
 }
 
 }  // namespace mylib::map

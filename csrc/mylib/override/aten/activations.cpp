@@ -68,21 +68,8 @@ struct Softplus {
     Formula f(make_like(call, x, x.scalar_type()));
     return f.give(f(Function::kSoftplus, {f.of(x), f.parameter(beta), f.parameter(threshold)}));
   }
-
-  static Work work(const Tensor& g, const Tensor& x, const Scalar& beta, const Scalar& threshold) {
-    if (is_odd(beta) || is_odd(threshold)) return kBadArgument;
-    return of_floats(floors<"softplus_backward">, {&x, &g});
-  }
-  static Outcome run(Attempt& call, const Tensor& g, const Tensor& x, const Scalar& beta,
-                     const Scalar& threshold) {
-    Formula f(make_like(call, {g, x}, x.scalar_type()));
-    return f.give(f(Function::kSoftplusGradient,
-                    {f.of(g), f.of(x), f.parameter(beta), f.parameter(threshold)}));
-  }
 };
 const TakeOver<Softplus, op::softplus> kSoftplusOf(cpu::softplus, cpu::softplus_outf);
-const TakeOver<Softplus, op::softplus_backward> kSoftplusBackward(cpu::softplus_backward,
-                                                                  cpu::softplus_backward_outf);
 
 // And so selu and celu.
 struct Elu {

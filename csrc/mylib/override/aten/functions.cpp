@@ -57,7 +57,6 @@ MYLIB_FUNCTION(cos, Function::kCosine, by_mkl);
 MYLIB_FUNCTION(atan, Function::kArctangent, by_mkl);
 MYLIB_FUNCTION(tanh, Function::kTanh, by_mkl);
 MYLIB_FUNCTION(erf, Function::kErf, by_mkl);
-MYLIB_FUNCTION(sigmoid, Function::kSigmoid, by_name);
 
 struct Truncate : OfOne<Function::kTruncate, by_mkl<"trunc">> {
   static constexpr Traits kTraits{.elementwise = true, .is_common = true};

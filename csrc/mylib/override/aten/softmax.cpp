@@ -29,7 +29,10 @@ struct OfLines {
   static Work work(const Tensor& gradient, const Tensor& y, int64_t dim, at::ScalarType dtype) {
     if (gradient.sizes() != y.sizes()) return kBroadcast;
     if (gradient.dtype() != y.dtype() || dtype != y.scalar_type()) return kMixedDtypes;
-    return with_fma(along(floors<kName>, y, dim));
+    // Stock is ten times slower on a row that does not fill its vector, which has at least 8
+    // floats.
+    const bool is_tiny = count_in(y.sizes(), dims_of(y, dim)) < 8;
+    return with_fma(along(is_tiny ? floors<kName + ", tiny"> : floors<kName>, y, dim));
   }
 
   static Outcome run(Attempt& call, const Tensor& x, int64_t dim, bool /*half_to_float*/) {
