@@ -47,7 +47,7 @@ def test_by_default_a_composite_is_taken_only_without_a_derivative(name, loss):
 
 
 def test_the_parts_of_a_composite_that_is_left_to_stock_are_still_taken():
-    a, b = pair()
+    a, b = (x.repeat(4, 1) for x in pair())
     with torch_ext.override(), takes("vector_norm", "sum", "div"):
         F.cosine_similarity(a, b)
 

@@ -47,7 +47,8 @@ MYLIB_INLINE To convert_element(From x) {
     return static_cast<To>(static_cast<int64_t>(x));
   } else {  // AVX2 has no vectors for int64. A float that needs one has a low byte of 0.
     const float size = __builtin_fabsf(x);
-    return static_cast<To>(static_cast<int32_t>((size >= 0x1p31F) & (size < 0x1p63F) ? 0 : x));
+    const float below_int64 = size < 0x1p63F ? 0 : x;
+    return static_cast<To>(static_cast<int32_t>(size < 0x1p31F ? x : below_int64));
   }
 }
 

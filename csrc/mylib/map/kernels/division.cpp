@@ -117,16 +117,11 @@ struct Dividing : Description<2, 4, TypeList<double, float, int64_t>> {
   static MYLIB_INLINE auto apply(auto a, auto b) { return Rule::of(divide(a, b), a, b); }
 };
 
-template <Function>
-struct Of {};
-
-template <>
-struct Of<kFmod> : Dividing<Of<kFmod>> {
+struct Left {
   static MYLIB_INLINE auto of(auto d, auto /*a*/, auto /*b*/) { return d.left; }
 };
 
-template <>
-struct Of<kRemainder> : Dividing<Of<kRemainder>> {
+struct Remainder {
   template <class V>
   static MYLIB_INLINE V of(Division<V> d, V /*a*/, V b) {
     if constexpr (kIsFloating<V>) return where(is_above_floor(d, b), d.left + b, d.left);
@@ -134,8 +129,7 @@ struct Of<kRemainder> : Dividing<Of<kRemainder>> {
   }
 };
 
-template <>
-struct Of<kFloorDivide> : Dividing<Of<kFloorDivide>> {
+struct Floor {
   template <class V>
   static MYLIB_INLINE V of(Division<V> d, V a, V b) {
     if constexpr (kIsFloating<V>) {
@@ -150,6 +144,15 @@ struct Of<kFloorDivide> : Dividing<Of<kFloorDivide>> {
     }
   }
 };
+
+template <Function>
+struct Of {};
+template <>
+struct Of<kFmod> : Dividing<Left> {};
+template <>
+struct Of<kRemainder> : Dividing<Remainder> {};
+template <>
+struct Of<kFloorDivide> : Dividing<Floor> {};
 
 }  // namespace
 

@@ -26,41 +26,38 @@ struct Of<kExpm1> : Description<1, 4> {
   }
 };
 
-// Base::of(parts) turns a natural logarithm into that to its base.
-template <class Base>
+// To a base of 2 or 10, or else e.
+template <int Base>
 struct ToBase : Description<1, 4> {
+  template <class V>
+  static MYLIB_INLINE V of(Logarithm<V> x) {
+    using P = Precise<V>;
+    if constexpr (Base == 2)
+      return (x.parts() * P::of(std::numbers::log2e, 0x1.777d0ffda0d24p-56)).nearest();
+    if constexpr (Base == 10)
+      return (x.parts() * P::of(std::numbers::log10e, 0x1.95355baaafad3p-57)).nearest();
+    return x.parts().nearest();
+  }
   template <class V>
   static MYLIB_INLINE auto is_usual(V x) {
     return Logarithm<V>::is_usual(x);
   }
   template <class V>
   static MYLIB_INLINE V usual(V x) {
-    return Base::of(Logarithm<V>::of_usual(x).parts()).nearest();
+    return of(Logarithm<V>::of_usual(x));
   }
   template <class V>
   static MYLIB_INLINE V apply(V x) {
-    return at_the_ends_of_log(x, Base::of(Logarithm<V>::of(x).parts()).nearest());
+    return at_the_ends_of_log(x, of(Logarithm<V>::of(x)));
   }
 };
 
 template <>
-struct Of<kLog> : ToBase<Of<kLog>> {
-  static MYLIB_INLINE auto of(auto log) { return log; }
-};
-
+struct Of<kLog> : ToBase<0> {};
 template <>
-struct Of<kLog2> : ToBase<Of<kLog2>> {
-  static MYLIB_INLINE auto of(auto log) {
-    return log * decltype(log)::of(std::numbers::log2e, 0x1.777d0ffda0d24p-56);
-  }
-};
-
+struct Of<kLog2> : ToBase<2> {};
 template <>
-struct Of<kLog10> : ToBase<Of<kLog10>> {
-  static MYLIB_INLINE auto of(auto log) {
-    return log * decltype(log)::of(std::numbers::log10e, 0x1.95355baaafad3p-57);
-  }
-};
+struct Of<kLog10> : ToBase<10> {};
 
 template <>
 struct Of<kLog1p> : Description<1, 5> {

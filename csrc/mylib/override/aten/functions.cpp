@@ -16,7 +16,7 @@ constexpr Traits kOfNumbers{
     .promise = kNoLessAccurate, .dtypes = kNumbersAndBool, .elementwise = true, .is_common = true};
 
 // Stock gives some functions to MKL. That is about as fast as we are on Intel's CPUs, but on others
-// it runs generic code, which takes 4 to 40 times as long.
+// it runs generic code, which takes several times as long.
 const bool kMklIsGeneric = mkl_serv_intel_cpu_true != nullptr && mkl_serv_intel_cpu_true() == 0;
 
 template <Name kName>
