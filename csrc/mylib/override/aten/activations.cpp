@@ -17,7 +17,7 @@ Work of_floats(const Floors& of, Work::Tensors tensors) {
 }
 
 template <Name kFloors, Function kFunction>
-struct Plain {
+struct Activation {
   static constexpr Traits kTraits = kOfFloats;
   static Work work(const auto&... x) { return of_floats(floors<kFloors>, {&x...}); }
   static Outcome run(Attempt& call, const Tensor& first, const auto&... others) {
@@ -25,10 +25,10 @@ struct Plain {
     return f.give(f(kFunction, {f.of(first), f.of(others)...}));
   }
 };
-const TakeOver<Plain<"mish", Function::kMish>, op::mish> kMishOf(cpu::mish, cpu::mish_,
-                                                                 cpu::mish_outf);
-const TakeOver<Plain<"mish_backward", Function::kMishGradient>, op::mish_backward> kMishBackward(
-    cpu::mish_backward);
+const TakeOver<Activation<"mish", Function::kMish>, op::mish> kMishOf(cpu::mish, cpu::mish_,
+                                                                      cpu::mish_outf);
+const TakeOver<Activation<"mish_backward", Function::kMishGradient>, op::mish_backward>
+    kMishBackward(cpu::mish_backward);
 
 // One of two forms, by `approximate`.
 template <class Exact, class ByTanh>
@@ -50,11 +50,12 @@ struct Gelu {
     return form == "none" ? Exact::run(call, g, x) : ByTanh::run(call, g, x);
   }
 };
-const TakeOver<Gelu<Plain<"gelu", Function::kGelu>, Plain<"gelu by tanh", Function::kTanhGelu>>,
-               op::gelu>
+const TakeOver<
+    Gelu<Activation<"gelu", Function::kGelu>, Activation<"gelu by tanh", Function::kTanhGelu>>,
+    op::gelu>
     kGeluOf(cpu::gelu, cpu::gelu_, cpu::gelu_outf);
-const TakeOver<Gelu<Plain<"gelu_backward", Function::kGeluGradient>,
-                    Plain<"gelu_backward by tanh", Function::kTanhGeluGradient>>,
+const TakeOver<Gelu<Activation<"gelu_backward", Function::kGeluGradient>,
+                    Activation<"gelu_backward by tanh", Function::kTanhGeluGradient>>,
                op::gelu_backward>
     kGeluBackward(cpu::gelu_backward, cpu::gelu_backward_outf);
 
