@@ -28,14 +28,13 @@ using enum Promise;
 using ops::to_read;
 using ops::to_write;
 
-using Subscripts = c10::List<std::optional<Tensor>>;
+using MaybeTensor = std::optional<Tensor>;
+using Subscripts = c10::List<MaybeTensor>;
 
 // Null for an argument that is no tensor.
 inline const Tensor* as_input(const Tensor& x) { return &x; }
 inline const Tensor* as_input(const auto& /*other*/) { return nullptr; }
-inline const Tensor* as_input(const std::optional<Tensor>& x) {
-  return x && x->defined() ? &*x : nullptr;
-}
+inline const Tensor* as_input(const MaybeTensor& x) { return x && x->defined() ? &*x : nullptr; }
 inline const Tensor* as_input(const Subscripts& list, size_t i) {
   const c10::IValue& entry = list.begin()[static_cast<ptrdiff_t>(i)].get();
   return entry.isTensor() && entry.toTensor().defined() ? &entry.toTensor() : nullptr;

@@ -7,8 +7,6 @@
 namespace mylib::override {
 namespace {
 
-using Optional = std::optional<Tensor>;
-
 constexpr Traits kOfFloats{.promise = kNoLessAccurate, .elementwise = true, .is_common = true};
 
 // Of tensors that must have one dtype.
@@ -111,13 +109,13 @@ const TakeOver<LogSigmoid, op::log_sigmoid_forward> kLogSigmoidOf(cpu::log_sigmo
                                                                   cpu::log_sigmoid_forward_outf);
 
 // Whether a weight, if there is one, leaves the shape and the dtype of the losses as they are.
-bool fits(const Optional& weight, const Tensor& x) {
+bool fits(const MaybeTensor& weight, const Tensor& x) {
   const Tensor* given = as_input(weight);
   return given == nullptr ||
          (given->dtype() == x.dtype() && at::is_expandable_to(given->sizes(), x.sizes()));
 }
 
-Work of_loss(const Floors& of, const Tensor& x, const Tensor& target, const Optional& weight,
+Work of_loss(const Floors& of, const Tensor& x, const Tensor& target, const MaybeTensor& weight,
              int64_t reduction) {
   const bool is_known = 0 <= reduction && reduction < at::Reduction::END;
   return x.sizes() == target.sizes() && x.dtype() == target.dtype() && fits(weight, x) && is_known
@@ -125,7 +123,7 @@ Work of_loss(const Floors& of, const Tensor& x, const Tensor& target, const Opti
              : kNoConcern;
 }
 
-Value weighted(Formula& f, Value value, const Optional& weight) {
+Value weighted(Formula& f, Value value, const MaybeTensor& weight) {
   return as_input(weight) == nullptr ? value
                                      : f(Function::kMultiply, {value, f.of(*as_input(weight))});
 }
@@ -164,12 +162,12 @@ bool are_probabilities(const Tensor& x) {
 
 struct CrossEntropy {
   static constexpr Traits kTraits{.promise = kNoLessAccurate, .is_common = true};
-  static Work work(const Tensor& p, const Tensor& target, const Optional& weight,
+  static Work work(const Tensor& p, const Tensor& target, const MaybeTensor& weight,
                    int64_t reduction) {
     return of_loss(floors<"binary_cross_entropy">, p, target, weight, reduction);
   }
-  static Outcome run(Attempt& call, const Tensor& p, const Tensor& target, const Optional& weight,
-                     int64_t reduction) {
+  static Outcome run(Attempt& call, const Tensor& p, const Tensor& target,
+                     const MaybeTensor& weight, int64_t reduction) {
     // To reduce, stock first fills `out` with all the losses.
     if (call.writes_to_argument && reduction != at::Reduction::None) return kNoConcern;
     if (!are_probabilities(p) || !are_probabilities(target)) return kBadArgument;
@@ -178,14 +176,14 @@ struct CrossEntropy {
     });
   }
 
-  static Work work(const Tensor& g, const Tensor& p, const Tensor& target, const Optional& weight,
-                   int64_t reduction) {
+  static Work work(const Tensor& g, const Tensor& p, const Tensor& target,
+                   const MaybeTensor& weight, int64_t reduction) {
     // Stock broadcasts the gradient only after it has squeezed all three.
     if (g.dtype() != p.dtype() || (g.dim() > 0 && g.sizes() != p.sizes())) return kNoConcern;
     return of_loss(floors<"binary_cross_entropy_backward">, p, target, weight, reduction);
   }
   static Outcome run(Attempt& call, const Tensor& g, const Tensor& p, const Tensor& target,
-                     const Optional& weight, int64_t reduction) {
+                     const MaybeTensor& weight, int64_t reduction) {
     return give_losses(call, like_input(call, p), at::Reduction::None, [&](Formula& f) {
       const Value each =
           weighted(f, f(Function::kCrossEntropyGradient, {f.of(g), f.of(p), f.of(target)}), weight);
@@ -202,13 +200,14 @@ const TakeOver<CrossEntropy, op::binary_cross_entropy_backward> kCrossEntropyBac
 struct CrossEntropyOfLogits {
   static constexpr Traits kTraits{
       .promise = kNoLessAccurate, .key = kBelowAutograd, .is_common = true};
-  static Work work(const Tensor& x, const Tensor& target, const Optional& weight,
-                   const Optional& of_positives, int64_t reduction) {
+  static Work work(const Tensor& x, const Tensor& target, const MaybeTensor& weight,
+                   const MaybeTensor& of_positives, int64_t reduction) {
     if (!fits(of_positives, x)) return kNoConcern;
     return of_loss(floors<"binary_cross_entropy_with_logits">, x, target, weight, reduction);
   }
-  static Outcome run(Attempt& call, const Tensor& x, const Tensor& target, const Optional& weight,
-                     const Optional& of_positives, int64_t reduction) {
+  static Outcome run(Attempt& call, const Tensor& x, const Tensor& target,
+                     const MaybeTensor& weight, const MaybeTensor& of_positives,
+                     int64_t reduction) {
     // Stock's losses take the place of 1 - target.
     const Tensor losses = ops::elementwise_result(x.scalar_type(), {ops::new_truth(true), target});
     return give_losses(call, losses, reduction, [&](Formula& f) {

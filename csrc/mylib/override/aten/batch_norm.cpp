@@ -9,7 +9,6 @@
 namespace mylib::override {
 namespace {
 
-using MaybeTensor = std::optional<Tensor>;
 using PerChannel = std::vector<double>;
 
 class Channels {

@@ -62,7 +62,7 @@ struct Convolving {
     return all;
   }
 
-  ConvBackend backend(const std::optional<Tensor>& bias) const {
+  ConvBackend backend(const MaybeTensor& bias) const {
     return at::native::select_conv_backend(input, weight, bias, stride, padding, dilation,
                                            transposed, output_padding, groups, std::nullopt);
   }
@@ -110,7 +110,7 @@ struct Convolution {
                        const c10::SymInt& groups, auto... /*for_cudnn*/) {
     return {input, weight, stride, padding, dilation, transposed, output_padding, groups};
   }
-  static Work work(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+  static Work work(const Tensor& input, const Tensor& weight, const MaybeTensor& bias,
                    const auto&... others) {
     if (input.element_size() == 2 && is_under_autocast()) return kNoConcern;
     const Work work = of(input, weight, others...).template work<"convolution">();
@@ -119,7 +119,7 @@ struct Convolution {
     return work.outcome == kTaken && is_mixed ? kMixedDtypes : work;
   }
   static Outcome run(Attempt& call, const Tensor& input, const Tensor& weight,
-                     const std::optional<Tensor>& bias, const auto&... others) {
+                     const MaybeTensor& bias, const auto&... others) {
     const Convolving convolving = of(input, weight, others...);
     at::DimVector sizes;
     std::vector<window::Slide> slides = convolving.slides(sizes);

@@ -146,7 +146,6 @@ void warn_as_stock(const Tensor& boundaries, const Tensor& values, const Tensor&
 
 struct Searchsorted {
   static constexpr Traits kTraits{.dtypes = kNumbers, .reads_bits = true};
-  using Sorter = std::optional<Tensor>;
 
   static Work work(const Tensor& boundaries, const Tensor& self, const auto&... /*rest*/) {
     if (boundaries.dim() == 0) return kBadArgument;
@@ -158,7 +157,7 @@ struct Searchsorted {
   }
 
   static Outcome run(Attempt& call, const Tensor& boundaries, const Tensor& self, bool out_int32,
-                     bool right, std::optional<std::string_view> side, const Sorter& sorter) {
+                     bool right, std::optional<std::string_view> side, const MaybeTensor& sorter) {
     const at::ScalarType dtype = out_int32 ? at::kInt : at::kLong;
     const Tensor order = sorter.value_or(Tensor());
     at::native::searchsorted_pre_check(boundaries, self, ops::new_result({0}, {}, dtype), out_int32,
