@@ -19,8 +19,8 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 // One of the polynomials in fits.h.
 template <const auto& kFit, class V>
 MYLIB_INLINE V fitted(V x) {
-  constexpr auto kOfBothTypes = kFit;
-  constexpr auto kTerms = std::get<size_t{kIsDouble<V>}>(kOfBothTypes);
+  // NOLINTNEXTLINE(readability-redundant-parentheses): clang puts its own around kFit.
+  constexpr auto kTerms = std::get<size_t{kIsDouble<V>}>(kFit);
   V sum = splat<V>(kTerms.back());
 #pragma GCC unroll 32
   for (size_t k = 2; k <= kTerms.size(); ++k) sum = fused(sum, x, kTerms[kTerms.size() - k]);
