@@ -141,6 +141,8 @@ def test_any_layouts_and_dtypes_are_the_same_program(name):
             return random_view(rng, shape, lambda s: (torch.randn(s) * 2).to(dtype))
 
         inputs = [draw() for _ in range(1 if name in OF_ONE else 2)]
+        if name == "gelu_backward":  # For two shapes, oneDNN corrupts the heap in torch 2.9.
+            inputs = torch.broadcast_tensors(*inputs)
         formula = Formula(
             value_terms=1 if name in GRADIENTS or name == "logaddexp" else None, roundings=2
         )
