@@ -185,7 +185,7 @@ def samples_of(info, dtype, requires_grad):
         samples = random.Random(str(dtype)).sample(samples, min(len(samples), 40))
     for sample in samples:
         yield sample
-        if info.name in COPY or info.name in MOVE:
+        if info.name in [*COPY, *MOVE, "abs"]:
             x, order = sample.input.detach(), [*reversed(range(sample.input.dim()))]
             turned = x.permute(order).contiguous().permute(order).requires_grad_(requires_grad)
             yield SampleInput(turned, args=sample.args, kwargs=sample.kwargs)
