@@ -99,7 +99,8 @@ if(MYLIB_CAN_PAD_JUMPS)
 endif()
 file(GLOB unrolled_sources ${src}/reduce/definitions/*.cpp ${src}/map/kernels/*.cpp
      ${src}/index/kernels/*.cpp ${src}/order/kernels/sort.cpp
-     ${src}/order/kernels/search.cpp ${src}/scan/kernels/*.cpp ${src}/window/kernels/*.cpp)
+     ${src}/order/kernels/search.cpp ${src}/scan/kernels/*.cpp ${src}/window/kernels/*.cpp
+     ${src}/product/kernels/*.cpp)
 if(MYLIB_SANITIZE)
   # Checks on the addresses of locals keep unrolled vectors out of registers, and each of these files
   # would take minutes to compile. Their accesses to buffers, and their arithmetic, are still checked.

@@ -2,6 +2,7 @@
 // torch_ext/_releases.py.
 #pragma once
 
+#include <ATen/Context.h>
 #include <ATen/TensorMeta.h>
 #include <ATen/core/enum_tag.h>
 #include <torch/version.h>
@@ -14,6 +15,16 @@ inline constexpr int kNewestKnownRelease = 214;
 
 // Older releases find a quantile's position in the input's dtype.
 inline constexpr bool kQuantilesAreInFloat64 = kTorchRelease >= 214;
+
+// torch.backends.mkldnn.matmul.fp32_precision, which set_float32_matmul_precision sets too.
+inline std::string precision_of_products() {
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 10
+  return at::globalContext().float32Precision("mkldnn", "matmul");
+#else
+  return at::precision2str(
+      at::globalContext().float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL));
+#endif
+}
 
 // Older releases do not have this tag.
 template <class Tag = at::Tag>

@@ -37,8 +37,9 @@ inline constexpr Outcome kWideWindow{22, "window too large"};
 inline constexpr Outcome kInDoubt{23, "stock's rounding is in doubt"};
 inline constexpr Outcome kBicubic{24, "mode='bicubic'"};
 inline constexpr Outcome kLongSide{25, "a few long rows"};
+inline constexpr Outcome kLowPrecision{26, "a lower precision is allowed"};
 // The last is not counted: it is for common calls that are plainly stock's.
-inline constexpr Outcome kNoConcern{26, ""};
+inline constexpr Outcome kNoConcern{27, ""};
 
 // The default set leaves to stock the calls that it runs as fast, and its autograd graph. Asking by
 // name or for "all" does not.

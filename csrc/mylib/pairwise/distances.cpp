@@ -7,8 +7,9 @@
 #include "mylib/base/dim_set.h"
 #include "mylib/memory/room.h"
 #include "mylib/pairwise/exact.h"
-#include "mylib/pairwise/few_rows.h"
+#include "mylib/pairwise/kernels/kernels.h"
 #include "mylib/parallel/parallel.h"
+#include "mylib/product/product.h"
 
 namespace mylib::pairwise {
 namespace {
@@ -32,13 +33,15 @@ constexpr int64_t kManyMatrices = 64;
 // several.
 constexpr int64_t kFewRowsAlong = 6;
 constexpr int64_t kLeastWidthAlong = 32;
+constexpr int64_t kWidestAlong =
+    8192;  // Beyond it, a tile has too few rows to repay staging those.
 
 // A tile is a block of one side's rows against a block of the other's, which lies in panels.
 struct DistancePlan {
   const DistanceKernels& kernels = distance_kernels();
   Formula formula = Formula::kAny;
   bool tiled;             // In panels.
-  bool along;             // Or else by against_few, and not by the reduce family.
+  bool along;             // Or else by product::distances, and not by the reduce family.
   bool swapped = false;   // Whether `left` lies in panels, so that a tile is transposed.
   bool buffered = false;  // Whether a kernel cannot write to the result itself.
   int64_t panel = 1;      // Lanes in one.
@@ -56,7 +59,7 @@ struct DistancePlan {
     const int64_t few = std::min(left, right);
     const bool lopsided = narrow && result != Type::kF64 && std::max(left, right) >= kManyRows;
     along = lopsided && p == 2 && kLeastWidthAlong <= problem.width &&
-            problem.width <= kWidestProduct && 1 < few &&
+            problem.width <= kWidestAlong && 1 < few &&
             few <= std::min(1 + (problem.width / 16), kFewRowsAlong);
     const bool few_rows =
         along || (lopsided && few <= std::min(1 + (problem.width / 32), kFewRows));
@@ -152,7 +155,7 @@ class DistanceTiles {
     const Rows lanes = lanes_.slice(skipped, lanes_.count);
     if (!plan_.tiled) {
       if (plan_.along) {
-        against_few(Term::kSquaredDifference, rows, lanes, to);
+        product::distances(rows, lanes, to);
       } else {
         score_all(scoring_, rows, lanes, to);
       }

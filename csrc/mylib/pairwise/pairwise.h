@@ -41,12 +41,6 @@ double greatest_size(const Array& left, const Array& right);
 void distance_gradient(const Problem& problem, double p, const Array& gradients, const Array& found,
                        const Array& result);
 
-// The dot product of each pair of float32 rows, rounded once. Needs no batch, at most kFewFactors
-// rows on the left, and dense rows on the right.
-void products(const Problem& problem, float* result);
-inline constexpr int64_t kFewFactors = 4;
-inline constexpr int64_t kWidestProduct = 8192;  // So that the few fit the scratch memory.
-
 enum class Metric : uint8_t { kDistance, kCosine, kDot };
 
 // For each row of `left`, the k rows of `right` with the least 2-norm of the difference, or with

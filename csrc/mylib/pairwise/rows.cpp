@@ -3,55 +3,6 @@
 #include <algorithm>
 
 namespace mylib::pairwise {
-namespace {
-
-using copy::kMostStaged;
-
-// Calls move(buffer, view, extent) for pieces that staging can take.
-template <class Move>
-void in_pieces(Rows buffer, Rows other, const Move& move) {
-  if (buffer.is_dense() && other.is_dense()) {
-    const int64_t size = other.count * other.width;
-    return move({buffer.data, buffer.type, size},
-                {other.data, other.type, {size_of(other.type), 0, 0}}, {size, 1, 1});
-  }
-  const int64_t pitch = buffer.row_stride / size_of(buffer.type);
-  const int64_t rows = std::max<int64_t>(kMostStaged / pitch, 1);
-  for (int64_t row = 0; row < other.count; row += rows) {
-    for (int64_t column = 0; column < other.width; column += kMostStaged) {
-      const Rows piece = other.slice(row, rows).columns(column, kMostStaged);
-      move({buffer.row(row) + (column * size_of(buffer.type)), buffer.type,
-            piece.count == 1 ? piece.width : pitch},
-           {piece.data, piece.type, {piece.column_stride, piece.row_stride, 0}},
-           {piece.width, piece.count, 1});
-    }
-  }
-}
-
-}  // namespace
-
-Rows Rows::slice(int64_t first, int64_t most) const {
-  return {row(first), type, std::min(most, count - first), width, row_stride, column_stride};
-}
-
-Rows Rows::columns(int64_t first, int64_t most) const {
-  return transposed().slice(first, most).transposed();
-}
-
-Rows matrix_at(const Array& matrices, std::span<const int64_t> batch, int64_t index) {
-  const size_t rank = batch.size() + 2;
-  char* data = matrices.data;
-  for (size_t d = batch.size(); index > 0; index /= batch[d]) {
-    --d;
-    data += index % batch[d] * matrices.step(d, rank);
-  }
-  return {data,
-          matrices.type,
-          matrices.sizes.end()[-2],
-          matrices.sizes.back(),
-          matrices.step(rank - 2, rank),
-          matrices.step(rank - 1, rank)};
-}
 
 Batch::Batch(const Problem& problem) : problem_(problem) {
   const size_t rank = problem.batch.size() + 2;
@@ -82,19 +33,6 @@ Rows Batch::right(int64_t index) const {
   return matrix_at(problem_.right, problem_.batch, index * joined_);
 }
 
-void to_buffer(const Rows& buffer, const Rows& from) { in_pieces(buffer, from, copy::to_buffer); }
-
-void from_buffer(const Rows& to, const Rows& buffer) {
-  in_pieces(buffer, to,
-            [](const copy::Buffer& piece, const copy::View& view, const copy::Extent& extent) {
-              copy::from_buffer(view, piece, extent);
-            });
-}
-
-Rows take_rows(memory::Room& room, Type type, int64_t count, int64_t width) {
-  return Rows::in(room.take(count * width * size_of(type)), type, count, width, width);
-}
-
 Rows with_dense_rows(memory::Room& room, Type type, const Rows& rows) {
   if (rows.type == type && rows.has_dense_rows()) return rows;
   const Rows staged = take_rows(room, type, rows.count, rows.width);
@@ -104,7 +42,7 @@ Rows with_dense_rows(memory::Room& room, Type type, const Rows& rows) {
 
 void to_panels(char* panels, Type type, int64_t lanes, const Rows& from) {
   const int64_t panel_bytes = lanes * from.width * size_of(type);
-  const int64_t at_once = kMostStaged / (lanes * from.width);
+  const int64_t at_once = copy::kMostStaged / (lanes * from.width);
   const int64_t whole = at_once == 0 ? 0 : from.count / lanes;
   for (int64_t i = 0; i < whole; i += at_once) {
     copy::to_buffer({panels + (i * panel_bytes), type, lanes},

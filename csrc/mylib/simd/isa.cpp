@@ -93,6 +93,14 @@ bool detail::isa_has_fma() {
   return index > 0 || name != "baseline";
 }
 
+bool detail::has_avx512_without_bfloat16() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx512f") && !__builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 detail::ShortCall::ShortCall() : outer_(std::exchange(widest, kAvx2)) {}
 detail::ShortCall::~ShortCall() { widest = outer_; }
 

@@ -29,6 +29,9 @@ bool fell_back_to_baseline();
 // Whether `multiply_add` is one instruction in the set in use.
 bool isa_has_fma();
 
+// Whether the CPU has AVX-512, but not its products of bfloat16.
+bool has_avx512_without_bfloat16();
+
 template <class Signature>
 struct PerIsa;
 

@@ -5,24 +5,13 @@
 #include <cmath>
 
 #include "mylib/override/aten/formula.h"
-
-// MKL's own test for an Intel CPU. Null in a torch without MKL.
-extern "C" __attribute__((weak, visibility("default"))) int mkl_serv_intel_cpu_true();
+#include "mylib/override/aten/mkl.h"
 
 namespace mylib::override {
 namespace {
 
 constexpr Traits kOfNumbers{
     .promise = kNoLessAccurate, .dtypes = kNumbersAndBool, .elementwise = true, .is_common = true};
-
-// Stock gives some functions to MKL. That is about as fast as we are on Intel's CPUs, but on others
-// it runs generic code, which takes several times as long.
-const bool kMklIsGeneric = mkl_serv_intel_cpu_true != nullptr && mkl_serv_intel_cpu_true() == 0;
-
-template <Name kName>
-const Floors& by_mkl() {
-  return kMklIsGeneric ? floors<kName + ", generic MKL"> : floors<kName>;
-}
 
 template <Name kName>
 const Floors& by_name() {

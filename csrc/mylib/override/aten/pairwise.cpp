@@ -134,23 +134,5 @@ struct Pdist : Differences {
 };
 const TakeOver<Pdist, op::_pdist_forward> kPdist(cpu::_pdist_forward);
 
-// The products that are bound by memory: a few float32 vectors against the dense rows of a matrix.
-struct Mm {
-  static constexpr Traits kTraits{.promise = kNoLessAccurate, .is_common = true};
-  static Work work(const Tensor& a, const Tensor& b) {
-    if (a.dim() != 2 || b.dim() != 2 || a.size(0) > pairwise::kFewFactors ||
-        a.size(1) > pairwise::kWidestProduct || a.dtype() != at::kFloat ||
-        b.dtype() != at::kFloat || a.numel() == 0 || b.stride(0) != 1)
-      return kNoConcern;
-    return along(a.size(0) == 1 ? floors<"mm of one vector"> : floors<"mm">, b, OneDim(0));
-  }
-  static Outcome run(Attempt& call, const Tensor& a, const Tensor& b) {
-    if (!call.results[0].is_contiguous()) return kLayout;
-    pairwise::products({{}, to_read(a), to_read(b.t())}, call.results[0].mutable_data_ptr<float>());
-    return kTaken;
-  }
-};
-const TakeOver<Mm, op::mm, structured_mm> kMm(cpu::mm, cpu::mm_outf);
-
 }  // namespace
 }  // namespace mylib::override

@@ -48,27 +48,6 @@ struct DistanceTile {
 // A float64 sum along a row has this many lanes on every instruction set.
 inline constexpr int kChains = 8;
 
-// few_rows.cpp
-
-enum class Term : uint8_t {
-  kProduct,
-  kSquaredDifference  // The result is the root of the sum.
-};
-
-struct FewRows {
-  Term term;
-  const char* rows;  // Dense float32.
-  int64_t stride;    // In bytes.
-  int64_t count;
-  int64_t width;
-  const double* few;  // Rows from float32, filled up with zeros to whole chains.
-  int64_t pitch;
-  int64_t few_count;  // Up to 4.
-  float* to;          // A row for each of those.
-  int64_t to_pitch;
-};
-MYLIB_DECLARE_PER_ISA(sum_against_few, void(const FewRows&));
-
 // slopes.cpp
 
 // One panel against some rows. All arrays but `rows` have the panel's lanes, and some columns.

@@ -1,0 +1,65 @@
+// A problem as the methods take it, which may be its transpose.
+#pragma once
+
+#include "mylib/base/divide.h"
+#include "mylib/product/kernels/kernels.h"
+#include "mylib/product/product.h"
+
+namespace mylib::product {
+
+using copy::Rows;
+using detail::ceil_div;
+using detail::round_up;
+
+// Matrices that lie `step` bytes apart.
+struct Matrices {
+  Rows first{};
+  int64_t step = 0;
+
+  bool present() const { return first.data != nullptr; }
+  Matrices transposed() const { return {first.transposed(), step}; }
+  Rows operator[](int64_t index) const {
+    Rows matrix = first;
+    matrix.data += index * step;
+    return matrix;
+  }
+};
+
+struct Batch {
+  int64_t count;
+  Matrices result;
+  Matrices left;
+  Matrices right;
+  Matrices bias{};
+  double beta = 1;
+  double alpha = 1;
+  Term term = Term::kProduct;
+
+  Type type() const { return result.first.type; }
+  Shape shape() const { return {left.first.count, left.first.width, right.first.width}; }
+  Batch transposed() const {
+    return {count,
+            result.transposed(),
+            right.transposed(),
+            left.transposed(),
+            bias.transposed(),
+            beta,
+            alpha,
+            term};
+  }
+};
+
+// Whether so many rows are better taken as points, each with a lane of its own.
+inline bool are_points(int64_t rows) { return rows > kTinyLanes; }
+
+inline int64_t tune(int i, int64_t d) {
+  static const char* e = getenv("TUNE");
+  static int64_t* p = e ? (int64_t*)strtoull(e, nullptr, 10) : nullptr;
+  return p && p[i] ? p[i] : d;
+}  // TUNE
+void multiply_tiny(const Batch& batch);
+// Needs no more rows than columns.
+void multiply_few_rows(const Batch& batch);
+void multiply_panels(const Batch& batch);
+
+}  // namespace mylib::product

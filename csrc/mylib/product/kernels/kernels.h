@@ -1,0 +1,75 @@
+// What the plans of products ask of their kernels. Strides and pitches are in bytes.
+#pragma once
+
+#include "mylib/base/type.h"
+#include "mylib/simd/isa.h"
+
+namespace mylib::product {
+
+// The most rows that count as a few, and the depth below which a matrix counts as tiny.
+inline constexpr int64_t kFewRows = 16;
+inline constexpr int64_t kTinyDepth = 16;
+
+// Products of float32 are exact in float64, and those of the half types in float32.
+constexpr Type sums_of(Type type) { return is_half(type) ? Type::kF32 : Type::kF64; }
+
+// A kernel may read and write a row up to a multiple of so many elements: the sums in the widest
+// vector.
+constexpr int64_t padding_of(Type sums) { return 64 / size_of(sums); }
+
+enum class Term : uint8_t { kProduct, kSquaredDifference };
+
+// totals (+)= alpha * left @ right. The rows of `left` and `totals` are dense, and of type `sums`.
+struct Block {
+  Type type;  // Of `right`.
+  Type sums;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  const char* left;
+  int64_t left_pitch;
+  const char* right;
+  int64_t right_stride;
+  char* totals;
+  int64_t totals_pitch;
+  double alpha;
+  bool adds;          // Or else the totals are unset.
+  int64_t ahead = 0;  // From an element of `right` to the one that is prefetched with it.
+};
+
+// For dense columns of `right`. The rows of `left` are padded with zeros. A squared difference
+// needs float32.
+MYLIB_DECLARE_PER_ISA(add_dots, void(const Block&, Term));
+
+// For dense rows of `right`. The terms of each `run` of them are added in order, and then to the
+// totals.
+MYLIB_DECLARE_PER_ISA(add_rows, void(const Block&, int64_t run));
+
+// Many matrices with a lane each: one element of them all is a dense plane.
+struct Planes {
+  char* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  bool is_shared = false;  // All have the same matrix, and a plane ends after kTinyLanes.
+};
+
+// The matrices that a step takes in the widest vectors.
+inline constexpr int64_t kTinyLanes = 32;
+
+// The whole of a problem, for a multiple of kTinyLanes matrices. `right` has the type of the sums.
+struct TinyProducts {
+  Type type;
+  int64_t count;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  Planes result;
+  Planes left;
+  Planes right;
+  Planes bias;  // Null if there is none.
+  double beta;
+  double alpha;
+};
+MYLIB_DECLARE_PER_ISA(multiply_planes, void(const TinyProducts&));
+
+}  // namespace mylib::product
