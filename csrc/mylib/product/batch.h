@@ -49,9 +49,6 @@ struct Batch {
   }
 };
 
-// Whether so many rows are better taken as points, each with a lane of its own.
-inline bool are_points(int64_t rows) { return rows > kTinyLanes; }
-
 inline int64_t tune(int i, int64_t d) {
   static const char* e = getenv("TUNE");
   static int64_t* p = e ? (int64_t*)strtoull(e, nullptr, 10) : nullptr;

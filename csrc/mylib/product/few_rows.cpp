@@ -38,6 +38,7 @@ class LineReader {
 // In bytes: the same place in a later line, at least `unit` lines and some pages on.
 int64_t ahead_in(const Rows& lines, int64_t unit) {
   const int64_t kLeast = tune(1, 4096);
+  if (tune(15, 0)) return tune(15, 0) - 1;
   return round_up(ceil_div(kLeast, lines.width * size_of(lines.type)), unit) * lines.row_stride;
 }
 
@@ -64,6 +65,7 @@ void multiply_by_dots(const Batch& batch) {
         });
       }
     }
+    return int64_t{0};
   });
 }
 
@@ -82,6 +84,24 @@ void multiply_by_rows(const Batch& batch) {
     memory::Room room;
     const Rows buffer =
         take_padded(room, sums, sums, tile.left.count, std::min(kDepth, tile.left.width));
+    // With little depth, as in a transform of colours, totals would cost more than the products.
+    const int64_t whole = tile.right.width / padding_of(sums) * padding_of(sums);
+    if (shape.depth <= run && whole > 0 && tile.right.has_dense_rows() &&
+        tile.result.has_dense_rows()) {
+      const Rows left = to_padded(buffer, sums, tile.left);
+      Block block = tile.block(left, tile.right, 0, 0, whole);
+      block.ahead = tune(16, 1024);
+      block.result = tile.result.data;
+      block.result_stride = tile.result.row_stride;
+      add_rows(block, run);
+      if (whole < tile.right.width) {
+        reader.for_each_piece(tile.right.columns(whole, padding_of(sums)), run,
+                              [&](const Rows& lines, int64_t /*first*/) {
+                                add_rows(tile.block(left, lines, 0, whole, lines.width), run);
+                              });
+      }
+      return whole;
+    }
     const int64_t count =
         round_up(ceil_div(kPieceBytes, tile.right.width * size_of(tile.right.type)), run);
     for (int64_t start = 0; start < tile.left.width; start += kDepth) {
@@ -96,6 +116,7 @@ void multiply_by_rows(const Batch& batch) {
         });
       }
     }
+    return int64_t{0};
   });
 }
 

@@ -23,6 +23,7 @@ void multiply_panels(const Batch& batch) {
         add_rows(tile.block(left, lines, start, column, lines.width), kDepth);
       }
     }
+    return int64_t{0};
   });
 }
 

@@ -11,13 +11,36 @@ Matrices matrices_of(const Array& array, int64_t rows, int64_t columns) {
           array.step(0, 3)};
 }
 
+// A batch of single rows that share their `right` is one matrix.
+Batch joined(Batch batch) {
+  if (batch.shape().rows > 1 || batch.right.step != 0) return batch;
+  for (Matrices* each : {&batch.result, &batch.left, &batch.bias}) {
+    each->first.count = batch.count;
+    each->first.row_stride = std::exchange(each->step, 0);
+  }
+  batch.count = 1;
+  return batch;
+}
+
+// Whether each coordinate of many points is a dense row of `right`, as in an image's channels.
+bool is_planar(const Batch& wide) {
+  const Rows& right = wide.right.first;
+  return right.width >= kFewRows * kFewRows && right.has_dense_rows() && right.count > 1;
+}
+
+// With the long side as its rows.
+Batch as_points(const Batch& batch) {
+  const Shape shape = batch.shape();
+  const bool shares_left =
+      shape.columns == 1 && shape.rows <= kTinySide && batch.left.step == 0 && batch.count > 1;
+  return joined(shape.columns > kTinySide || shares_left ? batch.transposed() : batch);
+}
+
 }  // namespace
 
 Method method_for(const Shape& shape) {
   if (shape.short_side() > kFewRows) return Method::kPanels;
-  if (shape.depth >= kTinyDepth) return Method::kFewRows;
-  // Between these, a vector of matrices does not fit L1, and the rows of one do not fill a vector.
-  return Method::kTiny;
+  return std::max(shape.short_side(), shape.depth) <= kTinySide ? Method::kTiny : Method::kFewRows;
 }
 
 void multiply(const Problem& problem) {
@@ -33,7 +56,8 @@ void multiply(const Problem& problem) {
   const Batch wide = shape.rows > shape.columns ? batch.transposed() : batch;
   switch (method_for(shape)) {
     case Method::kTiny:
-      return multiply_tiny(are_points(shape.long_side()) ? wide.transposed() : batch);
+      if (!is_planar(wide)) return multiply_tiny(as_points(batch));
+      [[fallthrough]];
     case Method::kFewRows:
       return multiply_few_rows(wide);
     case Method::kPanels:

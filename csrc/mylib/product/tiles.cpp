@@ -108,7 +108,7 @@ Rows to_padded(const Rows& buffer, Type sums, const Rows& from) {
 }
 
 void for_each_tile(const Batch& batch, int64_t most_rows, int64_t most_columns, double cost,
-                   detail::FunctionRef<void(const Tile&)> add) {
+                   detail::FunctionRef<int64_t(const Tile&)> add) {
   constexpr int64_t kUnit = 64;  // Of columns: the most that a kernel takes in one step.
   const Shape shape = batch.shape();
   const Type sums = sums_of(batch.type());
@@ -150,9 +150,11 @@ void for_each_tile(const Batch& batch, int64_t most_rows, int64_t most_columns, 
       const Rows totals = parts.count > 1 ? cut_out(totals_of(matrix, part), y, x)
                                           : own.slice(0, y.size()).columns(0, x.size());
       const bool adds = part == 0 && start_totals(batch, totals, cut_out(batch.bias[matrix], y, x));
-      add({totals, cut_out(batch.left[matrix], y, parts[part]),
-           cut_out(batch.right[matrix], parts[part], x), batch.alpha, adds});
-      if (parts.count == 1) finish_totals(batch, totals, cut_out(batch.result[matrix], y, x));
+      const Rows result = cut_out(batch.result[matrix], y, x);
+      const int64_t done = add({result, totals, cut_out(batch.left[matrix], y, parts[part]),
+                                cut_out(batch.right[matrix], parts[part], x), batch.alpha, adds});
+      if (parts.count == 1 && done < x.size())
+        finish_totals(batch, totals.columns(done, x.size()), result.columns(done, x.size()));
     }
   });
   for (int64_t matrix = 0; parts.count > 1 && matrix < batch.count; ++matrix) {

@@ -8,6 +8,7 @@ namespace mylib::product {
 
 // totals (+)= alpha * left @ right, for a method to carry out. The totals' rows are padded.
 struct Tile {
+  Rows result;
   Rows totals;
   Rows left;
   Rows right;
@@ -23,7 +24,7 @@ struct Tile {
 // A tile has at most the rows and columns of `most`. `cost` is that of a term, as a share of the
 // time that it takes to read an element.
 void for_each_tile(const Batch& batch, int64_t most_rows, int64_t most_columns, double cost,
-                   detail::FunctionRef<void(const Tile&)> add);
+                   detail::FunctionRef<int64_t(const Tile&)> add);
 
 // A buffer whose rows are padded for a kernel with these sums, and do not crowd the cache's sets.
 Rows take_padded(memory::Room& room, Type type, Type sums, int64_t count, int64_t width);

@@ -1,121 +1,119 @@
-// Tiny products take a lane each. A block of them is turned into planes, one for each element of a
-// matrix, unless it lies so already. A point is a matrix of one row.
+// Tiny products, a block at a time: some whole matrices, or some rows of one. An operand that is
+// not dense float32 or float64 is staged.
 #include "mylib/parallel/parallel.h"
 #include "mylib/product/batch.h"
 
 namespace mylib::product {
 namespace {
 
-// One operand on its way to or from the kernel.
-class Turner {
+// `count` matrices of one operand.
+struct Stack {
+  Rows first;
+  int64_t step;
+  int64_t count;
+
+  int64_t each() const { return first.count * first.width; }
+  bool is_dense() const {
+    return first.is_dense() && (count == 1 || step == each() * size_of(first.type));
+  }
+};
+
+// The buffer of one operand, which is made when it is first needed.
+class TinyStage {
  public:
-  Turner(memory::Room& room, const Matrices& like, Type type, int64_t block)
-      : type_(type), is_shared_(like.step == 0), pitch_(is_shared_ ? kTinyLanes : block + 16) {
-    const int64_t bytes = like.first.count * like.first.width * pitch_ * size_of(type);
-    if (like.present()) buffer_ = room.take(bytes);
-    bytes_ = bytes;
-  }
+  TinyStage(memory::Room& room, Type type, int64_t elements)
+      : room_(room), type_(type), elements_(elements) {}
 
-  // Where matrices `first` to `first + count` are to be written.
-  Planes place(const Matrices& all, int64_t first, int64_t count) const {
-    const Rows matrix = all[first];
-    if (all.step == size_of(type_) && matrix.type == type_ && count % kTinyLanes == 0)
-      return {matrix.data, matrix.row_stride, matrix.column_stride};
-    const int64_t plane = pitch_ * size_of(type_);
-    return {buffer_, matrix.width * plane, plane, is_shared_};
-  }
-
-  Planes read(const Matrices& all, int64_t first, int64_t count) {
-    if (!all.present()) return {};
-    const Planes planes = place(all, first, count);
-    const Rows matrix = all[first];
-    if (planes.data != buffer_ || (is_shared_ && std::exchange(held_, matrix.data) == matrix.data))
-      return planes;
-    // Leftovers in the spare lanes could be denormals, which are slow.
-    if (!is_shared_ && count % kTinyLanes != 0) std::fill_n(buffer_, bytes_, 0);
-    const int64_t lanes = is_shared_ ? kTinyLanes : count;
-    const int64_t rows = std::max<int64_t>(copy::kMostStaged / (pitch_ * matrix.width), 1);
-    for (int64_t row = 0; row < matrix.count; row += rows) {
-      const Rows some = matrix.slice(row, rows);
-      copy::to_buffer({buffer_ + (row * planes.row_stride), type_, pitch_}, view(some, all.step),
-                      {lanes, some.width, some.count});
+  Dense place(const Stack& stack, bool may_stay = true) {
+    if (may_stay && stack.first.type == type_ && stack.is_dense())
+      return {stack.first.data, stack.each()};
+    if (data_ == nullptr) {
+      // Leftovers in the lanes beyond a block could be denormals, which are slow.
+      const int64_t bytes = (elements_ + kTinySide) * size_of(type_);
+      data_ = room_.take(bytes);
+      std::fill_n(data_, bytes, 0);
     }
-    return planes;
+    return {data_, stack.each()};
   }
 
-  void write(const Matrices& all, int64_t first, int64_t count) const {
-    if (place(all, first, count).data != buffer_) return;
-    copy::from_buffer(view(all[first], all.step), {buffer_, type_, pitch_},
-                      {count, all.first.width, all.first.count});
+  Dense read(Stack stack, bool may_stay = true) {
+    const bool is_shared = stack.step == 0 && stack.count > 1;
+    if (is_shared) stack.count = 1;
+    const Dense dense = place(stack, may_stay && !is_shared);
+    const std::tuple wanted(stack.first.data, stack.first.count, stack.count);
+    if (dense.data == data_ && std::exchange(held_, wanted) != wanted) {
+      const auto [buffer, view, extent] = piece_of(stack);
+      copy::to_buffer(buffer, view, extent);
+    }
+    return {dense.data, is_shared ? 0 : dense.step};
+  }
+
+  void write(const Stack& stack) {
+    if (place(stack).data != data_) return;
+    const auto [buffer, view, extent] = piece_of(stack);
+    copy::from_buffer(view, buffer, extent);
   }
 
  private:
-  static copy::View view(const Rows& matrix, int64_t step) {
-    return {matrix.data, matrix.type, {step, matrix.column_stride, matrix.row_stride}};
+  std::tuple<copy::Buffer, copy::View, copy::Extent> piece_of(const Stack& stack) const {
+    const Rows& first = stack.first;
+    const int64_t all = stack.count * stack.each();
+    if (stack.is_dense())
+      return {
+          {data_, type_, all}, {first.data, first.type, {size_of(first.type), 0, 0}}, {all, 1, 1}};
+    return {{data_, type_, first.width},
+            {first.data, first.type, {first.column_stride, first.row_stride, stack.step}},
+            {first.width, first.count, stack.count}};
   }
 
+  memory::Room& room_;
   Type type_;
-  bool is_shared_;
-  int64_t pitch_;
-  int64_t bytes_ = 0;
-  char* buffer_ = nullptr;
-  const char* held_ = nullptr;  // The shared matrix that is in the buffer.
+  int64_t elements_;
+  char* data_ = nullptr;
+  std::tuple<char*, int64_t, int64_t> held_{};
 };
-
-// The rows of one product, as a batch.
-Batch points_of(const Batch& batch, int64_t index) {
-  const auto rows_of = [&](const Matrices& all) {
-    return Matrices{all[index].slice(0, 1), all.first.row_stride};
-  };
-  return {batch.shape().rows,   rows_of(batch.result), rows_of(batch.left),
-          {batch.right[index]}, rows_of(batch.bias),   batch.beta,
-          batch.alpha};
-}
-
-// The planes of so many products stay in L1.
-int64_t block_of(const Batch& batch) {
-  const int64_t kBytes = tune(0, 16) << 10;
-  const auto bytes = [](const Matrices& all, Type type) {
-    return all.step == 0 ? 0 : all.first.count * all.first.width * size_of(type);
-  };
-  const int64_t each = bytes(batch.result, batch.type()) + bytes(batch.left, batch.type()) +
-                       bytes(batch.right, sums_of(batch.type()));
-  constexpr int64_t kMost = copy::kMostStaged / kTinyDepth;
-  return std::min({round_up(kBytes / std::max<int64_t>(each, 1), kTinyLanes), kMost,
-                   round_up(batch.count, kTinyLanes)});
-}
 
 }  // namespace
 
 void multiply_tiny(const Batch& batch) {
-  const bool by_points = are_points(batch.shape().rows);
-  const auto group = [&](int64_t index) { return by_points ? points_of(batch, index) : batch; };
-  const Batch like = group(0);
-  const Shape shape = like.shape();
-  const Type type = batch.type();
-  const int64_t block = block_of(like);
-  const int64_t groups = by_points ? batch.count : 1;
-  const detail::Work work(groups, like.count, shape.rows, shape.depth + 1, shape.columns);
-  parallel_for(
-      Range{0, groups}, Range{0, like.count, block}, work,
-      [&](int /*worker*/, Range indices, Range firsts) {
-        memory::Room room;
-        Turner result(room, like.result, type, block);
-        Turner left(room, like.left, type, block);
-        Turner right(room, like.right, sums_of(type), block);
-        Turner bias(room, like.bias, type, block);
-        for (int64_t index = indices.start; index < indices.stop; ++index) {
-          const Batch all = group(index);
-          for (int64_t first = firsts.start; first < firsts.stop; first += block) {
-            const int64_t count = std::min(block, all.count - first);
-            multiply_planes({type, round_up(count, kTinyLanes), shape.rows, shape.depth,
-                             shape.columns, result.place(all.result, first, count),
-                             left.read(all.left, first, count), right.read(all.right, first, count),
-                             bias.read(all.bias, first, count), all.beta, all.alpha});
-            result.write(all.result, first, count);
-          }
-        }
-      });
+  const Type type = is_half(batch.type()) ? Type::kF32 : batch.type();
+  const Shape shape = batch.shape();
+  const int64_t widest = std::max(shape.depth, shape.columns);
+  const int64_t most = tune(0, copy::kMostStaged);
+  const int64_t rows = std::min(shape.rows, most / widest);
+  const int64_t matrices = std::min(most / widest / std::max(rows, shape.depth), batch.count);
+  const bool is_plain = !batch.bias.present() && batch.alpha == 1;
+  const detail::Work work(batch.count, shape.rows, 2 * (shape.depth + shape.columns));
+  parallel_for(Range{0, batch.count, matrices}, Range{0, shape.rows, rows}, work,
+               [&](int /*worker*/, Range indices, Range firsts) {
+                 memory::Room room;
+                 TinyStage result(room, type, matrices * rows * shape.columns);
+                 TinyStage left(room, type, matrices * rows * shape.depth);
+                 TinyStage right(room, type, matrices * shape.depth * shape.columns);
+                 TinyStage bias(room, type, matrices * rows * shape.columns);
+                 for (int64_t index = indices.start; index < indices.stop; index += matrices) {
+                   const int64_t count = std::min(matrices, batch.count - index);
+                   for (int64_t first = firsts.start; first < firsts.stop; first += rows) {
+                     const auto stack = [&](const Matrices& of) {
+                       return Stack{of[index].slice(first, rows), of.step, count};
+                     };
+                     const Stack to = stack(batch.result);
+                     // The kernel reads beyond each `right`. Its stores may run ahead into the
+                     // bias.
+                     const Stack rights{batch.right[index], batch.right.step, count};
+                     const bool has_more =
+                         (batch.count - index - count) * rights.step >= kTinySide * size_of(type);
+                     Dense added;
+                     if (!is_plain)
+                       added = batch.bias.present() ? bias.read(stack(batch.bias), false)
+                                                    : bias.place(to, false);
+                     multiply_dense({type, count, to.first.count, shape.depth, shape.columns,
+                                     result.place(to), left.read(stack(batch.left)),
+                                     right.read(rights, has_more), added, batch.beta, batch.alpha});
+                     result.write(to);
+                   }
+                 }
+               });
 }
 
 }  // namespace mylib::product

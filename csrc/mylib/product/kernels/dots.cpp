@@ -113,8 +113,8 @@ struct Dots {
         });
         dots.add_all(block.depth, block.ahead);
         unroll<Rows>([&](int i) MYLIB_LAMBDA {
-          add_to_totals(block.totals + ((row + i) * block.totals_pitch) + (first * sizeof(Sum)),
-                        dots.totals_of(i), alpha, block.adds);
+          char* totals = block.totals + ((row + i) * block.totals_pitch) + (first * sizeof(Sum));
+          store(totals, new_totals(totals, dots.totals_of(i), alpha, block.adds));
         });
       }
     }

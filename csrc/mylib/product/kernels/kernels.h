@@ -6,9 +6,9 @@
 
 namespace mylib::product {
 
-// The most rows that count as a few, and the depth below which a matrix counts as tiny.
+// The most rows that count as a few, and the longest side of a tiny matrix.
 inline constexpr int64_t kFewRows = 16;
-inline constexpr int64_t kTinyDepth = 16;
+inline constexpr int64_t kTinySide = 8;
 
 // Products of float32 are exact in float64, and those of the half types in float32.
 constexpr Type sums_of(Type type) { return is_half(type) ? Type::kF32 : Type::kF64; }
@@ -35,6 +35,9 @@ struct Block {
   double alpha;
   bool adds;          // Or else the totals are unset.
   int64_t ahead = 0;  // From an element of `right` to the one that is prefetched with it.
+  // If this is set, add_rows rounds the new totals into it instead. Needs a single run.
+  char* result = nullptr;
+  int64_t result_stride = 0;
 };
 
 // For dense columns of `right`. The rows of `left` are padded with zeros. A squared difference
@@ -45,31 +48,28 @@ MYLIB_DECLARE_PER_ISA(add_dots, void(const Block&, Term));
 // totals.
 MYLIB_DECLARE_PER_ISA(add_rows, void(const Block&, int64_t run));
 
-// Many matrices with a lane each: one element of them all is a dense plane.
-struct Planes {
+// Dense matrices, which follow each other. Or the step is 0, and there is only one.
+struct Dense {
   char* data = nullptr;
-  int64_t row_stride = 0;
-  int64_t column_stride = 0;
-  bool is_shared = false;  // All have the same matrix, and a plane ends after kTinyLanes.
+  int64_t step = 0;  // In elements.
 };
 
-// The matrices that a step takes in the widest vectors.
-inline constexpr int64_t kTinyLanes = 32;
-
-// The whole of a problem, for a multiple of kTinyLanes matrices. `right` has the type of the sums.
+// result = beta * bias + alpha * left @ right, for `count` matrices of float32 or float64. The
+// depth and the columns are at most kTinySide. So many elements may be read beyond `right`, and
+// beyond an operand with a step of 0.
 struct TinyProducts {
   Type type;
   int64_t count;
   int64_t rows;
   int64_t depth;
   int64_t columns;
-  Planes result;
-  Planes left;
-  Planes right;
-  Planes bias;  // Null if there is none.
+  Dense result;
+  Dense left;
+  Dense right;
+  Dense bias;  // Apart from the result. Null if there is none, and then alpha is 1.
   double beta;
   double alpha;
 };
-MYLIB_DECLARE_PER_ISA(multiply_planes, void(const TinyProducts&));
+MYLIB_DECLARE_PER_ISA(multiply_dense, void(const TinyProducts&));
 
 }  // namespace mylib::product

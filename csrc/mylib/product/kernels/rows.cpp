@@ -37,15 +37,23 @@ MYLIB_INLINE void add_run(const Block& block, int64_t start, int64_t stop, int64
     });
   }
   const V alpha = splat<V>(block.alpha);
-  const auto write = [&](bool adds) MYLIB_LAMBDA {
+  const auto write = [&](bool adds, auto to) MYLIB_LAMBDA {
     unroll<Rows>([&](int i) MYLIB_LAMBDA {
       unroll<Vectors>([&](int64_t v) MYLIB_LAMBDA {
-        add_to_totals(totals + (i * block.totals_pitch) + (v * kVectorBytes), sums[i][v], alpha,
-                      adds);
+        char* own = totals + (i * block.totals_pitch) + (v * kVectorBytes);
+        to(own, i, v, new_totals(own, sums[i][v], alpha, adds));
       });
     });
   };
-  block.adds || start > 0 ? write(true) : write(false);
+  if (!kIsPanel && block.result != nullptr) {
+    return write(block.adds, [&](char* /*own*/, int i, int64_t v, V total) MYLIB_LAMBDA {
+      char* to = block.result + ((row + i) * block.result_stride) + (column * sizeof(In));
+      if (v * kBytes % kCacheLine == 0) prefetch<1>(to + (v * kBytes), block.ahead);
+      store_as<In>(to + (v * kBytes), total);
+    });
+  }
+  const auto back = [](char* own, int, int64_t, V total) MYLIB_LAMBDA { store(own, total); };
+  block.adds || start > 0 ? write(true, back) : write(false, back);
 }
 
 template <class In, class Sum, int Rows>

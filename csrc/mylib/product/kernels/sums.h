@@ -31,8 +31,8 @@ MYLIB_INLINE V add_product(V sum, V a, V b) {
 }
 
 template <class V>
-MYLIB_INLINE void add_to_totals(char* totals, V sums, V alpha, bool adds) {
-  store(totals, (alpha * sums) + (adds ? load<V>(totals) : V{}));
+MYLIB_INLINE V new_totals(const char* totals, V sums, V alpha, bool adds) {
+  return (alpha * sums) + (adds ? load<V>(totals) : V{});
 }
 
 // Calls f<N>() for N = count, which is from 1 to Most.
@@ -56,6 +56,7 @@ MYLIB_INLINE void in_groups(Block block, F f) {
     with_count<Most>(size, [&]<int Rows>() MYLIB_LAMBDA { f.template operator()<Rows>(part); });
     block.rows -= part.rows;
     block.left += part.rows * block.left_pitch;
+    if (block.result != nullptr) block.result += part.rows * block.result_stride;
     block.totals += part.rows * block.totals_pitch;
   }
 }
