@@ -9,7 +9,7 @@ SOURCE = ROOT / "csrc/mylib"
 SHARED = ["base/", "parallel/", "simd/", "loop/", "memory/"]
 VECTORS = ["base/", "simd/"]
 OF_REDUCTIONS = ["ops/reduce/reduction.h", "ops/reduce/shape.h"]
-FAMILIES = ("reduce", "map", "index", "order", "scan", "random", "window", "pairwise")
+FAMILIES = ("reduce", "map", "index", "order", "scan", "random", "window", "product", "pairwise")
 ENTRIES = [f"{name}/{name}.h" for name in FAMILIES]
 # Prefixes of headers. A folder may also include its own files.
 MAY_INCLUDE = {
@@ -48,12 +48,16 @@ MAY_INCLUDE = {
     "random": [*SHARED, "copy/copy.h", "order/order.h", "random/kernels/kernels.h"],
     "window/kernels": VECTORS,
     "window": [*SHARED, "copy/copy.h", "reduce/reduce.h", "window/kernels/kernels.h"],
+    "product/kernels": VECTORS,
+    "product": [*SHARED, "copy/matrix.h", "product/kernels/kernels.h"],
     "pairwise/kernels": VECTORS,
     "pairwise": [
         *SHARED,
         "copy/copy.h",
+        "copy/matrix.h",
         "reduce/reduce.h",
         "order/order.h",
+        "product/product.h",
         "pairwise/kernels/kernels.h",
     ],
     "kernels": [*VECTORS, "reduce/kernels/"],

@@ -190,10 +190,6 @@ def samples_of(info, dtype, requires_grad):
             turned = x.permute(order).contiguous().permute(order).requires_grad_(requires_grad)
             yield SampleInput(turned, args=sample.args, kwargs=sample.kwargs)
             yield sample.noncontiguous()
-        if info.name == "mm":  # We take a few vectors against the rows of a matrix.
-            rows = sample.args[0].detach().T.contiguous().T.requires_grad_(requires_grad)
-            for count in range(1, 5):
-                yield SampleInput(sample.input[:count].detach(), args=(rows,))
 
 
 @each_info

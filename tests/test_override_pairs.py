@@ -1,12 +1,10 @@
-"""cdist, pdist and narrow matrix products under the override."""
+"""cdist and pdist under the override."""
 
-import random
 from math import inf, nan
 
 import pytest
 import torch
-from differential import assert_same_program
-from support import random_view, takes
+from support import takes
 from torch.testing import assert_close
 
 import torch_ext
@@ -48,26 +46,3 @@ def test_a_count_or_maximum_over_odd_values_is_stocks(p, odd):
     with torch_ext.override("all"), takes():
         got = torch.cdist(x, x, p), torch.pdist(x, p)
     assert_close(got, expected, rtol=0, atol=0, equal_nan=True)
-
-
-def test_a_narrow_product_rounds_once_with_the_same_bits_everywhere():
-    rng = random.Random(0)
-    for _ in range(60):
-        width = rng.choice([1, 7, 8, 9, 100, 1027, 8192])
-        a = random_view(rng, [rng.randint(1, 4), width], torch.randn)
-        b = torch.randn(rng.choice([1, 5, 100]), width + 2)[:, 1:-1].T
-        with torch_ext.override("mm"), takes("mm"):
-            expected = a @ b
-            torch_ext.set_isa(rng.choice(torch_ext.available_isas()))
-            torch.set_num_threads(rng.randint(1, 4))
-            assert torch.equal(a @ b, expected)
-        assert_close(expected, (a.double() @ b.double()).float(), rtol=2**-23, atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    "other",
-    [torch.rand(9, 6).T, torch.rand(9, 5).T, torch.rand(0, 6).T, torch.rand(9, 6).double().T],
-)
-def test_a_product_is_the_same_program(other):
-    arguments = torch.rand(2, 6, requires_grad=True), other.requires_grad_()
-    assert_same_program(torch.mm, arguments, {}, "mm")

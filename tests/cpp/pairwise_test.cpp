@@ -204,15 +204,6 @@ TEST_P(Pairwise, TheInstructionSetMayChangeDuringACall) {
   for (int round = 0; round < 5; ++round) ASSERT_TRUE(run() == expected);
 }
 
-TEST_P(Pairwise, ProductsOfAFewRows) {
-  for_each_size({Type::kF32}, [](const TwoClouds& two, int rows, int others) {
-    if (rows > pairwise::kFewFactors) return;
-    std::vector<float> got(rows * others);
-    pairwise::products(two.problem, got.data());
-    for (int i = 0; i < rows * others; ++i) ASSERT_EQ(got[i], two.dot(i / others, i % others));
-  });
-}
-
 TEST_P(Pairwise, BitsAreTheSameOnEveryMachine) {
   uint64_t checksum = 0;
   const auto take_in = [&](const std::vector<double>& values) {

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import map_samples as maps
+from . import product_samples as products
 from . import window_samples as windows
 from .inputs import Call, Inputs
 
@@ -357,7 +358,11 @@ _ROWS = {
     "convolution_backward": Sample(windows.convolution_backward, IMAGES),
     "cdist": Sample(_cdist, (30_000, 3)),
     "pdist": Sample(_pdist, (1000, 3)),
-    "mm": Sample(lambda f, t: partial(f, t.rows[: t.pick(3, 1, 2, 4)], t.rows.T), (30_000, 384)),
+    "mm": Sample(products.mm, (30_000, 384)),
+    "addmm": Sample(products.addmm, (30_000, 384)),
+    "mv": Sample(products.mv, (150_000, 3)),
+    "bmm": Sample(products.bmm, (30_000, 4, 4)),
+    "baddbmm": Sample(products.baddbmm, (30_000, 4, 4)),
 }
 SAMPLES = {name: sample for names, sample in _ROWS.items() for name in names.split()}
 

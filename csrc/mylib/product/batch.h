@@ -49,14 +49,15 @@ struct Batch {
   }
 };
 
-inline int64_t tune(int i, int64_t d) {
-  static const char* e = getenv("TUNE");
-  static int64_t* p = e ? (int64_t*)strtoull(e, nullptr, 10) : nullptr;
-  return p && p[i] ? p[i] : d;
-}  // TUNE
+// These need a depth of up to kTinySide, and as few columns or rows. The second also needs dense
+// rows in `right`.
 void multiply_tiny(const Batch& batch);
-// Needs no more rows than columns.
+void multiply_planes(const Batch& batch);
+
+// Needs no more rows than kFewRows.
 void multiply_few_rows(const Batch& batch);
+
+// Needs a half type.
 void multiply_panels(const Batch& batch);
 
 }  // namespace mylib::product

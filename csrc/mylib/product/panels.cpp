@@ -1,29 +1,19 @@
-// Large products of a half type. For each stretch of the depth, a tile's rows of `left` are widened
-// into L2, and then one panel of `right` after another into L1.
+// Large products of a half type. A tile's totals stay in float32, while one *panel* after another
+// of each operand is widened into L2. The three take about 600 KiB.
 #include "mylib/product/tiles.h"
 
 namespace mylib::product {
 
 void multiply_panels(const Batch& batch) {
-  const int64_t kRows = tune(9, 288);
-  const int64_t kColumns = tune(10, 384);
-  const int64_t kDepth = tune(11, 128);
-  const int64_t kPanel = tune(12, 64);
-  constexpr Type kSums = Type::kF32;
-  for_each_tile(batch, kRows, kColumns, 0.125, [&](const Tile& tile) {
+  constexpr Tiling kTiling{.sums = Type::kF32, .most_rows = 288, .most_columns = 256};
+  constexpr int64_t kDepth = 128;  // So many rows of the kernel's columns stay in L1.
+  for_each_tile(batch, kTiling, [&](const Tile& tile) {
     memory::Room room;
-    const int64_t depth = std::min(kDepth, tile.left.width);
-    const Rows rows = take_padded(room, kSums, kSums, tile.left.count, depth);
-    const Rows panel = take_padded(room, kSums, kSums, depth, kPanel);
-    for (int64_t start = 0; start < tile.left.width; start += kDepth) {
-      const Rows left = to_padded(rows, kSums, tile.left.columns(start, kDepth));
-      for (int64_t column = 0; column < tile.right.width; column += kPanel) {
-        const Rows lines =
-            to_padded(panel, kSums, tile.right.slice(start, kDepth).columns(column, kPanel));
-        add_rows(tile.block(left, lines, start, column, lines.width), kDepth);
-      }
-    }
-    return int64_t{0};
+    const Rows panel = take_padded(room, kTiling.sums, kTiling.sums, kDepth, tile.right.width);
+    for_each_stretch(tile, kDepth, [&](const Rows& left, const Rows& right, int64_t start) {
+      const Rows lines = to_padded(panel, kTiling.sums, right);
+      add_rows(tile.block(left, lines, start, 0, lines.width), kDepth);
+    });
   });
 }
 

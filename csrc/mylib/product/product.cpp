@@ -1,5 +1,7 @@
 #include "mylib/product/product.h"
 
+#include <utility>
+
 #include "mylib/product/batch.h"
 
 namespace mylib::product {
@@ -11,29 +13,27 @@ Matrices matrices_of(const Array& array, int64_t rows, int64_t columns) {
           array.step(0, 3)};
 }
 
-// A batch of single rows that share their `right` is one matrix.
-Batch joined(Batch batch) {
-  if (batch.shape().rows > 1 || batch.right.step != 0) return batch;
+// Whether each coordinate of many points is a dense row, as the channels of an image are.
+bool has_planes(const Batch& wide) {
+  constexpr int64_t kManyPoints = 256;
+  return wide.shape().columns >= kManyPoints && wide.right.first.has_dense_rows();
+}
+
+// With a row for each point. Vectors that share their matrix count as points.
+Batch as_points(Batch batch) {
+  const auto shares_right = [](const Batch& each) {
+    const Shape shape = each.shape();
+    return each.count > 1 && each.right.step == 0 && shape.rows == 1 && shape.columns <= kTinySide;
+  };
+  if (batch.shape().columns > kTinySide || shares_right(batch.transposed()))
+    batch = batch.transposed();
+  if (!shares_right(batch)) return batch;
   for (Matrices* each : {&batch.result, &batch.left, &batch.bias}) {
     each->first.count = batch.count;
     each->first.row_stride = std::exchange(each->step, 0);
   }
   batch.count = 1;
   return batch;
-}
-
-// Whether each coordinate of many points is a dense row of `right`, as in an image's channels.
-bool is_planar(const Batch& wide) {
-  const Rows& right = wide.right.first;
-  return right.width >= kFewRows * kFewRows && right.has_dense_rows() && right.count > 1;
-}
-
-// With the long side as its rows.
-Batch as_points(const Batch& batch) {
-  const Shape shape = batch.shape();
-  const bool shares_left =
-      shape.columns == 1 && shape.rows <= kTinySide && batch.left.step == 0 && batch.count > 1;
-  return joined(shape.columns > kTinySide || shares_left ? batch.transposed() : batch);
 }
 
 }  // namespace
@@ -56,8 +56,7 @@ void multiply(const Problem& problem) {
   const Batch wide = shape.rows > shape.columns ? batch.transposed() : batch;
   switch (method_for(shape)) {
     case Method::kTiny:
-      if (!is_planar(wide)) return multiply_tiny(as_points(batch));
-      [[fallthrough]];
+      return has_planes(wide) ? multiply_planes(wide) : multiply_tiny(as_points(batch));
     case Method::kFewRows:
       return multiply_few_rows(wide);
     case Method::kPanels:

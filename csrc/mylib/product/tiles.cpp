@@ -1,5 +1,6 @@
 #include "mylib/product/tiles.h"
 
+#include <bit>
 #include <cmath>
 
 #include "mylib/base/cache.h"
@@ -52,6 +53,20 @@ struct Cuts {
 Rows cut_out(const Rows& matrix, Range rows, Range columns) {
   return matrix.slice(rows.start, rows.size()).columns(columns.start, columns.size());
 }
+
+// Of a tile, in the result.
+struct Place {
+  int64_t matrix;
+  Range rows;
+  Range columns;
+
+  Rows in(const Matrices& all) const {
+    return all.present() ? cut_out(all[matrix], rows, columns) : Rows{};
+  }
+  Rows corner_of(const Rows& buffer) const {
+    return buffer.slice(0, rows.size()).columns(0, columns.size());
+  }
+};
 
 // Returns whether there is a bias to start from.
 bool start_totals(const Batch& batch, const Rows& totals, const Rows& bias) {
@@ -107,16 +122,16 @@ Rows to_padded(const Rows& buffer, Type sums, const Rows& from) {
   return corner;
 }
 
-void for_each_tile(const Batch& batch, int64_t most_rows, int64_t most_columns, double cost,
-                   detail::FunctionRef<int64_t(const Tile&)> add) {
-  constexpr int64_t kUnit = 64;  // Of columns: the most that a kernel takes in one step.
+void for_each_tile(const Batch& batch, const Tiling& tiling,
+                   detail::FunctionRef<void(const Tile&)> add) {
+  constexpr int64_t kUnit = 64;  // The most columns that a kernel takes in one step.
   const Shape shape = batch.shape();
-  const Type sums = sums_of(batch.type());
-  const detail::Work work(batch.count, shape.depth, shape.columns,
-                          1 + (cost * static_cast<double>(shape.rows)));
+  const Type sums = tiling.sums;
+  // About four terms take as long as the read of an element.
+  const detail::Work work(batch.count, shape.depth, shape.columns, 1 + (shape.rows / 4));
   const Cuts parts{shape.depth, kUnit, count_parts(batch)};
-  Cuts rows{shape.rows, 1, ceil_div(shape.rows, most_rows)};
-  Cuts columns{shape.columns, kUnit, ceil_div(shape.columns, most_columns / kUnit * kUnit)};
+  Cuts rows{shape.rows, 1, ceil_div(shape.rows, tiling.most_rows)};
+  Cuts columns{shape.columns, kUnit, ceil_div(shape.columns, tiling.most_columns / kUnit * kUnit)};
   const auto tiles = [&] { return batch.count * parts.count * rows.count * columns.count; };
 
   // A few tiles are cut smaller, until all threads have as many.
@@ -132,39 +147,44 @@ void for_each_tile(const Batch& batch, int64_t most_rows, int64_t most_columns, 
     }
   }
 
+  // The parts of one tile follow each other. If there are several, each keeps its totals.
+  const auto take_totals = [&](memory::Room& room, int64_t count) {
+    return take_padded(room, sums, sums, count * rows.longest(), columns.longest());
+  };
+  const auto place_of = [&](int64_t index) {
+    const int64_t tile = index / parts.count;
+    return Place{tile / columns.count / rows.count, rows[tile / columns.count % rows.count],
+                 columns[tile % columns.count]};
+  };
   memory::Room shared;
-  const Rows partial =
-      take_padded(shared, sums, sums, parts.count > 1 ? batch.count * parts.count * shape.rows : 0,
-                  shape.columns);
-  const auto totals_of = [&](int64_t matrix, int64_t part) {
-    return partial.slice(((matrix * parts.count) + part) * shape.rows, shape.rows);
+  const Rows kept = take_totals(shared, parts.count > 1 ? tiles() : 0);
+  const auto kept_by = [&](int64_t index) {
+    return kept.slice(index * rows.longest(), rows.longest());
   };
   parallel_for(0, tiles(), work, [&](int64_t first, int64_t last) {
     memory::Room room;
-    const Rows own = take_padded(room, sums, sums, rows.longest(), columns.longest());
-    for (int64_t i = first; i < last; ++i) {
-      const Range x = columns[i % columns.count];
-      const Range y = rows[i / columns.count % rows.count];
-      const int64_t part = i / columns.count / rows.count % parts.count;
-      const int64_t matrix = i / columns.count / rows.count / parts.count;
-      const Rows totals = parts.count > 1 ? cut_out(totals_of(matrix, part), y, x)
-                                          : own.slice(0, y.size()).columns(0, x.size());
-      const bool adds = part == 0 && start_totals(batch, totals, cut_out(batch.bias[matrix], y, x));
-      const Rows result = cut_out(batch.result[matrix], y, x);
-      const int64_t done = add({result, totals, cut_out(batch.left[matrix], y, parts[part]),
-                                cut_out(batch.right[matrix], parts[part], x), batch.alpha, adds});
-      if (parts.count == 1 && done < x.size())
-        finish_totals(batch, totals.columns(done, x.size()), result.columns(done, x.size()));
+    const Rows own = take_totals(room, 1);
+    for (int64_t index = first; index < last; ++index) {
+      const Place place = place_of(index);
+      const Range depth = parts[index % parts.count];
+      const Rows totals = place.corner_of(parts.count > 1 ? kept_by(index) : own);
+      const Rows result = place.in(batch.result);
+      const bool adds = depth.start == 0 && start_totals(batch, totals, place.in(batch.bias));
+      add({result, totals, cut_out(batch.left[place.matrix], place.rows, depth),
+           cut_out(batch.right[place.matrix], depth, place.columns), batch.alpha, adds});
+      if (parts.count == 1 && !tiling.rounds_itself) finish_totals(batch, totals, result);
     }
   });
-  for (int64_t matrix = 0; parts.count > 1 && matrix < batch.count; ++matrix) {
+  for (int64_t index = 0; parts.count > 1 && index < tiles(); index += parts.count) {
+    const Place place = place_of(index);
+    const Rows totals = place.corner_of(kept_by(index));
     for (int64_t part = 1; part < parts.count; ++part) {
-      const Rows more = totals_of(matrix, part);
-      for_each_total(totals_of(matrix, 0), [&]<class Sum>(Sum& total, int64_t i, int64_t j) {
+      const Rows more = kept_by(index + part);
+      for_each_total(totals, [&]<class Sum>(Sum& total, int64_t i, int64_t j) {
         total += reinterpret_cast<const Sum*>(more.row(i))[j];
       });
     }
-    finish_totals(batch, totals_of(matrix, 0), batch.result[matrix]);
+    finish_totals(batch, totals, place.in(batch.result));
   }
 }
 

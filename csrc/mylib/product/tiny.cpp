@@ -1,5 +1,6 @@
 // Tiny products, a block at a time: some whole matrices, or some rows of one. An operand that is
 // not dense float32 or float64 is staged.
+#include "mylib/base/cache.h"
 #include "mylib/parallel/parallel.h"
 #include "mylib/product/batch.h"
 
@@ -29,7 +30,7 @@ class TinyStage {
       return {stack.first.data, stack.each()};
     if (data_ == nullptr) {
       // Leftovers in the lanes beyond a block could be denormals, which are slow.
-      const int64_t bytes = (elements_ + kTinySide) * size_of(type_);
+      const int64_t bytes = (elements_ * size_of(type_)) + detail::kCacheLine;
       data_ = room_.take(bytes);
       std::fill_n(data_, bytes, 0);
     }
@@ -79,9 +80,9 @@ void multiply_tiny(const Batch& batch) {
   const Type type = is_half(batch.type()) ? Type::kF32 : batch.type();
   const Shape shape = batch.shape();
   const int64_t widest = std::max(shape.depth, shape.columns);
-  const int64_t most = tune(0, copy::kMostStaged);
-  const int64_t rows = std::min(shape.rows, most / widest);
-  const int64_t matrices = std::min(most / widest / std::max(rows, shape.depth), batch.count);
+  const int64_t rows = std::min(shape.rows, copy::kMostStaged / widest);
+  const int64_t matrices =
+      std::min(copy::kMostStaged / widest / std::max(rows, shape.depth), batch.count);
   const bool is_plain = !batch.bias.present() && batch.alpha == 1;
   const detail::Work work(batch.count, shape.rows, 2 * (shape.depth + shape.columns));
   parallel_for(Range{0, batch.count, matrices}, Range{0, shape.rows, rows}, work,
@@ -102,7 +103,7 @@ void multiply_tiny(const Batch& batch) {
                      // bias.
                      const Stack rights{batch.right[index], batch.right.step, count};
                      const bool has_more =
-                         (batch.count - index - count) * rights.step >= kTinySide * size_of(type);
+                         (batch.count - index - count) * rights.step >= detail::kCacheLine;
                      Dense added;
                      if (!is_plain)
                        added = batch.bias.present() ? bias.read(stack(batch.bias), false)

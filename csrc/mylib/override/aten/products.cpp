@@ -1,6 +1,8 @@
 // Matrix products, and so matmul and linear. Large ones stay stock's, unless they are of a half
 // type for which it has no hardware.
+#include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/env.h>
 
 #include "mylib/override/aten/mkl.h"
 #include "mylib/override/declaration.h"
@@ -11,6 +13,13 @@ namespace {
 
 using product::Method;
 
+// oneDNN does so with older AVX-512, and where it is told to use no newer.
+bool emulates_bfloat16() {
+  const std::string limit = c10::utils::get_env("ONEDNN_MAX_CPU_ISA").value_or("");
+  return detail::has_avx512_without_bfloat16() || limit == "AVX512_CORE" ||
+         limit == "AVX512_CORE_VNNI";
+}
+
 // Whether stock gives this half type to oneDNN, and that has instructions for it.
 bool has_hardware_for(at::ScalarType dtype) {
   const auto supports = [](const char* question) {
@@ -19,9 +28,8 @@ bool has_hardware_for(at::ScalarType dtype) {
     if (op) op->callBoxed(answer);
     return op && answer[0].toBool();
   };
-  // With older AVX-512, oneDNN emulates bfloat16.
   static const bool bfloat16 =
-      supports("mkldnn::_is_mkldnn_bf16_supported") && !detail::has_avx512_without_bfloat16();
+      supports("mkldnn::_is_mkldnn_bf16_supported") && !emulates_bfloat16();
   static const bool float16 = supports("mkldnn::_is_mkldnn_fp16_supported");
   return at::globalContext().userEnabledMkldnn() && (dtype == at::kHalf ? float16 : bfloat16);
 }
@@ -35,52 +43,63 @@ bool may_lose_digits(at::ScalarType dtype) {
          (precision == "tf32" && has_hardware_for(at::kHalf));
 }
 
+// Stock's speed depends on whether it has code of its own for this CPU and dtype.
 template <Name kName>
 const Floors& by_library(at::ScalarType dtype) {
-  if (!at::isReducedFloatingType(dtype)) return by_mkl<kName>();
-  return has_hardware_for(dtype) ? floors<kName + ", with hardware"> : floors<kName>;
+  const bool is_generic =
+      at::isReducedFloatingType(dtype) ? !has_hardware_for(dtype) : kMklIsGeneric;
+  return is_generic ? floors<kName + ", generic"> : floors<kName>;
 }
 
-// The matrices of a batch, a matrix, or a vector as a column.
-template <int kRank, bool kOfVector = false>
+// Null for a product that is stock's at any size.
+template <Name kName>
+const Floors* floors_of_product(const product::Shape& shape, at::ScalarType dtype) {
+  const int64_t rows = shape.short_side();
+  switch (product::method_for(shape)) {
+    case Method::kTiny:
+      return rows == 1 ? &by_library<kName + " of tiny vectors">(dtype)
+                       : &by_library<kName + " of tiny matrices">(dtype);
+    case Method::kFewRows:
+      // For one row, stock may leave all threads but one idle.
+      if (rows == 1 && at::get_num_threads() == 1)
+        return &by_library<kName + " of 1 row, alone">(dtype);
+      if (rows == 1) return &by_library<kName + " of 1 row">(dtype);
+      if (rows <= 4) return &by_library<kName + " of up to 4 rows">(dtype);
+      if (rows <= 8) return &by_library<kName + " of up to 8 rows">(dtype);
+      return &by_library<kName + " of more rows">(dtype);
+    case Method::kPanels:
+      if (!at::isReducedFloatingType(dtype) || has_hardware_for(dtype)) return nullptr;
+      return &floors<kName + " of a half type">;
+  }
+  return nullptr;
+}
+
+// The ranks of the operands. A vector counts as a column.
+template <Name kName, int64_t kLeftRank, int64_t kRightRank>
 struct Multiplying {
-  static constexpr Name kName = [] {
-    if constexpr (kOfVector) {
-      return Name("mv");
-    } else if constexpr (kRank == 2) {
-      return Name("mm");
-    } else {
-      return Name("bmm");
-    }
-  }();
+  static constexpr bool kOfVector = kRightRank == 1;
   static constexpr Traits kTraits{.promise = kNoLessAccurate,
                                   .elementwise = true,
                                   .is_common = true,
                                   .name = kOfVector ? "mv" : nullptr};
 
+  // ATen's structured classes would not do for the checks: they leave some to its kernels, and that
+  // of baddbmm already writes to the result.
   static Work work(const Tensor& a, const Tensor& b) {
     const at::ScalarType dtype = a.scalar_type();
-    if (a.dim() != kRank || b.dim() != (kOfVector ? 1 : kRank) || b.scalar_type() != dtype ||
+    if (a.dim() != kLeftRank || b.dim() != kRightRank || b.scalar_type() != dtype ||
         !at::isFloatingType(dtype) || a.numel() == 0 || b.numel() == 0)
       return kNoConcern;
     const product::Shape shape{a.size(-2), a.size(-1), kOfVector ? 1 : b.size(-1)};
-    if (b.size(kRank - 2) != shape.depth || (kRank == 3 && a.size(0) != b.size(0)))
+    if (b.size(kLeftRank - 2) != shape.depth || (kLeftRank == 3 && a.size(0) != b.size(0)))
       return kNoConcern;
-    const bool is_tall = shape.rows > shape.columns || kOfVector;
-    const auto of_larger = [&](const Floors& of) {
-      return with_fma(along(of, is_tall ? a : b, int64_t{is_tall ? -1 : -2}));
-    };
-    switch (product::method_for(shape)) {
-      case Method::kTiny:
-        return of_larger(by_library<kName + " of tiny matrices">(dtype));
-      case Method::kFewRows:
-        if (shape.short_side() == 1) return of_larger(by_library<kName + " of one row">(dtype));
-        return of_larger(by_library<kName + " of a few rows">(dtype));
-      case Method::kPanels:
-        if (!at::isReducedFloatingType(dtype) || has_hardware_for(dtype)) return kNoConcern;
-        return of_larger(floors<kName + " of a half type">);
-    }
-    return kNoConcern;
+    const Floors* of = floors_of_product<kName>(shape, dtype);
+    if (of == nullptr) return kNoConcern;
+    // To the floors it is the larger operand, reduced along the depth.
+    const bool is_tall = shape.rows >= shape.columns;
+    Work work = along(*of, is_tall ? a : b, int64_t{is_tall ? -1 : -2});
+    work.size *= static_cast<double>(shape.short_side());
+    return with_fma(work);
   }
 
   static Work work(const Tensor& bias, const Tensor& a, const Tensor& b, const Scalar& beta,
@@ -89,7 +108,7 @@ struct Multiplying {
     if (of_product.outcome != kTaken) return of_product;
     // With a factor of 0, some of stock's kernels skip that term, and others do not.
     const auto vanishes = [](const Scalar& x) { return static_cast<float>(x.toDouble()) == 0; };
-    const bool is_bad = bias.dtype() != a.dtype() || (kOfVector && bias.dim() > 1) ||
+    const bool is_bad = bias.dtype() != a.dtype() ||
                         !at::is_expandable_to(bias.sizes(), sizes_of(a, b)) || is_odd(beta) ||
                         is_odd(alpha) || vanishes(alpha) ||
                         (vanishes(beta) && beta.toDouble() != 0);
@@ -106,28 +125,40 @@ struct Multiplying {
     // Only the bias may be the result.
     if (call.results[0].is_same(a) || call.results[0].is_same(b)) return kOverlap;
     const Tensor& result = call.make(0, sizes_of(a, b), a.scalar_type());
-    const auto matrix = [](const Tensor& x) {
-      return kOfVector && x.dim() == 1 ? x.unsqueeze(1) : x;
-    };
-    product::multiply({to_write(matrix(result)), to_read(a), to_read(matrix(b)),
-                       to_read(beta.toDouble() == 0 ? Tensor() : matrix(bias)), beta.toDouble(),
-                       alpha.toDouble()});
+    const Tensor added = beta.toDouble() == 0 ? Tensor() : bias;
+    std::array<Column, 3> columns;
+    product::multiply({columns[0].of(to_write(result)), to_read(a), columns[1].of(to_read(b)),
+                       columns[2].of(to_read(added)), beta.toDouble(), alpha.toDouble()});
     return kTaken;
   }
 
+  // Holds the lists of a vector's view as a matrix.
+  struct Column {
+    std::array<int64_t, 2> sizes{1, 1};
+    std::array<int64_t, 2> strides{};
+
+    Array of(const Array& array) {
+      if (!kOfVector || array.sizes.empty()) return array;
+      sizes[0] = array.sizes[0];
+      strides[0] = array.strides[0];
+      return array.viewed(sizes, strides);
+    }
+  };
+
   static at::DimVector sizes_of(const Tensor& a, const Tensor& b) {
-    at::DimVector sizes(a.sizes().slice(0, kRank - 1));
+    at::DimVector sizes(a.sizes().slice(0, kLeftRank - 1));
     if (!kOfVector) sizes.push_back(b.size(-1));
     return sizes;
   }
 };
-const TakeOver<Multiplying<2>, op::mm> kMm(cpu::mm, cpu::mm_outf);
-const TakeOver<Multiplying<2>, op::addmm> kAddmm(cpu::addmm, cpu::addmm_, cpu::addmm_outf);
-const TakeOver<Multiplying<3>, op::bmm> kBmm(cpu::bmm, cpu::bmm_outf);
-const TakeOver<Multiplying<3>, op::baddbmm> kBaddbmm(cpu::baddbmm, cpu::baddbmm_,
-                                                     cpu::baddbmm_outf);
+using OfMatrices = Multiplying<"mm", 2, 2>;
+using OfBatches = Multiplying<"bmm", 3, 3>;
+const TakeOver<OfMatrices, op::mm> kMm(cpu::mm, cpu::mm_outf);
+const TakeOver<OfMatrices, op::addmm> kAddmm(cpu::addmm, cpu::addmm_, cpu::addmm_outf);
+const TakeOver<OfBatches, op::bmm> kBmm(cpu::bmm, cpu::bmm_outf);
+const TakeOver<OfBatches, op::baddbmm> kBaddbmm(cpu::baddbmm, cpu::baddbmm_, cpu::baddbmm_outf);
 // Stock's mv calls this.
-const TakeOver<Multiplying<2, true>, op::addmv> kAddmv(cpu::addmv, cpu::addmv_, cpu::addmv_outf);
+const TakeOver<Multiplying<"mv", 2, 1>, op::addmv> kAddmv(cpu::addmv, cpu::addmv_, cpu::addmv_outf);
 
 }  // namespace
 }  // namespace mylib::override

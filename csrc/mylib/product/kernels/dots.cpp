@@ -69,9 +69,8 @@ struct Dots {
       unroll<kColumns>([&](int j) MYLIB_LAMBDA { sums[i][j] = {}; });
     });
     const auto fetch = [&](int64_t at) MYLIB_LAMBDA {
-      unroll<kColumns>([&](int j) MYLIB_LAMBDA {
-        prefetch<kCacheLine, kToL2>(columns[j] + (at * sizeof(In)), ahead);
-      });
+      unroll<kColumns>(
+          [&](int j) MYLIB_LAMBDA { prefetch<kCacheLine>(columns[j] + (at * sizeof(In)), ahead); });
     };
     int64_t at = 0;
     for (; at + kInLine <= depth; at += kInLine) {

@@ -54,9 +54,13 @@ struct Dense {
   int64_t step = 0;  // In elements.
 };
 
+// Up to this depth, tiny products of float32 are added in float32, as stock's are. In float64 they
+// would take twice as long.
+inline constexpr int64_t kShallow = 4;
+
 // result = beta * bias + alpha * left @ right, for `count` matrices of float32 or float64. The
-// depth and the columns are at most kTinySide. So many elements may be read beyond `right`, and
-// beyond an operand with a step of 0.
+// depth and the columns are at most kTinySide. A cache line may be read beyond `right`, and beyond
+// an operand with a step of 0.
 struct TinyProducts {
   Type type;
   int64_t count;

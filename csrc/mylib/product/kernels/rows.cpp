@@ -14,20 +14,23 @@ MYLIB_INLINE void add_run(const Block& block, int64_t start, int64_t stop, int64
                           int64_t column) {
   using V = Vec<Sum>;
   constexpr int64_t kBytes = kLanesOf<V> * sizeof(In);
-  constexpr bool kIsPanel = !std::is_same_v<Sum, SumOf<In>>;
+  // Float32 in its own type is a panel, which is in the cache, or else has only a few rows.
+  constexpr bool kIsFar = std::is_same_v<Sum, SumOf<In>>;
   std::array<std::array<V, Vectors>, Rows> sums;
   unroll<Rows>([&](int i) MYLIB_LAMBDA { sums[i] = {}; });
   const char* left = block.left + (row * block.left_pitch) + (start * sizeof(Sum));
   const char* right = block.right + (start * block.right_stride) + (column * sizeof(In));
   char* totals = block.totals + (row * block.totals_pitch) + (column * sizeof(Sum));
-  if constexpr (kIsPanel) {
+  if (!kIsFar && block.result == nullptr) {
     unroll<Rows>([&](int i) MYLIB_LAMBDA {
       prefetch<Vectors * kVectorBytes>(totals, i * block.totals_pitch);
     });
   }
+  for (int64_t k = 0; !kIsFar && block.result != nullptr && k < stop; ++k)
+    prefetch<Vectors * kBytes>(right + (k * block.right_stride), block.ahead);
   for (int64_t k = 0; k < stop - start; ++k) {
     const char* from = right + (k * block.right_stride);
-    if constexpr (!kIsPanel) prefetch<Vectors * kBytes, kToL2>(from, block.ahead);
+    if constexpr (kIsFar) prefetch<Vectors * kBytes>(from, block.ahead);
     std::array<V, Vectors> x;
     unroll<Vectors>([&](int v) MYLIB_LAMBDA { x[v] = load_as<V, In>(from + (v * kBytes)); });
     unroll<Rows>([&](int i) MYLIB_LAMBDA {
@@ -45,7 +48,7 @@ MYLIB_INLINE void add_run(const Block& block, int64_t start, int64_t stop, int64
       });
     });
   };
-  if (!kIsPanel && block.result != nullptr) {
+  if (block.result != nullptr) {
     return write(block.adds, [&](char* /*own*/, int i, int64_t v, V total) MYLIB_LAMBDA {
       char* to = block.result + ((row + i) * block.result_stride) + (column * sizeof(In));
       if (v * kBytes % kCacheLine == 0) prefetch<1>(to + (v * kBytes), block.ahead);

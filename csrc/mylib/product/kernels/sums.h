@@ -20,10 +20,11 @@ inline constexpr int kSumRegisters = 24;
 inline constexpr int kSumRegisters = 12;
 #endif
 
-// sum + a * b, where those came from elements of type In.
+// sum + a * b, where those came from elements of type In. If that is narrower, the product is
+// exact.
 template <class In, class V>
 MYLIB_INLINE V add_product(V sum, V a, V b) {
-  if constexpr (std::is_same_v<In, double>) {
+  if constexpr (std::is_same_v<In, LaneOf<V>>) {
     return multiply_add(a, b, sum);
   } else {
     return add_exact_product(sum, a, b);

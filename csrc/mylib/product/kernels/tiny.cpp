@@ -6,128 +6,116 @@
 namespace mylib::product {
 namespace {
 
-using V = Vec<double>;
-constexpr int kLanes = kLanesOf<V>;
-
-// For pick_words: lane i gets lane i / width * stride, or else i % width.
-struct Picks {
-  Words by_row{};
-  Words by_column{};
-
-  MYLIB_INLINE Picks(int64_t width, int64_t stride) {
-    const auto words = iota<Vec<int32_t>>();
-    const auto lanes = __builtin_convertvector(words >> 1, Floats);
-    const auto rows = __builtin_convertvector(lanes / splat<Floats>(width), Vec<int32_t>);
-    by_row = as<Words>((2 * static_cast<int32_t>(stride) * rows) + (words & 1)) % (2 * kLanes);
-    by_column = as<Words>(words - (2 * static_cast<int32_t>(width) * rows));
-  }
-};
-
-// Element k of a row, in all lanes. Two float32 share a conversion.
 template <class In, int Depth>
-MYLIB_INLINE V spread(const In* row, int k) {
-  if constexpr (std::is_same_v<In, float> && kLanes > 2) {
-    using Narrow = Vec<float, kLanes>;
-    if ((k | 1) >= Depth) return extend<V, float>(splat<Narrow>(row[k]));
-    const auto pairs = splat<Vec<uint64_t, kLanes / 2>>(load<uint64_t>(row + (k & ~1)));
-    const V both = extend<V, float>(as<Narrow>(pairs));
-    return [&]<int... I>(std::integer_sequence<int, I...>) MYLIB_LAMBDA {
-      return k % 2 == 0 ? __builtin_shufflevector(both, both, (I & ~1)...)
-                        : __builtin_shufflevector(both, both, (I | 1)...);
-    }(std::make_integer_sequence<int, kLanes>());
-  } else {
-    return splat<V>(row[k]);
-  }
-}
+struct Tiny {
+  using Sum = std::conditional_t<Depth <= kShallow, In, double>;
+  using V = Vec<Sum>;
+  static constexpr int kLanes = kLanesOf<V>;
+  static constexpr int kWordsEach = kLanesOf<Words> / kLanes;
 
-// Whole vectors overlap the next rows, so the last few are left for this.
-template <class In>
-__attribute__((noinline)) void multiply_one_by_one(const TinyProducts& job, int64_t first_row) {
-  for (int64_t index = first_row / job.rows; index < job.count; ++index) {
-    const auto start = [&](const Dense& of) {
-      return reinterpret_cast<In*>(of.data) + (index * of.step);
-    };
-    for (int64_t i = std::max<int64_t>(first_row - (index * job.rows), 0); i < job.rows; ++i) {
-      for (int64_t j = 0; j < job.columns; ++j) {
-        double sum = 0;
-        for (int64_t k = 0; k < job.depth; ++k) {
-          const double a = start(job.left)[(i * job.depth) + k];
-          const double b = start(job.right)[(k * job.columns) + j];
-          sum = std::is_same_v<In, double> ? __builtin_fma(a, b, sum) : sum + (a * b);
-        }
-        const int64_t at = (i * job.columns) + j;
-        if (job.bias.data != nullptr) sum = (job.alpha * sum) + (job.beta * start(job.bias)[at]);
-        start(job.result)[at] = static_cast<In>(sum);
+  static MYLIB_INLINE In* start(const Dense& of, int64_t index) {
+    return reinterpret_cast<In*>(of.data) + (index * of.step);
+  }
+
+  static MYLIB_INLINE V lanes_at(const In* from) {
+    return load_as<V, In>(reinterpret_cast<const char*>(from));
+  }
+
+  // The first `rows` of all matrices together. If it `Packs`, a vector has `at_once` of them, and
+  // otherwise each takes `Vectors`.
+  template <int Vectors, bool Packs>
+  __attribute__((noinline)) static void in_vectors(const TinyProducts& given, int64_t rows,
+                                                   int64_t at_once) {
+    const TinyProducts job = given;  // A copy, which no store can alias.
+    // For each word of a packed result: its row, and the words of the operands that it needs.
+    const auto word = iota<Words>();
+    const auto width = static_cast<uint32_t>(job.columns * kWordsEach);
+    const auto row_of = __builtin_convertvector(iota<Floats>() / splat<Floats>(width), Words);
+    const Words of_left = (row_of * (Depth * kWordsEach)) + (word % kWordsEach);
+    const Words of_right = word - (row_of * width);
+    const V alpha = splat<V>(job.alpha);
+    const V beta = splat<V>(job.beta);
+    for (int64_t index = 0; rows > 0; ++index, rows -= job.rows) {
+      std::array<std::array<V, Vectors>, Depth> right;
+      prefetch<Depth * Depth * sizeof(In)>(start(job.right, index), kPrefetchDistance);
+      unroll<Depth>([&](int k) MYLIB_LAMBDA {
+        unroll<Vectors>([&](int v) MYLIB_LAMBDA {
+          const V row = lanes_at(start(job.right, index) + (k * job.columns) + (v * kLanes));
+          right[k][v] = Packs ? pick_words(row, of_right) : row;
+        });
+      });
+      const In* left = start(job.left, index);
+      In* result = start(job.result, index);
+      const int64_t size = std::min(job.rows, rows) * job.columns;
+      for (int64_t at = 0; at < size; at += at_once * job.columns, left += at_once * Depth) {
+        prefetch<1>(left, kPrefetchDistance);
+        prefetch<1>(result + at, kPrefetchDistance);
+        std::array<V, Vectors> sums{};
+        unroll<Depth>([&](int k) MYLIB_LAMBDA {
+          const V x =
+              Packs ? pick_words(lanes_at(left), (of_left + (k * kWordsEach)) % kLanesOf<Words>)
+                    : splat<V>(left[k]);
+          unroll<Vectors>([&](int v)
+                              MYLIB_LAMBDA { sums[v] = multiply_add(x, right[k][v], sums[v]); });
+        });
+        unroll<Vectors>([&](int v) MYLIB_LAMBDA {
+          const int64_t lane = at + (v * kLanes);
+          if (__builtin_expect(job.bias.data != nullptr, 0))
+            sums[v] = multiply_add(alpha, sums[v], beta * lanes_at(start(job.bias, index) + lane));
+          store_as<In>(reinterpret_cast<char*>(result + lane), sums[v]);
+        });
       }
     }
   }
-}
 
-// A vector has `at_once` rows of the result if it `Packs`, and otherwise a row takes `Vectors`.
-template <class In, int Depth, int Vectors, bool Packs>
-__attribute__((noinline)) void multiply_rows(const TinyProducts& given, int64_t rows_in_all,
-                                             int64_t at_once) {
-  const TinyProducts job = given;  // A copy, which no store can alias.
-  const Picks picks(job.columns, 1);
-  const Words of_left = Picks(job.columns, Depth).by_row;
-  const V alpha = splat<V>(job.alpha);
-  const V beta = splat<V>(job.beta);
-  const auto wide = [](const In* from) MYLIB_LAMBDA {
-    return load_as<V, In>(reinterpret_cast<const char*>(from));
-  };
-  for (int64_t index = 0; rows_in_all > 0; ++index, rows_in_all -= job.rows) {
-    const auto start = [&](const Dense& of) MYLIB_LAMBDA {
-      return reinterpret_cast<In*>(of.data) + (index * of.step);
-    };
-    std::array<std::array<V, Vectors>, Depth> right;
-    prefetch<Depth * Depth * sizeof(In)>(start(job.right), kPrefetchDistance);
-    unroll<Depth>([&](int k) MYLIB_LAMBDA {
-      unroll<Vectors>([&](int v) MYLIB_LAMBDA {
-        const V row = wide(start(job.right) + (k * job.columns) + (v * kLanes));
-        right[k][v] = Packs ? pick_words(row, picks.by_column) : row;
-      });
-    });
-    const In* left = start(job.left);
-    In* result = start(job.result);
-    const int64_t size = std::min(job.rows, rows_in_all) * job.columns;
-    for (int64_t at = 0; at < size; at += at_once * job.columns, left += at_once * Depth) {
-      prefetch<1>(left, kPrefetchDistance);
-      prefetch<1>(result + at, kPrefetchDistance);
-      std::array<V, Vectors> sums{};
-      const V rows = Packs ? wide(left) : V{};
-      unroll<Depth>([&](int k) MYLIB_LAMBDA {
-        const V x = Packs ? pick_words(rows, (of_left + (2 * k)) % (2 * kLanes))
-                          : spread<In, Depth>(left, k);
-        unroll<Vectors>([&](int v)
-                            MYLIB_LAMBDA { sums[v] = add_product<In>(sums[v], x, right[k][v]); });
-      });
-      unroll<Vectors>([&](int v) MYLIB_LAMBDA {
-        const int64_t lane = at + (v * kLanes);
-        if (__builtin_expect(job.bias.data != nullptr, 0))
-          sums[v] = (alpha * sums[v]) + (beta * wide(start(job.bias) + lane));
-        store_as<In>(reinterpret_cast<char*>(result + lane), sums[v]);
-      });
+  // The rows from `first` on.
+  static void one_by_one(const TinyProducts& job, int64_t first) {
+    for (int64_t index = first / job.rows; index < job.count; ++index) {
+      for (int64_t i = std::max<int64_t>(first - (index * job.rows), 0); i < job.rows; ++i) {
+        for (int64_t j = 0; j < job.columns; ++j) {
+          Sum sum = 0;
+          for (int64_t k = 0; k < Depth; ++k) {
+            sum = fused(start(job.left, index)[(i * Depth) + k],
+                        start(job.right, index)[(k * job.columns) + j], sum);
+          }
+          const int64_t at = (i * job.columns) + j;
+          if (job.bias.data != nullptr)
+            sum = fused(job.alpha, sum, static_cast<Sum>(job.beta) * start(job.bias, index)[at]);
+          start(job.result, index)[at] = static_cast<In>(sum);
+        }
+      }
     }
   }
-}
 
-template <class In>
-void multiply_all(const TinyProducts& job) {
-  const int64_t at_once = std::min(job.rows, kLanes / std::max(job.depth, job.columns));
-  const int64_t spare = detail::ceil_div(kTinySide, std::min(job.depth, job.columns)) - 1;
-  const int64_t rows = std::max<int64_t>((job.count * job.rows) - spare, 0);
-  with_count<kTinySide>(job.depth, [&]<int Depth>() {
-    if constexpr (2 * Depth <= kLanes) {
-      if (at_once > 1) return multiply_rows<In, Depth, 1, true>(job, rows, at_once);
+  static MYLIB_INLINE Sum fused(auto a, Sum b, Sum c) {
+    if constexpr (std::is_same_v<Sum, float>) {
+      return __builtin_fmaf(static_cast<float>(a), b, c);
+    } else {
+      return __builtin_fma(a, b, c);
     }
-    if (job.columns <= kLanes) return multiply_rows<In, Depth, 1, false>(job, rows, 1);
-    multiply_rows<In, Depth, kTinySide / kLanes, false>(job, rows, 1);
-  });
-  multiply_one_by_one<In>(job, rows);
-}
+  }
+
+  static void run(const TinyProducts& job) {
+    constexpr int kWidest = std::max<int>(kTinySide / kLanes, 1);
+    // Vectors overlap the rows that follow, so they stop short of the last few.
+    const int64_t spare = ((kWidest * kLanes) - 1) / std::min(job.depth, job.columns);
+    const int64_t rows = std::max<int64_t>((job.count * job.rows) - spare, 0);
+    const int64_t at_once = std::min(job.rows, kLanes / std::max(job.depth, job.columns));
+    if (at_once > 1) {
+      in_vectors<1, 2 * Depth <= kLanes>(job, rows, at_once);
+    } else if (job.columns <= kLanes) {
+      in_vectors<1, false>(job, rows, 1);
+    } else {
+      in_vectors<kWidest, false>(job, rows, 1);
+    }
+    one_by_one(job, rows);
+  }
+};
 
 void multiply_any(const TinyProducts& job) {
-  with_type(WideTypes(), job.type, [&]<class In>() { multiply_all<In>(job); });
+  with_type(WideTypes(), job.type, [&]<class In>() {
+    with_count<kTinySide>(job.depth, [&]<int Depth>() { Tiny<In, Depth>::run(job); });
+  });
 }
 
 }  // namespace
