@@ -8,13 +8,13 @@ from torch import Tensor
 
 from .inputs import Call, Inputs
 
-MOST_TERMS = 2**25  # Of a product with many rows, which in a half type can take stock 10 ns each.
+MOST_TERMS = 2**25  # In a half type, each can take stock several nanoseconds.
 
 
 def _operands(t: Inputs, large: Tensor, rows: int) -> tuple[Tensor, Tensor]:
     *batch, _, depth = large.shape
-    if rows > 16:
-        rows = max(min(rows, MOST_TERMS // large.numel()), 17)
+    if large.itemsize == 2:
+        rows = min(rows, MOST_TERMS // (large.numel() + 1) + 1)
     shared = [1] * len(batch)
     small = torch.randn(*t.pick(batch, batch, batch, shared), rows, depth).to(large.dtype)
     small = t.pick(small, small, small.mT.contiguous().mT).expand(*batch, rows, depth)

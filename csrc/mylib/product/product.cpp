@@ -19,6 +19,12 @@ bool has_planes(const Batch& wide) {
   return wide.shape().columns >= kManyPoints && wide.right.first.has_dense_rows();
 }
 
+// Whether to add up the lanes of each short dot product would take longer than to widen panels.
+bool suits_panels(const Batch& wide) {
+  const Shape shape = wide.shape();
+  return is_half(wide.type()) && shape.rows > kTinySide && shape.depth < 4 * shape.rows;
+}
+
 // With a row for each point. Vectors that share their matrix count as points.
 Batch as_points(Batch batch) {
   const auto shares_right = [](const Batch& each) {
@@ -58,7 +64,7 @@ void multiply(const Problem& problem) {
     case Method::kTiny:
       return has_planes(wide) ? multiply_planes(wide) : multiply_tiny(as_points(batch));
     case Method::kFewRows:
-      return multiply_few_rows(wide);
+      return suits_panels(wide) ? multiply_panels(batch) : multiply_few_rows(wide);
     case Method::kPanels:
       return multiply_panels(batch);
   }

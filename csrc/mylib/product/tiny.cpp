@@ -28,12 +28,7 @@ class TinyStage {
   Dense place(const Stack& stack, bool may_stay = true) {
     if (may_stay && stack.first.type == type_ && stack.is_dense())
       return {stack.first.data, stack.each()};
-    if (data_ == nullptr) {
-      // Leftovers in the lanes beyond a block could be denormals, which are slow.
-      const int64_t bytes = (elements_ * size_of(type_)) + detail::kCacheLine;
-      data_ = room_.take(bytes);
-      std::fill_n(data_, bytes, 0);
-    }
+    if (data_ == nullptr) data_ = room_.take((elements_ * size_of(type_)) + detail::kCacheLine);
     return {data_, stack.each()};
   }
 
@@ -45,6 +40,8 @@ class TinyStage {
     if (dense.data == data_ && std::exchange(held_, wanted) != wanted) {
       const auto [buffer, view, extent] = piece_of(stack);
       copy::to_buffer(buffer, view, extent);
+      // The kernel reads on, and leftovers there could be denormals, which are slow.
+      std::fill_n(data_ + (stack.count * stack.each() * size_of(type_)), detail::kCacheLine, 0);
     }
     return {dense.data, is_shared ? 0 : dense.step};
   }
@@ -83,7 +80,6 @@ void multiply_tiny(const Batch& batch) {
   const int64_t rows = std::min(shape.rows, copy::kMostStaged / widest);
   const int64_t matrices =
       std::min(copy::kMostStaged / widest / std::max(rows, shape.depth), batch.count);
-  const bool is_plain = !batch.bias.present() && batch.alpha == 1;
   const detail::Work work(batch.count, shape.rows, 2 * (shape.depth + shape.columns));
   parallel_for(Range{0, batch.count, matrices}, Range{0, shape.rows, rows}, work,
                [&](int /*worker*/, Range indices, Range firsts) {
@@ -104,10 +100,8 @@ void multiply_tiny(const Batch& batch) {
                      const Stack rights{batch.right[index], batch.right.step, count};
                      const bool has_more =
                          (batch.count - index - count) * rights.step >= detail::kCacheLine;
-                     Dense added;
-                     if (!is_plain)
-                       added = batch.bias.present() ? bias.read(stack(batch.bias), false)
-                                                    : bias.place(to, false);
+                     const Dense added =
+                         batch.bias.present() ? bias.read(stack(batch.bias), false) : Dense();
                      multiply_dense({type, count, to.first.count, shape.depth, shape.columns,
                                      result.place(to), left.read(stack(batch.left)),
                                      right.read(rights, has_more), added, batch.beta, batch.alpha});

@@ -51,27 +51,41 @@ const Floors& by_library(at::ScalarType dtype) {
   return is_generic ? floors<kName + ", generic"> : floors<kName>;
 }
 
+template <Name kName>
+const Floors& floors_of_tiny(const product::Shape& shape, at::ScalarType dtype) {
+  if (std::max(shape.short_side(), shape.depth) > 4) return by_library<kName + " of 5 to 8">(dtype);
+  return shape.short_side() == 1 ? by_library<kName + " of tiny vectors">(dtype)
+                                 : by_library<kName + " of tiny matrices">(dtype);
+}
+
+template <Name kName>
+const Floors& floors_of_few_rows(const product::Shape& shape, at::ScalarType dtype) {
+  constexpr int64_t kLanes = loop::kLanes;
+  constexpr int64_t kVeryLong = kLanes * kLanes * kLanes;
+  // In these three, something else costs more than the read of the larger operand: adding up lanes,
+  // starting each matrix, or widening the smaller operand.
+  if (shape.depth < 2 * kLanes) return by_library<kName + " of little depth">(dtype);
+  if (shape.depth < kVeryLong / shape.long_side())
+    return by_library<kName + " of small matrices">(dtype);
+  if (shape.long_side() < 2 * kLanes) return by_library<kName + " of few results">(dtype);
+  const int64_t rows = shape.short_side();
+  // For one row, stock may leave all threads but one idle.
+  if (rows == 1 && at::get_num_threads() > 1) return by_library<kName + " of 1 row">(dtype);
+  if (rows == 1 && shape.depth < kVeryLong) return by_library<kName + " of 1 row, alone">(dtype);
+  if (rows == 1) return by_library<kName + " of 1 long row, alone">(dtype);
+  if (rows <= 4) return by_library<kName + " of up to 4 rows">(dtype);
+  return rows <= 8 ? by_library<kName + " of up to 8 rows">(dtype)
+                   : by_library<kName + " of more rows">(dtype);
+}
+
 // Null for a product that is stock's at any size.
 template <Name kName>
 const Floors* floors_of_product(const product::Shape& shape, at::ScalarType dtype) {
-  const int64_t rows = shape.short_side();
-  switch (product::method_for(shape)) {
-    case Method::kTiny:
-      return rows == 1 ? &by_library<kName + " of tiny vectors">(dtype)
-                       : &by_library<kName + " of tiny matrices">(dtype);
-    case Method::kFewRows:
-      // For one row, stock may leave all threads but one idle.
-      if (rows == 1 && at::get_num_threads() == 1)
-        return &by_library<kName + " of 1 row, alone">(dtype);
-      if (rows == 1) return &by_library<kName + " of 1 row">(dtype);
-      if (rows <= 4) return &by_library<kName + " of up to 4 rows">(dtype);
-      if (rows <= 8) return &by_library<kName + " of up to 8 rows">(dtype);
-      return &by_library<kName + " of more rows">(dtype);
-    case Method::kPanels:
-      if (!at::isReducedFloatingType(dtype) || has_hardware_for(dtype)) return nullptr;
-      return &floors<kName + " of a half type">;
-  }
-  return nullptr;
+  const Method method = product::method_for(shape);
+  if (method == Method::kTiny) return &floors_of_tiny<kName>(shape, dtype);
+  if (method == Method::kFewRows) return &floors_of_few_rows<kName>(shape, dtype);
+  const bool is_slow = at::isReducedFloatingType(dtype) && !has_hardware_for(dtype);
+  return is_slow ? &floors<kName + " of a half type"> : nullptr;
 }
 
 // The ranks of the operands. A vector counts as a column.

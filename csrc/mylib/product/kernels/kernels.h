@@ -70,7 +70,7 @@ struct TinyProducts {
   Dense result;
   Dense left;
   Dense right;
-  Dense bias;  // Apart from the result. Null if there is none, and then alpha is 1.
+  Dense bias;  // Apart from the result. Null if there is none.
   double beta;
   double alpha;
 };

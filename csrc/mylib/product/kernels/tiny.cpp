@@ -33,6 +33,7 @@ struct Tiny {
     const auto row_of = __builtin_convertvector(iota<Floats>() / splat<Floats>(width), Words);
     const Words of_left = (row_of * (Depth * kWordsEach)) + (word % kWordsEach);
     const Words of_right = word - (row_of * width);
+    const bool is_plain = job.bias.data == nullptr && job.alpha == 1;
     const V alpha = splat<V>(job.alpha);
     const V beta = splat<V>(job.beta);
     for (int64_t index = 0; rows > 0; ++index, rows -= job.rows) {
@@ -60,8 +61,10 @@ struct Tiny {
         });
         unroll<Vectors>([&](int v) MYLIB_LAMBDA {
           const int64_t lane = at + (v * kLanes);
-          if (__builtin_expect(job.bias.data != nullptr, 0))
-            sums[v] = multiply_add(alpha, sums[v], beta * lanes_at(start(job.bias, index) + lane));
+          if (__builtin_expect(!is_plain, 0)) {
+            const V bias = job.bias.data == nullptr ? V{} : lanes_at(start(job.bias, index) + lane);
+            sums[v] = multiply_add(alpha, sums[v], beta * bias);
+          }
           store_as<In>(reinterpret_cast<char*>(result + lane), sums[v]);
         });
       }
@@ -79,8 +82,8 @@ struct Tiny {
                         start(job.right, index)[(k * job.columns) + j], sum);
           }
           const int64_t at = (i * job.columns) + j;
-          if (job.bias.data != nullptr)
-            sum = fused(job.alpha, sum, static_cast<Sum>(job.beta) * start(job.bias, index)[at]);
+          const Sum bias = job.bias.data == nullptr ? 0 : start(job.bias, index)[at];
+          sum = fused(job.alpha, sum, static_cast<Sum>(job.beta) * bias);
           start(job.result, index)[at] = static_cast<In>(sum);
         }
       }
