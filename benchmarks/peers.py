@@ -15,12 +15,14 @@ import map_peers
 import numkong
 import numpy as np
 import order_peers
+import product_peers
 import random_peers
 import scipy.sparse
 import torch
 import window_peers
 from order_peers import Match
 from rich.console import Console
+from threadpoolctl import threadpool_limits
 from torch._inductor import cpu_vec_isa
 
 import torch_ext as te
@@ -293,6 +295,7 @@ def as_numbers(result: Any) -> torch.Tensor:
 def main() -> None:
     torch.set_num_threads(1)  # NumPy's and NumKong's loops have no more.
     cv2.setNumThreads(1)
+    threadpool_limits(1)
     peers: dict[str, Callable[[], Iterator[Match]]] = {
         f"OpenCV {cv2.__version__}": opencv,
         f"OpenCV {cv2.__version__}, layouts": opencv_layouts,
@@ -326,6 +329,10 @@ def main() -> None:
             for dtype in (torch.float32, torch.float64)
         },
         f"ONNX Runtime {metadata.version('onnxruntime')}, softmax": map_peers.onnx_softmax,
+        f"NumPy {np.__version__}, products of a few rows": product_peers.numpy_few_rows,
+        f"NumPy {np.__version__}, products of tiny matrices": product_peers.numpy_tiny,
+        f"NumPy {np.__version__}, products of float16 by float32": product_peers.numpy_widened,
+        f"OpenCV {cv2.__version__}, products: transform": product_peers.opencv_transform,
         f"polars {metadata.version('polars')}": order_peers.polars_unique,
         f"SciPy {scipy.__version__}, sparse product": partial(segment_sums, sparse_product),
         f"bottleneck {bottleneck.__version__}": with_gaps,

@@ -151,6 +151,9 @@ TAKEN = [
     ("rand(200, 4)", "torch.maximum(x[:, None, :2], x[:, :2])", "maximum"),
     ("half(200, 200)", "x + x.T", "add"),
     ("rand(35_000, 256)", "F.linear(x[:3], x)", "mm"),
+    ("rand(9000, 300).bfloat16()", "F.linear(x[:2], x, x[:, 0])", "addmm"),
+    ("rand(90_000, 4)", "x @ x[:4, :3]", "mm"),
+    ("rand(9000, 3, 3)", "x @ x.mT", "bmm"),
     ("rand(3000, 50)", "torch.cdist(x[:2] + 1, x) + torch.cdist(x, x[:2] + 1).T", "cdist"),
     ("rand(33_000, 256)", "torch.cdist(x[:8] + 1, x)", "cdist"),
     ("rand(300, 8).double()", "torch.cdist(x, x + 1)", "cdist"),
@@ -169,7 +172,7 @@ DECLINED = [
     ("rand(90_000)", "x.dot(x)"),
     ("rand(5, 3)", "x.T.contiguous(), x - x[0], x > 0, x @ x.T"),
     ("rand(300, 50)", "torch.cdist(x, x)"),
-    ("rand(70_000, 128)", "x[:5] @ x.T, x @ x[:3].T"),
+    ("rand(7000, 128)", "x[:17] @ x.T, x @ x[:128]"),
     ("rand(70_000).double()", "x.cumsum(0), x.cumprod(0)"),
     ("rand(300, 300)", "torch.cat([x, x], 1), x.put(shuffled(9), x[0, :9] + 1)"),
 ]

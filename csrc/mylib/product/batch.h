@@ -49,12 +49,13 @@ struct Batch {
   }
 };
 
-// These need a depth of up to kTinySide, and as few columns or rows. The second also needs dense
-// rows in `right`.
+// Needs a depth and columns of up to kTinySide.
 void multiply_tiny(const Batch& batch);
+
+// Needs a depth and rows of up to kTinySide, and dense rows in `right`.
 void multiply_planes(const Batch& batch);
 
-// Needs no more rows than kFewRows.
+// Needs no more than kFewRows.
 void multiply_few_rows(const Batch& batch);
 
 // Needs a half type.

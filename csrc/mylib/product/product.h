@@ -37,7 +37,8 @@ enum class Method : uint8_t {
 };
 Method method_for(const Shape& shape);
 
-// Float32 is added in float64, the half types in float32, and each result is rounded once.
+// The half types are added in float32, and float32 in float64 unless it is tiny and has a depth of
+// up to 4. The sums are then rounded once.
 void multiply(const Problem& problem);
 
 // The 2-norm of the difference of each of a few rows and each of many, by the loops of kFewRows.

@@ -71,44 +71,44 @@ class TinyStage {
   std::tuple<char*, int64_t, int64_t> held_{};
 };
 
+// The steps of the ranges are the matrices and the rows of a block.
+void multiply_blocks(const Batch& batch, Range indices, Range firsts) {
+  const Type type = is_half(batch.type()) ? Type::kF32 : batch.type();
+  const Shape shape = batch.shape();
+  memory::Room room;
+  TinyStage result(room, type, indices.step * firsts.step * shape.columns);
+  TinyStage left(room, type, indices.step * firsts.step * shape.depth);
+  TinyStage right(room, type, indices.step * shape.depth * shape.columns);
+  TinyStage bias(room, type, indices.step * firsts.step * shape.columns);
+  for (int64_t index = indices.start; index < indices.stop; index += indices.step) {
+    const int64_t count = std::min(indices.step, batch.count - index);
+    // The kernel reads beyond `right`, so that is staged at the end of its array.
+    const bool has_more = (batch.count - index - count) * batch.right.step >= detail::kCacheLine;
+    const Dense factors = right.read({batch.right[index], batch.right.step, count}, has_more);
+    for (int64_t first = firsts.start; first < firsts.stop; first += firsts.step) {
+      const auto stack = [&](const Matrices& of) {
+        return Stack{of[index].slice(first, firsts.step), of.step, count};
+      };
+      const Stack to = stack(batch.result);
+      // A bias is always staged, since it may be the result.
+      const Dense added = batch.bias.present() ? bias.read(stack(batch.bias), false) : Dense();
+      multiply_dense({type, count, to.first.count, shape.depth, shape.columns, result.place(to),
+                      left.read(stack(batch.left)), factors, added, batch.beta, batch.alpha});
+      result.write(to);
+    }
+  }
+}
+
 }  // namespace
 
 void multiply_tiny(const Batch& batch) {
-  const Type type = is_half(batch.type()) ? Type::kF32 : batch.type();
   const Shape shape = batch.shape();
-  const int64_t widest = std::max(shape.depth, shape.columns);
-  const int64_t rows = std::min(shape.rows, copy::kMostStaged / widest);
-  const int64_t matrices =
-      std::min(copy::kMostStaged / widest / std::max(rows, shape.depth), batch.count);
+  const int64_t most_rows = copy::kMostStaged / std::max(shape.depth, shape.columns);
+  const int64_t rows = std::min(shape.rows, most_rows);
+  const int64_t matrices = std::min(most_rows / std::max(rows, shape.depth), batch.count);
   const detail::Work work(batch.count, shape.rows, 2 * (shape.depth + shape.columns));
   parallel_for(Range{0, batch.count, matrices}, Range{0, shape.rows, rows}, work,
-               [&](int /*worker*/, Range indices, Range firsts) {
-                 memory::Room room;
-                 TinyStage result(room, type, matrices * rows * shape.columns);
-                 TinyStage left(room, type, matrices * rows * shape.depth);
-                 TinyStage right(room, type, matrices * shape.depth * shape.columns);
-                 TinyStage bias(room, type, matrices * rows * shape.columns);
-                 for (int64_t index = indices.start; index < indices.stop; index += matrices) {
-                   const int64_t count = std::min(matrices, batch.count - index);
-                   for (int64_t first = firsts.start; first < firsts.stop; first += rows) {
-                     const auto stack = [&](const Matrices& of) {
-                       return Stack{of[index].slice(first, rows), of.step, count};
-                     };
-                     const Stack to = stack(batch.result);
-                     // The kernel reads beyond each `right`. Its stores may run ahead into the
-                     // bias.
-                     const Stack rights{batch.right[index], batch.right.step, count};
-                     const bool has_more =
-                         (batch.count - index - count) * rights.step >= detail::kCacheLine;
-                     const Dense added =
-                         batch.bias.present() ? bias.read(stack(batch.bias), false) : Dense();
-                     multiply_dense({type, count, to.first.count, shape.depth, shape.columns,
-                                     result.place(to), left.read(stack(batch.left)),
-                                     right.read(rights, has_more), added, batch.beta, batch.alpha});
-                     result.write(to);
-                   }
-                 }
-               });
+               [&](int /*worker*/, Range indices, Range firsts) { multiply_blocks(batch, indices, firsts); });
 }
 
 }  // namespace mylib::product

@@ -13,25 +13,33 @@ namespace {
 
 using product::Method;
 
-// oneDNN does so with older AVX-512, and where it is told to use no newer.
+// With older AVX-512, or if it is told to use no newer, oneDNN has only a slow emulation.
 bool emulates_bfloat16() {
   const std::string limit = c10::utils::get_env("ONEDNN_MAX_CPU_ISA").value_or("");
   return detail::has_avx512_without_bfloat16() || limit == "AVX512_CORE" ||
          limit == "AVX512_CORE_VNNI";
 }
 
+bool onednn_supports(const char* question) {
+  const auto op = c10::Dispatcher::singleton().findSchema({question, ""});
+  if (!op) return false;
+  torch::jit::Stack answer;
+  op->callBoxed(answer);
+  return answer[0].toBool();
+}
+
 // Whether stock gives this half type to oneDNN, and that has instructions for it.
 bool has_hardware_for(at::ScalarType dtype) {
-  const auto supports = [](const char* question) {
-    const auto op = c10::Dispatcher::singleton().findSchema({question, ""});
-    torch::jit::Stack answer;
-    if (op) op->callBoxed(answer);
-    return op && answer[0].toBool();
-  };
-  static const bool bfloat16 =
-      supports("mkldnn::_is_mkldnn_bf16_supported") && !emulates_bfloat16();
-  static const bool float16 = supports("mkldnn::_is_mkldnn_fp16_supported");
-  return at::globalContext().userEnabledMkldnn() && (dtype == at::kHalf ? float16 : bfloat16);
+  // Asking settles oneDNN's instruction set, so it waits for first use. A static with an initialiser
+  // would hold a lock meanwhile, which a fork could inherit.
+  static constinit std::array<std::atomic<std::optional<bool>>, 2> answers{};
+  auto& answer = answers[dtype == at::kHalf ? 1 : 0];
+  if (!answer.load()) {
+    answer = dtype == at::kHalf
+                 ? onednn_supports("mkldnn::_is_mkldnn_fp16_supported")
+                 : onednn_supports("mkldnn::_is_mkldnn_bf16_supported") && !emulates_bfloat16();
+  }
+  return at::globalContext().userEnabledMkldnn() && answer.load() == true;
 }
 
 // Whether the user has traded digits for speed, and the CPU may have a way to do that.

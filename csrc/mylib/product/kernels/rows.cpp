@@ -14,7 +14,8 @@ MYLIB_INLINE void add_run(const Block& block, int64_t start, int64_t stop, int64
                           int64_t column) {
   using V = Vec<Sum>;
   constexpr int64_t kBytes = kLanesOf<V> * sizeof(In);
-  // Float32 in its own type is a panel, which is in the cache, or else has only a few rows.
+  // Whether `right` may be far off in memory. Float32 with sums of its own type is a panel in the
+  // cache, or else a few planes.
   constexpr bool kIsFar = std::is_same_v<Sum, SumOf<In>>;
   std::array<std::array<V, Vectors>, Rows> sums;
   unroll<Rows>([&](int i) MYLIB_LAMBDA { sums[i] = {}; });
