@@ -108,7 +108,9 @@ void multiply_tiny(const Batch& batch) {
   const int64_t matrices = std::min(most_rows / std::max(rows, shape.depth), batch.count);
   const detail::Work work(batch.count, shape.rows, 2 * (shape.depth + shape.columns));
   parallel_for(Range{0, batch.count, matrices}, Range{0, shape.rows, rows}, work,
-               [&](int /*worker*/, Range indices, Range firsts) { multiply_blocks(batch, indices, firsts); });
+               [&](int /*worker*/, Range indices, Range firsts) {
+                 multiply_blocks(batch, indices, firsts);
+               });
 }
 
 }  // namespace mylib::product

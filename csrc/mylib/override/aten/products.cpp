@@ -30,8 +30,8 @@ bool onednn_supports(const char* question) {
 
 // Whether stock gives this half type to oneDNN, and that has instructions for it.
 bool has_hardware_for(at::ScalarType dtype) {
-  // Asking settles oneDNN's instruction set, so it waits for first use. A static with an initialiser
-  // would hold a lock meanwhile, which a fork could inherit.
+  // Asking settles oneDNN's instruction set, so it waits for first use. A static with an
+  // initialiser would hold a lock meanwhile, which a fork could inherit.
   static constinit std::array<std::atomic<std::optional<bool>>, 2> answers{};
   auto& answer = answers[dtype == at::kHalf ? 1 : 0];
   if (!answer.load()) {
