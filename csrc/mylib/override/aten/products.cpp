@@ -4,6 +4,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/env.h>
 
+#include "mylib/base/cache.h"
 #include "mylib/override/aten/mkl.h"
 #include "mylib/override/declaration.h"
 #include "mylib/product/product.h"
@@ -90,10 +91,25 @@ const Floors& floors_of_few_rows(const product::Shape& shape, at::ScalarType dty
 template <Name kName>
 const Floors* floors_of_product(const product::Shape& shape, at::ScalarType dtype) {
   const Method method = product::method_for(shape);
+  // Stock is much faster with the points on the right, as in `matrix @ points.T`.
+  if (method == Method::kTiny && shape.columns > 8)
+    return &floors_of_tiny<kName + ", wide,">(shape, dtype);
   if (method == Method::kTiny) return &floors_of_tiny<kName>(shape, dtype);
   if (method == Method::kFewRows) return &floors_of_few_rows<kName>(shape, dtype);
   const bool is_slow = at::isReducedFloatingType(dtype) && !has_hardware_for(dtype);
   return is_slow ? &floors<kName + " of a half type"> : nullptr;
+}
+
+// Our float64 sums of float32 take twice as many vectors as stock's. Without AVX-512 that pays for
+// several rows only where stock leaves threads idle, or both sides wait for memory.
+bool is_bound_by_sums(const product::Shape& shape, const Tensor& larger) {
+  const int64_t rows = shape.short_side();
+  if (larger.scalar_type() != at::kFloat || rows == 1 ||
+      product::method_for(shape) != Method::kFewRows)
+    return false;
+  const bool is_far = larger.numel() > 2 * detail::kFitsL3 / larger.element_size();
+  const bool pays = is_far ? rows <= 8 : rows <= 4 && at::get_num_threads() > 1;
+  return !pays && get_isa() != "avx512";
 }
 
 // The ranks of the operands. A vector counts as a column.
@@ -119,9 +135,10 @@ struct Multiplying {
     if (of == nullptr) return kNoConcern;
     // To the floors it is the larger operand, reduced along the depth.
     const bool is_tall = shape.rows >= shape.columns;
-    Work work = along(*of, is_tall ? a : b, int64_t{is_tall ? -1 : -2});
+    const Tensor& larger = is_tall ? a : b;
+    Work work = along(*of, larger, int64_t{is_tall ? -1 : -2});
     work.size *= static_cast<double>(shape.short_side());
-    return with_fma(work);
+    return is_bound_by_sums(shape, larger) ? only_when_named(work) : with_fma(work);
   }
 
   static Work work(const Tensor& bias, const Tensor& a, const Tensor& b, const Scalar& beta,

@@ -6,7 +6,6 @@ namespace mylib::product {
 namespace {
 
 constexpr int kMostRows = 6;
-constexpr int kMostVectors = kSumRegisters / kMostRows;
 
 // Adds the terms from `start` to `stop` to some vectors of totals, from this row and column on.
 template <class In, class Sum, int Rows, int Vectors>
@@ -64,6 +63,7 @@ template <class In, class Sum, int Rows>
 __attribute__((noinline)) void add_runs(const Block& given, int64_t run) {
   const Block block = given;  // A copy, which no store can alias.
   constexpr int64_t kLanes = kLanesOf<Vec<Sum>>;
+  constexpr int kMostVectors = Rows <= 2 ? 4 : kSumRegisters / kMostRows;
   for (int64_t start = 0; start < block.depth; start += run) {
     const int64_t stop = std::min(start + run, block.depth);
     int64_t column = 0;
