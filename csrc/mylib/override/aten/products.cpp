@@ -100,16 +100,19 @@ const Floors* floors_of_product(const product::Shape& shape, at::ScalarType dtyp
   return is_slow ? &floors<kName + " of a half type"> : nullptr;
 }
 
-// Our float64 sums of float32 take twice as many vectors as stock's. Without AVX-512 that pays for
-// several rows only where stock leaves threads idle, or both sides wait for memory.
-bool is_bound_by_sums(const product::Shape& shape, const Tensor& larger) {
+// Our float64 sums of float32 take twice as many vectors as stock's, which shows with several rows,
+// unless both sides wait for memory. A survey has too few large calls to find that bound.
+Work of_several_float32_rows(Work work, const product::Shape& shape) {
+  constexpr int64_t kWide = 256;
   const int64_t rows = shape.short_side();
-  if (larger.scalar_type() != at::kFloat || rows == 1 ||
-      product::method_for(shape) != Method::kFewRows)
-    return false;
-  const bool is_far = larger.numel() > 2 * detail::kFitsL3 / larger.element_size();
+  const bool is_far = work.tensors[0]->numel() > 2 * detail::kFitsL3 / int64_t{sizeof(float)};
+  if (is_far && rows <= 4 && std::min(shape.depth, shape.long_side()) >= kWide) {
+    work.floors = nullptr;
+    return work;
+  }
+  // MKL's generic code has narrower vectors than AVX-512, and one thread for up to 4 rows.
   const bool pays = is_far ? rows <= 8 : rows <= 4 && at::get_num_threads() > 1;
-  return !pays && get_isa() != "avx512";
+  return kMklIsGeneric && (pays || get_isa() == "avx512") ? work : only_when_named(work);
 }
 
 // The ranks of the operands. A vector counts as a column.
@@ -135,10 +138,12 @@ struct Multiplying {
     if (of == nullptr) return kNoConcern;
     // To the floors it is the larger operand, reduced along the depth.
     const bool is_tall = shape.rows >= shape.columns;
-    const Tensor& larger = is_tall ? a : b;
-    Work work = along(*of, larger, int64_t{is_tall ? -1 : -2});
+    Work work = along(*of, is_tall ? a : b, int64_t{is_tall ? -1 : -2});
     work.size *= static_cast<double>(shape.short_side());
-    return is_bound_by_sums(shape, larger) ? only_when_named(work) : with_fma(work);
+    const bool has_several =
+        shape.short_side() > 1 && product::method_for(shape) == Method::kFewRows;
+    return with_fma(dtype == at::kFloat && has_several ? of_several_float32_rows(work, shape)
+                                                       : work);
   }
 
   static Work work(const Tensor& bias, const Tensor& a, const Tensor& b, const Scalar& beta,
