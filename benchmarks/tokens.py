@@ -43,7 +43,9 @@ def main() -> None:
         for dtype in (torch.float32, torch.bfloat16):
             model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
             for job, (tokens, call) in jobs_of(model).items():
-                times = race({"stock": Contender(call), "ours": Contender(call, torch_ext.override)})
+                times = race(
+                    {"stock": Contender(call), "ours": Contender(call, torch_ext.override)}
+                )
                 rates = [f"{tokens / median(each):.1f}" for each in times.values()]
                 ratio = Ratio.of(times["stock"], times["ours"])
                 table.add_row(f"{job}, {dtype}", *rates, str(ratio))

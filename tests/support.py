@@ -159,3 +159,11 @@ def assert_little_extra_memory(inputs, call):
         extra = status("VmHWM") - before - (status("RssFile") - code) - result.nbytes
         assert extra < 2 * 2**20 + a.nbytes / 100, extra
     """)
+
+
+def vendor_for_mkl(folder, is_intel):
+    """A library to preload, which gives that answer when MKL asks who made the CPU."""
+    source, library = folder / "vendor.c", folder / "vendor.so"
+    source.write_text(f"int mkl_serv_intel_cpu_true(void) {{ return {int(is_intel)}; }}")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    return str(library)

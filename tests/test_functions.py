@@ -1,7 +1,6 @@
 """Elementwise functions under the override: their accuracy, special values, layouts and forms."""
 
 import random
-import subprocess
 from functools import partial
 from math import inf, nan
 
@@ -10,7 +9,16 @@ import torch
 import torch.nn.functional as F
 from differential import Formula, assert_same_program
 from oracles import FLOATS
-from support import ROOT, assert_identical, python, random_shape, random_view, run_code, takes
+from support import (
+    ROOT,
+    assert_identical,
+    python,
+    random_shape,
+    random_view,
+    run_code,
+    takes,
+    vendor_for_mkl,
+)
 from torch.testing import assert_close
 
 import torch_ext
@@ -290,12 +298,9 @@ def test_torchscript_and_backward_passes_are_taken_by_default(backend):
 
 
 def test_a_dense_exp_stays_stocks_where_mkl_runs_its_code_for_intel(tmp_path):
-    source, library = tmp_path / "intel.c", tmp_path / "intel.so"
-    source.write_text("int mkl_serv_intel_cpu_true(void) { return 1; }")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
     code = """
         import torch, torch_ext
         x = torch.rand(500_000)
         assert set(torch_ext.compare(lambda: (x.exp(), x.expm1())).taken) == {"expm1"}
     """
-    run_code(code, LD_PRELOAD=str(library))
+    run_code(code, LD_PRELOAD=vendor_for_mkl(tmp_path, is_intel=True))

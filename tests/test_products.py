@@ -11,7 +11,14 @@ import torch
 import torch.nn.functional as F
 from differential import Formula, assert_same_program
 from oracles import FLOATS
-from support import assert_identical, assert_little_extra_memory, random_view, takes
+from support import (
+    assert_identical,
+    assert_little_extra_memory,
+    random_view,
+    run_code,
+    takes,
+    vendor_for_mkl,
+)
 from torch.testing import assert_close
 
 import torch_ext
@@ -212,6 +219,32 @@ def test_large_float32_products_stay_stocks():
     a = torch.rand(17, 17)
     with torch_ext.override(NAMES), takes():
         a @ a, a.double() @ a.double(), a[None] @ a[None]
+
+
+@pytest.mark.parametrize(
+    ("is_intel", "threads", "taken"),
+    [
+        (False, 2, {(1, 600), (3, 600), (3, 15_000), (8, 15_000)}),
+        (False, 1, {(3, 15_000), (8, 15_000)}),
+        (True, 2, {(3, 15_000)}),
+    ],
+)
+def test_by_default_float32_rows_are_taken_where_stock_idles_or_waits(
+    tmp_path, is_intel, threads, taken
+):
+    if "avx2" not in torch_ext.available_isas() or not torch.backends.mkl.is_available():
+        pytest.skip("the rule is about MKL and AVX2")
+    code = f"""
+        import torch, torch_ext
+        from torch_ext._override import TAKEN, tally
+        torch.set_num_threads({threads})
+        torch_ext.enable()
+        for rows, columns in (1, 600), (3, 600), (8, 600), (3, 15_000), (8, 15_000):
+            a, b, before = torch.ones(rows, 600), torch.ones(columns, 600), tally()
+            assert (a @ b.T == 600).all()
+            assert (tally() - before)["mm", TAKEN] == ((rows, columns) in {taken}), (rows, columns)
+    """
+    run_code(code, TORCH_EXT_ISA="avx2", LD_PRELOAD=vendor_for_mkl(tmp_path, is_intel))
 
 
 def test_large_half_products_stay_stocks_where_it_has_hardware():

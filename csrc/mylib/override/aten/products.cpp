@@ -100,19 +100,25 @@ const Floors* floors_of_product(const product::Shape& shape, at::ScalarType dtyp
   return is_slow ? &floors<kName + " of a half type"> : nullptr;
 }
 
-// Our float64 sums of float32 take twice as many vectors as stock's, which shows with several rows,
-// unless both sides wait for memory. A survey has too few large calls to find that bound.
-Work of_several_float32_rows(Work work, const product::Shape& shape) {
+// Our float64 sums of float32 take twice as many vectors as stock's. That pays for certain where
+// stock leaves threads idle, or both sides wait for memory. A survey has too few large calls to
+// find those bounds.
+Work of_few_float32_rows(Work work, const product::Shape& shape, int64_t depth_dim) {
   constexpr int64_t kWide = 256;
+  const Tensor& larger = *work.tensors[0];
   const int64_t rows = shape.short_side();
-  const bool is_far = work.tensors[0]->numel() > 2 * detail::kFitsL3 / int64_t{sizeof(float)};
-  if (is_far && rows <= 4 && std::min(shape.depth, shape.long_side()) >= kWide) {
+  const int64_t fit_l3 = detail::kFitsL3 / larger.element_size();
+  const bool has_idle_threads = kMklIsGeneric && rows <= 4 && at::get_num_threads() > 1;
+  const bool is_layer = larger.dim() == 2 && larger.stride(depth_dim) == 1 && work.reaches(18);
+  const bool waits = larger.numel() > 2 * fit_l3 && rows > 1 && rows <= (kMklIsGeneric ? 8 : 4);
+  if (std::min(shape.depth, shape.long_side()) >= kWide &&
+      (waits || (has_idle_threads && is_layer))) {
     work.floors = nullptr;
     return work;
   }
-  // MKL's generic code has narrower vectors than AVX-512, and one thread for up to 4 rows.
-  const bool pays = is_far ? rows <= 8 : rows <= 4 && at::get_num_threads() > 1;
-  return kMklIsGeneric && (pays || get_isa() == "avx512") ? work : only_when_named(work);
+  // MKL's generic code has narrower vectors than AVX-512.
+  const bool may_pay = rows == 1 || has_idle_threads || (kMklIsGeneric && get_isa() == "avx512");
+  return may_pay ? work : only_when_named(work);
 }
 
 // The ranks of the operands. A vector counts as a column.
@@ -138,12 +144,12 @@ struct Multiplying {
     if (of == nullptr) return kNoConcern;
     // To the floors it is the larger operand, reduced along the depth.
     const bool is_tall = shape.rows >= shape.columns;
-    Work work = along(*of, is_tall ? a : b, int64_t{is_tall ? -1 : -2});
+    const int64_t depth_dim = is_tall ? -1 : -2;
+    Work work = along(*of, is_tall ? a : b, depth_dim);
     work.size *= static_cast<double>(shape.short_side());
-    const bool has_several =
-        shape.short_side() > 1 && product::method_for(shape) == Method::kFewRows;
-    return with_fma(dtype == at::kFloat && has_several ? of_several_float32_rows(work, shape)
-                                                       : work);
+    if (dtype == at::kFloat && product::method_for(shape) == Method::kFewRows)
+      work = of_few_float32_rows(work, shape, depth_dim);
+    return with_fma(work);
   }
 
   static Work work(const Tensor& bias, const Tensor& a, const Tensor& b, const Scalar& beta,
