@@ -33,8 +33,8 @@ constexpr int64_t kManyMatrices = 64;
 // several.
 constexpr int64_t kFewRowsAlong = 6;
 constexpr int64_t kLeastWidthAlong = 32;
-constexpr int64_t kWidestAlong =
-    8192;  // Beyond it, a tile has too few rows to repay staging those.
+// Beyond this, a tile has too few of the many rows to repay staging the few.
+constexpr int64_t kWidestAlong = 8192;
 
 // A tile is a block of one side's rows against a block of the other's, which lies in panels.
 struct DistancePlan {
