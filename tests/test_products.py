@@ -1,7 +1,6 @@
 """Matrix products under the override: a few rows, tiny matrices and the half types."""
 
 import random
-from contextlib import contextmanager
 from fractions import Fraction
 from math import inf, nan
 from pathlib import Path
@@ -32,20 +31,10 @@ HAS_BFLOAT16 = torch.ops.mkldnn._is_mkldnn_bf16_supported() and (
 )
 
 
-@contextmanager
-def set_to(owner, name, value):
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
-
-
 @pytest.fixture
 def without_hardware():
     """So that large products of a half type are ours on any CPU."""
-    with set_to(torch.backends.mkldnn, "enabled", False):
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None):
         yield
 
 
@@ -266,11 +255,14 @@ def test_a_lower_precision_of_float32_never_reaches_other_types(without_hardware
 
 
 def test_a_float32_product_is_stocks_where_it_may_use_bfloat16():
-    a, b = torch.randn(3, 300), torch.randn(300, 50)
-    with set_to(torch.backends.mkldnn.matmul, "fp32_precision", "bf16"):
-        before = tally()
+    a, b, before = torch.randn(3, 300), torch.randn(300, 50), tally()
+    settings = torch.backends.mkldnn.matmul
+    usual, settings.fp32_precision = settings.fp32_precision, "bf16"
+    try:
         with torch_ext.override("mm"):
             a @ b
+    finally:
+        settings.fp32_precision = usual
     outcome = "a lower precision is allowed" if HAS_BFLOAT16 else TAKEN
     assert tally() - before == {("mm", outcome): 1}
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "mylib/base/cache.h"
 #include "mylib/copy/matrix.h"
 #include "mylib/loop/array.h"
 
@@ -15,7 +16,7 @@ struct Problem {
   Array result;
   Array left;
   Array right;
-  Array bias{};
+  Array bias{};  // NOLINT(readability-redundant-member-init): lets initializers leave it out.
   double beta = 1;
   double alpha = 1;
 };
@@ -29,6 +30,9 @@ struct Shape {
   int64_t short_side() const { return std::min(rows, columns); }
   int64_t long_side() const { return std::max(rows, columns); }
 };
+
+// A matrix of more bytes comes from memory, even if it was just read.
+inline constexpr int64_t kFarBytes = 2 * detail::kFitsL3;
 
 enum class Method : uint8_t {
   kTiny,     // Many small matrices, or many points times one.

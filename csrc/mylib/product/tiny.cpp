@@ -68,7 +68,7 @@ class TinyStage {
   Type type_;
   int64_t elements_;
   char* data_ = nullptr;
-  std::tuple<char*, int64_t, int64_t> held_{};
+  std::tuple<char*, int64_t, int64_t> held_;
 };
 
 // The steps of the ranges are the matrices and the rows of a block.

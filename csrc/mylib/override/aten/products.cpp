@@ -4,7 +4,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/env.h>
 
-#include "mylib/base/cache.h"
 #include "mylib/override/aten/mkl.h"
 #include "mylib/override/declaration.h"
 #include "mylib/product/product.h"
@@ -107,10 +106,10 @@ Work of_few_float32_rows(Work work, const product::Shape& shape, int64_t depth_d
   constexpr int64_t kWide = 256;
   const Tensor& larger = *work.tensors[0];
   const int64_t rows = shape.short_side();
-  const int64_t fit_l3 = detail::kFitsL3 / larger.element_size();
+  const bool is_far = larger.numel() > product::kFarBytes / larger.element_size();
   const bool has_idle_threads = kMklIsGeneric && rows <= 4 && at::get_num_threads() > 1;
   const bool is_layer = larger.dim() == 2 && larger.stride(depth_dim) == 1 && work.reaches(18);
-  const bool waits = larger.numel() > 2 * fit_l3 && rows > 1 && rows <= (kMklIsGeneric ? 8 : 4);
+  const bool waits = is_far && rows > 1 && rows <= (kMklIsGeneric ? 8 : 4);
   if (std::min(shape.depth, shape.long_side()) >= kWide &&
       (waits || (has_idle_threads && is_layer))) {
     work.floors = nullptr;

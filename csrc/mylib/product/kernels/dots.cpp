@@ -1,6 +1,7 @@
 // A few rows against dense columns, with vectors along both. Element d goes to chain d % 8, or
 // d % 16 for sums of float32, and the chains are folded in halves. So all instruction sets give the
 // same bits.
+#include <algorithm>
 #include <bit>
 
 #include "mylib/product/kernels/sums.h"
